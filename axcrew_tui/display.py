@@ -1,0 +1,60 @@
+"""How values read in a terminal, for the app and the commands alike."""
+
+import json
+import re
+from typing import Any
+
+from axcrew_tui.engine.usage import Cost, round_usd
+
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def _visible(match: re.Match[str]) -> str:
+    code = ord(match[0])
+    if match[0] == "\r":
+        return ""
+    return chr(0x2400 + code) if code < 0x20 else "\ufffd"
+
+
+def printable(text: str) -> str:
+    """Outside text with its control characters made visible, so that the terminal obeys none of them."""
+    return _CONTROLS.sub(_visible, text)
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+
+
+def one_line(value: Any, limit: int = 200) -> str:
+    text = as_text(value)
+    line = " ".join(printable(text[:limit]).split())
+    return line + "…" if len(text) > limit else line
+
+
+def duration(seconds: float) -> str:
+    if seconds < 0.9995:
+        return f"{seconds * 1000:.0f} ms"
+    if seconds < 59.95:
+        return f"{seconds:.1f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes}m {rest:02}s"
+
+
+def count(number: float) -> str:
+    if number < 999.5:
+        return f"{number:.0f}"
+    return f"{number / 1e3:.1f}k" if number < 999_950 else f"{number / 1e6:.1f}M"
+
+
+def size(size_in_bytes: int) -> str:
+    return f"{size_in_bytes / 1e9:.1f} GB" if size_in_bytes >= 1e9 else f"{size_in_bytes / 1e6:.0f} MB"
+
+
+def money(cost: Cost) -> str:
+    """Unknown never reads as $0, and neither does an amount too small to show."""
+    if not cost.total:
+        return "$0" if cost.complete else "unknown"
+    rounded = round_usd(cost.total)
+    if not rounded:
+        return "<$0.00001" if cost.complete else ">$0"
+    return f"${rounded}" if cost.complete else f"≥${rounded}"

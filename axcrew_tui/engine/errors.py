@@ -1,0 +1,45 @@
+"""What can go wrong, in words that a user can act on."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+ErrorKind = Literal[
+    "config",  # the crew file
+    "input",  # the message, an input or an option
+    "setup",  # the embedded model
+    "auth",
+    "model_not_found",
+    "rate_limit",
+    "connection",
+    "timeout",
+    "provider",
+    "context",
+    "truncated",
+    "invalid_reply",
+    "tool",
+    "limit",
+    "refused",
+    "cancelled",
+    "internal",
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """An error as data: what happened, what to do next, and any traceback."""
+
+    kind: ErrorKind
+    message: str
+    hint: str = ""
+    traceback: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.message} {self.hint}".rstrip()
+
+
+class CrewError(Exception):
+    """An expected failure, shown to the user without a traceback."""
+
+    def __init__(self, kind: ErrorKind, message: str, hint: str = "", traceback: str = "") -> None:
+        self.failure = Failure(kind, message, hint, traceback)
+        super().__init__(str(self.failure))

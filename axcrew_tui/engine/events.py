@@ -1,0 +1,145 @@
+"""Everything that happens is one of these events. Panes, metrics and commands only consume them."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from axcrew_tui.engine.errors import Failure
+from axcrew_tui.engine.usage import Cost, Usage
+
+StepKind = Literal["agent", "model", "tool"]
+TaskStatus = Literal["done", "failed", "cancelled"]
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """`step` is a path in the call tree, such as `1.3.1`; it is empty outside any step."""
+
+    task: str
+    step: str
+    agent: str
+
+
+@dataclass(frozen=True, slots=True)
+class TaskStarted(Event):
+    conversation: str
+    message: str
+    inputs: dict[str, Any]  # those given by name, beside the message
+    at: float
+
+
+@dataclass(frozen=True, slots=True)
+class TaskFinished(Event):
+    status: TaskStatus
+    outputs: dict[str, Any]
+    error: Failure | None
+    seconds: float
+
+
+@dataclass(frozen=True, slots=True)
+class StepStarted(Event):
+    kind: StepKind
+    name: str
+    request: Any  # an agent's inputs, a tool's arguments or a ModelRequest
+    at: float
+    signature: str = ""  # of an agent
+
+
+@dataclass(frozen=True, slots=True)
+class StepFinished(Event):
+    kind: StepKind
+    name: str
+    result: Any  # an agent's outputs, a tool's result or a Reply; None after an error
+    error: Failure | None
+    seconds: float
+
+
+@dataclass(frozen=True, slots=True)
+class OutputDelta(Event):
+    """More text from a model step: of one typed output, or plain text where `field` is empty."""
+
+    field: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class ThinkingDelta(Event):
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class ModelRetried(Event):
+    """An attempt failed and the step starts over. The deltas that it sent are void."""
+
+    attempt: int
+    error: Failure
+    wait_seconds: float
+
+
+@dataclass(frozen=True, slots=True)
+class ReplyRejected(Event):
+    """This model step's reply did not fit the signature. Its deltas are void, and a repair follows."""
+
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class ModelCharged(Event):
+    """What one attempt used, whether it succeeded or not. `usage` is None where none was reported."""
+
+    provider: str
+    model: str
+    usage: Usage | None
+    cost: Cost
+    streamed: bool
+    writing_seconds: float  # from the first chunk to the last
+
+
+@dataclass(frozen=True, slots=True)
+class StateChanged(Event):
+    """`agent` is empty where the user made the change."""
+
+    key: str
+    value: Any
+    deleted: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Progress(Event):
+    """Slow set-up, such as a download. `total` is 0 where the length is unknown."""
+
+    label: str
+    done: int
+    total: int
+
+
+@dataclass(frozen=True, slots=True)
+class Warned(Event):
+    message: str
+
+
+Listener = Callable[[Event], None]
+
+
+class EventBus:
+    """Calls each listener in turn. One that raises is logged, and the task goes on."""
+
+    def __init__(self) -> None:
+        self._listeners: tuple[Listener, ...] = ()
+
+    def subscribe(self, listener: Listener) -> Callable[[], None]:
+        """Add a listener, and return the function that removes it."""
+        self._listeners += (listener,)
+
+        def unsubscribe() -> None:
+            self._listeners = tuple(other for other in self._listeners if other is not listener)
+
+        return unsubscribe
+
+    def emit(self, event: Event) -> None:
+        for listener in self._listeners:
+            try:
+                listener(event)
+            except Exception:
+                logging.getLogger("axcrew_tui").exception("A listener failed on %s", type(event).__name__)

@@ -1,0 +1,1 @@
+"""One package for each pane, with its widgets, styles, keys and help."""
