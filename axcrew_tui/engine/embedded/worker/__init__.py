@@ -1,0 +1,1 @@
+"""The code of the child processes. The engine itself never imports it."""

@@ -1,0 +1,68 @@
+"""llama.cpp's server, set up for one user on loopback."""
+
+import http.client
+import json
+import math
+import os
+import secrets
+import struct
+import sys
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import xllamacpp  # type: ignore[import-untyped]
+
+from axcrew_tui.engine.errors import CrewError
+
+CONTEXT_TOKENS = 8192
+_PROMPT_CACHE_MIB = 1024
+_MOST_THREADS = 8  # memory bandwidth is the limit beyond this
+_CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
+
+# The architecture is a GGUF's first entry. gguf's reader would take seconds to parse the vocabulary too.
+_SMOLLM3_ENTRY = b"general.architecture" + struct.pack("<IQ", 8, 7) + b"smollm3"
+
+
+def start_server(file: Path) -> tuple[object, dict[str, object]]:
+    """The server, which runs while it is referenced, and how to reach it."""
+    with file.open("rb") as stream:
+        head = stream.read(1024)
+    if not head.startswith(b"GGUF"):
+        raise CrewError("setup", f"{file} is corrupt or not a GGUF file.", "Delete it and get it again.")
+
+    key = secrets.token_urlsafe()
+    params = xllamacpp.CommonParams()
+    params.model.path, params.model_alias = str(file), {file.stem}
+    if _SMOLLM3_ENTRY in head:
+        params.chat_template = Path(__file__).with_name("smollm3.jinja").read_text(encoding="utf-8")
+    params.hostnames, params.port, params.api_keys = ["127.0.0.1"], 0, [key]
+    params.offline, params.ui, params.endpoint_slots = True, False, False
+    # No page can have this origin. The default lets in any page.
+    params.cors_origins, params.cors_origins_explicit = "http://axcrew.invalid", True
+    params.cors_credentials = False
+    params.n_ctx, params.n_parallel, params.cache_ram_mib = CONTEXT_TOKENS, 1, _PROMPT_CACHE_MIB
+    params.cpuparams.n_threads = params.cpuparams_batch.n_threads = thread_count()
+    params.verbosity = 2  # warnings and errors, so that the tail of the log names the cause
+    try:
+        server = xllamacpp.Server(params)
+    except RuntimeError as error:
+        sys.exit(str(error))
+    address = server.listening_address
+    return server, {"url": f"{address}/v1", "key": key, "context_tokens": _context_tokens(address, key)}
+
+
+def thread_count(quota_file: Path = _CPU_QUOTA) -> int:
+    """The CPUs that affinity and a container's quota leave us. llama.cpp would count the host's."""
+    cpus = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    if quota_file.exists():
+        quota, period = quota_file.read_text(encoding="ascii").split()
+        if quota != "max":
+            cpus = min(cpus, math.ceil(int(quota) / int(period)))
+    return min(cpus, _MOST_THREADS)
+
+
+def _context_tokens(address: str, key: str) -> int:
+    """A model trained on a shorter context gets less than we asked for."""
+    connection = http.client.HTTPConnection(urlsplit(address).netloc)  # urllib would obey HTTP_PROXY
+    connection.request("GET", "/props", headers={"Authorization": f"Bearer {key}", "Connection": "close"})
+    return int(json.load(connection.getresponse())["default_generation_settings"]["n_ctx"])
