@@ -1,0 +1,67 @@
+"""Finds the answer in a model's reply."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from axcrew_tui.engine.signature.errors import FieldError
+from axcrew_tui.engine.signature.field import Field
+from axcrew_tui.engine.signature.scalars import load_json
+from axcrew_tui.engine.signature.values import validate
+
+_MAX_OBJECTS_TRIED = 100
+
+_THOUGHT = r"<think>.*?(?:</think>|\Z)"
+_LEADING_THOUGHT = re.compile(rf"\A\s*{_THOUGHT}", re.DOTALL)
+_THOUGHT_OR_OBJECT = re.compile(rf'{_THOUGHT}|(\{{)\s*+["}}]', re.DOTALL)
+_STRING_OR_BRACE = re.compile(r'"(?:[^"\\]++|\\.)*+"?|([{}])', re.DOTALL)
+
+
+def read_plain(field: Field, text: str) -> dict[str, Any]:
+    # The first line keeps its indent where others follow, as in code or a table.
+    answer = _LEADING_THOUGHT.sub("", text).rstrip()
+    indent = answer[: len(answer) - len(answer.lstrip())].rpartition("\n")[2]
+    answer = answer.lstrip()
+    if not answer and not field.optional:
+        raise FieldError("The reply is empty.")
+    return validate((field,), {field.name: (indent + answer if "\n" in answer else answer) or None}, "reply")
+
+
+def read_json(fields: tuple[Field, ...], text: str) -> dict[str, Any]:
+    """The first object in the text that has any of the outputs and fits them."""
+    names = [field.name for field in fields]
+    error: FieldError | None = None
+    unrelated = None
+    for source in islice(_objects(text), _MAX_OBJECTS_TRIED):
+        try:
+            values = load_json(source)
+            if any(name in values for name in names):
+                return validate(fields, values, "reply")
+            unrelated = values
+        except FieldError as invalid:
+            error = invalid
+        except ValueError as malformed:
+            error = error or FieldError(f"The reply {malformed}")
+    if error is None and unrelated is not None:
+        return validate(fields, unrelated, "reply")
+    raise error or FieldError(f"The reply must be one JSON object with the keys {', '.join(names)}.")
+
+
+def _objects(text: str) -> Iterator[str]:
+    """Each outermost pair of braces. Part of a broken object must never pass for the whole."""
+    position = 0
+    while start := _THOUGHT_OR_OBJECT.search(text, position):
+        position = _object_end(text, start.start()) if start[1] else start.end()
+        if start[1]:
+            yield text[start.start() : position]
+
+
+def _object_end(text: str, start: int) -> int:
+    depth = 0
+    for match in _STRING_OR_BRACE.finditer(text, start):
+        if match[1]:
+            depth += 1 if match[1] == "{" else -1
+            if not depth:
+                return match.end()
+    return len(text)
