@@ -1,0 +1,244 @@
+"""Turns events into entries. Nothing here draws."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from axcrew_tui.display import as_text, duration, one_line
+from axcrew_tui.engine import events
+from axcrew_tui.engine.errors import Failure
+from axcrew_tui.engine.signature import field_text, parse_signature
+from axcrew_tui.ui.transcript.document import Document
+from axcrew_tui.ui.transcript.entry import Entry
+from axcrew_tui.ui.transcript.messages import (
+    Ending,
+    ErrorCard,
+    Notice,
+    Passage,
+    ProgressLine,
+    Stopped,
+    UserMessage,
+)
+from axcrew_tui.ui.transcript.parallel import Parallel
+from axcrew_tui.ui.transcript.steps import AgentCall, Call, Thinking, ToolCall, traceback_of
+
+
+class _Agent:
+    """What has to be remembered of an agent while it runs."""
+
+    def __init__(self, entry: AgentCall, signature: str) -> None:
+        self.entry = entry
+        parsed = parse_signature(signature) if signature else None
+        self.is_plain = parsed is None or parsed.is_plain
+        self.outputs = {output.name: output for output in parsed.outputs} if parsed else {}
+        self.start_reply()
+
+    def start_reply(self) -> None:
+        self.streamed: dict[str, Passage] = {}
+        self.thinking: Thinking | None = None
+        self.delegated: AgentCall | Parallel | None = None
+
+    def write(self, name: str, text: str) -> None:
+        name = "" if self.is_plain else name
+        if name in self.streamed:
+            self.streamed[name].document.append(text)
+        elif text.strip():
+            self.streamed[name] = self._add_passage(name, text)
+
+    def think(self, text: str) -> None:
+        if self.thinking is None:
+            self.thinking = Thinking()
+            self.entry.add(self.thinking)
+        self.thinking.passage.document.append(text)
+
+    def void_reply(self, notice: str) -> None:
+        for entry in filter(None, (*self.streamed.values(), self.thinking)):
+            entry.is_void = True
+        self.start_reply()
+        self.entry.add(Notice(notice, "warning", is_branch=True))
+
+    def call(self, step: Call) -> None:
+        self.streamed = {}  # what the model wrote before its calls stays as it is
+        if not isinstance(step, AgentCall):
+            self.entry.add(step)
+        elif self.delegated is None:
+            self.entry.add(step)
+            self.delegated = step
+        else:
+            if isinstance(self.delegated, AgentCall):
+                self.delegated = Parallel.in_place_of(self.delegated, self.entry)
+            self.delegated.add(step)
+
+    def answer(self, outputs: dict[str, Any]) -> None:
+        """Streamed passages are reused, so that someone who is reading one keeps their place."""
+        for name, value in outputs.items():
+            if value is None:
+                continue
+            label, text = "" if self.is_plain else name, field_text(value)
+            passage = self.streamed.pop(label, None) or self._add_passage(label, text)
+            if passage.document.text != text:
+                passage.document = self._document(label, text)
+            self.entry.answer.append(passage)
+        for passage in self.streamed.values():
+            passage.is_void = True
+
+    def break_off(self) -> None:
+        for passage in self.streamed.values():
+            passage.is_unfinished = True
+
+    def _add_passage(self, label: str, text: str) -> Passage:
+        passage = Passage(self._document(label, text), label, max(map(len, self.outputs), default=0))
+        self.entry.add(passage)
+        return passage
+
+    def _document(self, label: str, text: str) -> Document:
+        output = self.outputs.get(label)
+        if output and output.type in ("code", "json"):
+            return Document(text, "code", output.language or ("json" if output.type == "json" else ""))
+        return Document(text)
+
+
+@dataclass(slots=True)
+class _Task:
+    first_entry: int
+    agents: dict[str, _Agent] = field(default_factory=dict)  # those still running, by step
+    calls: dict[str, Call] = field(default_factory=dict)
+
+
+class Builder:
+    def __init__(self) -> None:
+        self.root = Entry()
+        self.last_answer: AgentCall | None = None
+        self.retryable: Ending | None = None
+        self.first_changed = 0  # of the root's children, by the latest event
+        self._tasks: dict[str, _Task] = {}
+        self._progress: ProgressLine | None = None
+
+    def apply(self, event: events.Event) -> bool:
+        """False where the event is not one that the chat shows."""
+        task = self._tasks.get(event.task)
+        parent = task.agents.get(event.step.rpartition(".")[0]) if task else None
+        self.first_changed = task.first_entry if task else len(self.root.children)
+        match event:
+            case events.OutputDelta() if parent:
+                self._end_progress()
+                parent.write(event.field, event.text)
+            case events.ThinkingDelta() if parent:
+                self._end_progress()
+                parent.think(event.text)
+            case events.TaskStarted():
+                self._start_task(event)
+            case events.StepStarted() if task:
+                self._start_step(event, task, parent)
+            case events.StepFinished() if task:
+                self._finish_step(event, task)
+            case events.ModelCharged() if parent:
+                _charge(parent.entry, event)
+            case events.ModelRetried() if parent:
+                retry = f"Attempt {event.attempt} failed, retrying in {duration(event.wait_seconds)}"
+                parent.void_reply(f"{retry}: {one_line(event.error.message)}")
+            case events.ReplyRejected() if parent:
+                parent.void_reply(f"Reply rejected: {one_line(event.reason)}")
+            case events.TaskFinished():
+                self._end_progress()
+                if task:  # else it was cleared away
+                    self._finish_task(event, self._tasks.pop(event.task))
+            case events.Progress():
+                self._show_progress(event)
+            case events.Warned():
+                (parent.entry if parent else self.root).add(
+                    Notice(event.message, "warning", is_branch=bool(parent))
+                )
+            case _:
+                return False
+        return True
+
+    def _start_task(self, event: events.TaskStarted) -> None:
+        self._tasks[event.task] = _Task(len(self.root.children))
+        self._offer_retry(None)
+        message = UserMessage(event.message)
+        label_width = max(map(len, event.inputs), default=0)
+        for name, value in event.inputs.items():
+            message.add(Passage(Document(_input_text(value), "plain"), name, label_width))
+        self.root.add(message)
+
+    def _start_step(self, event: events.StepStarted, task: _Task, parent: _Agent | None) -> None:
+        if event.kind == "model":
+            if parent:
+                parent.start_reply()
+            return
+        call: Call
+        if event.kind == "agent":
+            call = AgentCall(event.name, event.request, is_delegated=parent is not None)
+            task.agents[event.step] = _Agent(call, event.signature)
+        else:
+            call = ToolCall(event.name, event.request)
+        task.calls[event.step] = call
+        if parent:
+            parent.call(call)
+        else:
+            self.root.add(call)
+
+    def _finish_step(self, event: events.StepFinished, task: _Task) -> None:
+        if event.kind == "model":
+            self._end_progress()
+        if call := task.calls.get(event.step):
+            call.finish(event.result, event.error, event.seconds)
+        if agent := task.agents.pop(event.step, None):
+            if event.error:
+                agent.break_off()
+            else:
+                agent.answer(event.result or {})
+                if not agent.entry.is_branch:
+                    self.last_answer = agent.entry
+
+    def _finish_task(self, event: events.TaskFinished, task: _Task) -> None:
+        for agent in task.agents.values():
+            agent.break_off()
+        for call in task.calls.values():
+            if call.status == "running":
+                call.status = "stopped"
+            elif call.failure and call.failure == event.error:
+                call.leave_failure_to_the_task()
+        if event.status == "cancelled":
+            self._offer_retry(Stopped(event.task))
+        elif event.status == "failed":
+            failure = event.error or Failure("internal", "The task failed.")
+            card = ErrorCard(event.task, failure)
+            if failure.traceback:
+                card.add(traceback_of(failure))
+            self._offer_retry(card)
+
+    def _offer_retry(self, ending: Ending | None) -> None:
+        if self.retryable:
+            self.retryable.action = None
+        self.retryable = ending
+        if ending:
+            self.root.add(ending)
+
+    def _show_progress(self, event: events.Progress) -> None:
+        if self._progress is None:
+            self._progress = ProgressLine()
+            self.root.add(self._progress)
+        self._progress.title = one_line(event.label)
+        self._progress.done, self._progress.total = event.done, event.total
+
+    def _end_progress(self) -> None:
+        if self._progress:
+            self._progress.is_void = True
+            self._progress = None
+
+
+def _charge(agent: AgentCall, event: events.ModelCharged) -> None:
+    """An answer costs what its sub-agents cost too."""
+    for entry in agent.lineage():
+        if isinstance(entry, AgentCall):
+            entry.tokens += event.usage.total if event.usage else 0
+            entry.cost = entry.cost + event.cost if entry.cost else event.cost
+
+
+def _input_text(value: Any) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(_input_text, value))
+    if isinstance(value, dict) and "mimeType" in value:
+        return str(value.get("filename") or value["mimeType"])
+    return as_text(value)

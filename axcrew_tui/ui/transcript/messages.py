@@ -1,0 +1,164 @@
+"""Entries that are mostly text: what the user and the agents say, and what the app has to tell."""
+
+from typing import Literal
+
+from rich.cells import cell_len
+from rich.segment import Segment
+
+from axcrew_tui.display import size
+from axcrew_tui.engine.errors import Failure
+from axcrew_tui.ui.transcript.document import Document, Form
+from axcrew_tui.ui.transcript.entry import Entry
+from axcrew_tui.ui.transcript.look import Look
+from axcrew_tui.ui.transcript.rows import Row, blank, hang, shorten, span, wrap
+
+Level = Literal["info", "warning", "error"]
+
+
+def _marked(rows: list[Row], marker: Segment, chunk: int) -> list[Row]:
+    return hang(rows, Segment(" " * marker.cell_length, marker.style) if chunk else marker)
+
+
+class UserMessage(Entry):
+    def __init__(self, text: str) -> None:
+        super().__init__()
+        self.document = Document(text, "plain")
+
+    def head(self, width: int, look: Look) -> list[Row]:
+        return [Row(left=(Segment("▄" * width, look.inks.surface_edge),), end="")]
+
+    def body(self, document: Document, chunk: int, width: int, look: Look) -> list[Row]:
+        inks = look.inks
+        rows = [row._replace(fill=inks.surface) for row in document.rows(chunk, width - 4, inks)]
+        return _marked(rows, Segment(" ❯ ", inks.heading + inks.surface), chunk)
+
+    def foot(self, width: int, look: Look) -> list[Row]:
+        return [Row(left=(Segment("▀" * width, look.inks.surface_edge),), end="")]
+
+
+class Passage(Entry):
+    """An answer, or with a label one field. Fields line up in a column of `label_width` where it fits."""
+
+    is_unfinished = False
+
+    def __init__(self, document: Document, label: str = "", label_width: int = 0) -> None:
+        super().__init__()
+        self.document: Document = document
+        self.title = " ".join(label.split())
+        self.is_compact = bool(label)
+        self._column = max(label_width, cell_len(self.title)) + 2 if label else 0
+
+    def _indent(self, width: int) -> int:
+        return self._column if self._column <= width // 3 else 0
+
+    def head(self, width: int, look: Look) -> list[Row]:
+        if self.title and not (self._indent(width) and self.document.text.strip()):
+            return [Row(shorten([span(self.title, look.inks.muted)], width))]
+        return []
+
+    def body(self, document: Document, chunk: int, width: int, look: Look) -> list[Row]:
+        indent = self._indent(width)
+        rows = document.rows(chunk, width - indent, look.inks)
+        if not indent:
+            return rows
+        return _marked(rows, span(self.title + " " * (indent - cell_len(self.title)), look.inks.muted), chunk)
+
+    def foot(self, width: int, look: Look) -> list[Row]:
+        if not self.is_unfinished:
+            return []
+        return [Row(left=(blank(self._indent(width)), Segment("… unfinished", look.inks.warning)), end="")]
+
+
+class Notice(Entry):
+    is_compact = True
+
+    def __init__(self, text: str, level: Level = "info", hint: str = "", is_branch: bool = False) -> None:
+        super().__init__()
+        form: Form = "error" if level == "error" else "aside"
+        self.document = Document(text, form)
+        self.level = level
+        self.is_branch = is_branch
+        if hint:
+            self.add(Passage(Document(hint, "plain")))
+
+    def body(self, document: Document, chunk: int, width: int, look: Look) -> list[Row]:
+        inks = look.inks
+        sign, style = {"info": ("·", inks.muted), "warning": ("!", inks.warning), "error": ("×", inks.error)}[
+            self.level
+        ]
+        return _marked(document.rows(chunk, width - 2, inks), Segment(f"{sign} ", style), chunk)
+
+
+class ProgressLine(Entry):
+    is_compact = True
+    done = 0
+    total = 0
+
+    def head(self, width: int, look: Look) -> list[Row]:
+        inks = look.inks
+        amount = [Segment(size(self.done), inks.muted)] if self.done >= 1e6 else []
+        if self.total:
+            share = min(self.done / self.total, 1)
+            length = width // 5
+            filled = round(share * length)
+            of_total = f" of {size(self.total)}" if self.total >= 1e6 and width >= 60 else ""
+            amount = [
+                Segment("━" * filled, inks.accent),
+                Segment("━" * (length - filled), inks.line),
+                Segment(f" {share:4.0%}{of_total}", inks.muted),
+            ]
+        label = shorten([span(self.title, inks.text)], width - 4 - Segment.get_line_length(amount))
+        return [Row(label, (Segment(f"{look.spinner()} ", inks.accent),), tuple(amount))]
+
+
+class Ending(Entry):
+    """How a task ended, if not with an answer. Its action is to retry, until a later task starts."""
+
+    def __init__(self, task: str) -> None:
+        super().__init__()
+        self.task = task
+        self.action = "retry"
+
+    def _retry_button(self, look: Look) -> tuple[Segment, ...]:
+        return (Segment(" Retry ", look.inks.button),) if self.action else ()
+
+
+class Stopped(Ending):
+    title = "Stopped"
+
+    def head(self, width: int, look: Look) -> list[Row]:
+        label = Segment(f"■ {self.title}  ", look.inks.muted)
+        return [Row(left=(label, *self._retry_button(look)), action=self.action)]
+
+
+class ErrorCard(Ending):
+    def __init__(self, task: str, failure: Failure) -> None:
+        super().__init__(task)
+        self.document = Document(failure.message, "plain")
+        self.failure = failure
+        self.title = failure.hint
+
+    def source(self) -> str:
+        return str(self.failure)
+
+    def head(self, width: int, look: Look) -> list[Row]:
+        return [self._edge("╭─ Error ", "╮", width, look)]
+
+    def body(self, document: Document, chunk: int, width: int, look: Look) -> list[Row]:
+        return self._boxed(document.rows(chunk, width - 4, look.inks), look)
+
+    def foot(self, width: int, look: Look) -> list[Row]:
+        rows = []
+        if self.failure.hint:
+            hint = wrap([span(self.failure.hint, look.inks.muted)], max(width - 6, 4))
+            rows += hang(hint, Segment("→ ", look.inks.accent))
+        if self.action:
+            rows += [Row(end=""), Row(left=self._retry_button(look), end="", action=self.action)]
+        return [*self._boxed(rows, look), self._edge("╰", "╯", width, look)]
+
+    def _boxed(self, rows: list[Row], look: Look) -> list[Row]:
+        left, right = Segment("│ ", look.inks.error), Segment(" │", look.inks.error)
+        return [row.after(left)._replace(right=(right,)) for row in rows]
+
+    def _edge(self, start: str, corner: str, width: int, look: Look) -> Row:
+        return Row(left=(Segment(start.ljust(width - 1, "─") + corner, look.inks.error),), end="")

@@ -1,0 +1,231 @@
+"""Entries for the work behind an answer. Each is one line that folds what is under it."""
+
+import json
+from functools import cached_property
+from typing import Any, Literal
+
+from rich.segment import Segment
+
+from axcrew_tui.display import as_text, count, duration, money, one_line
+from axcrew_tui.engine.errors import Failure
+from axcrew_tui.engine.usage import Cost
+from axcrew_tui.ui.transcript.document import Document
+from axcrew_tui.ui.transcript.entry import Entry
+from axcrew_tui.ui.transcript.look import Look
+from axcrew_tui.ui.transcript.messages import Passage
+from axcrew_tui.ui.transcript.rows import Row, Spans, shorten, span, width_of
+
+_PREVIEW_LENGTH = 200
+_LARGEST_INDENTED = 200_000  # indenting JSON is slow before Python 3.14
+_LABEL_WIDTH = len("arguments")
+
+
+class Foldable(Entry):
+    is_branch = True
+    is_compact = True
+    action = "fold"
+
+    def summary(self, width: int, look: Look) -> Spans:
+        return (span(self.title, look.inks.muted),)
+
+    def sign(self, look: Look) -> Segment:
+        return Segment("▸ " if self.is_folded else "▾ ", look.inks.muted)
+
+    def figures(self) -> list[str]:
+        """For the right edge, most important first."""
+        return []
+
+    def head(self, width: int, look: Look) -> list[Row]:
+        figures = self.figures()
+        while len(" · ".join(figures)) > width - 6 - min(len(self.title), width // 2) and figures:
+            figures.pop()
+        right = (Segment("  " + " · ".join(figures), look.inks.muted),) if figures else ()
+        room = width - 2 - width_of(right)
+        return [Row(shorten(self.summary(room, look), room), (self.sign(look),), right, action="fold")]
+
+
+class Detail(Foldable):
+    """Text that is folded away until it is wanted, such as a traceback."""
+
+    is_folded = True
+
+    def __init__(self, title: str, document: Document, is_branch: bool = False) -> None:
+        super().__init__()
+        self.title = title
+        self.is_branch = is_branch
+        self.passage = Passage(document)
+        self.add(self.passage)
+
+    def source(self) -> str:
+        return self.passage.source()
+
+
+def traceback_of(failure: Failure) -> Detail:
+    return Detail("Traceback", Document(failure.traceback, "code", "pytb"))
+
+
+class Thinking(Detail):
+    def __init__(self) -> None:
+        super().__init__("Thinking", Document(form="aside"), is_branch=True)
+
+    def summary(self, width: int, look: Look) -> Spans:
+        """Folded, it shows the latest line of thought."""
+        if not self.is_folded:
+            return super().summary(width, look)
+        room = max(width - len(self.title) - 3, 1)
+        text = self.source()
+        latest = one_line(text[-room:], room)
+        thought = "…" + latest.partition(" ")[2] if len(text) > room else latest
+        return (*super().summary(width, look), span(f"  {thought}", look.inks.aside))
+
+
+class Call(Foldable):
+    status: Literal["running", "done", "failed", "stopped"] = "running"
+    failure: Failure | None = None
+    seconds: float | None = None
+
+    def __init__(self, name: str, request: Any) -> None:
+        super().__init__()
+        self.title = one_line(name)
+        self.request = request
+
+    def finish(self, result: Any, failure: Failure | None, seconds: float | None) -> None:
+        self.seconds = seconds
+        if failure is None:
+            self.status = "done"
+        elif failure.kind == "cancelled":
+            self.status = "stopped"
+        else:
+            self.status, self.failure = "failed", failure
+            self._failure_entries: list[Entry] = [
+                Passage(Document(str(failure), "error"), "error", _LABEL_WIDTH)
+            ]
+            if failure.traceback:
+                self._failure_entries.append(traceback_of(failure))
+            for entry in self._failure_entries:
+                self.add(entry)
+
+    def leave_failure_to_the_task(self) -> None:
+        self.failure = None
+        for entry in self._failure_entries:
+            entry.is_void = True
+
+    def figures(self) -> list[str]:
+        return [] if self.seconds is None else [duration(self.seconds)]
+
+    def outcome(self, look: Look) -> Spans:
+        if self.status == "failed":
+            reason = self.failure.message if self.failure and self.is_folded else "failed"
+            return (span(f" × {one_line(reason)}", look.inks.error),)
+        return (Segment("  stopped", look.inks.aside),) if self.status == "stopped" else ()
+
+
+class ToolCall(Call):
+    is_folded = True
+    result: Any = None
+
+    def __init__(self, name: str, arguments: Any) -> None:
+        super().__init__(name, arguments)
+        if arguments:
+            self.add(_value_field("arguments", arguments))
+
+    def finish(self, result: Any, failure: Failure | None, seconds: float | None) -> None:
+        super().finish(result, failure, seconds)
+        if failure is None:
+            self.result = result
+            self.add(_value_field("result", result))
+
+    def source(self) -> str:
+        return as_text(self.result) if self.status == "done" else str(self.failure or self.title)
+
+    def sign(self, look: Look) -> Segment:
+        return (
+            Segment(f"{look.spinner()} ", look.inks.accent)
+            if self.status == "running"
+            else super().sign(look)
+        )
+
+    @cached_property
+    def _arguments_preview(self) -> str:
+        if not isinstance(self.request, dict):
+            return "" if self.request is None else _preview(self.request)
+        return one_line(", ".join(f"{name}: {_preview(value)}" for name, value in self.request.items()))
+
+    @cached_property
+    def _result_preview(self) -> str:
+        return one_line(self.result) if isinstance(self.result, str) else _preview(self.result)
+
+    def summary(self, width: int, look: Look) -> Spans:
+        inks = look.inks
+        name = span(self.title, inks.text)
+        outcome = self.outcome(look)
+        if not self.is_folded:
+            return (name, *outcome)
+        if self.status == "done":
+            outcome = (Segment(" → ", inks.muted), span(self._result_preview, inks.success))
+        room = width - name.cell_length - 2
+        arguments = shorten(
+            [span(self._arguments_preview, inks.muted)], max(room - width_of(outcome), room // 3)
+        )
+        return (name, Segment("(", inks.muted), *arguments, Segment(")", inks.muted), *outcome)
+
+
+class AgentCall(Call):
+    tokens = 0
+    cost: Cost | None = None
+
+    def __init__(self, name: str, inputs: Any, is_delegated: bool) -> None:
+        super().__init__(name, inputs)
+        self.is_branch = self.is_compact = is_delegated
+        self.answer: list[Passage] = []
+
+    def source(self) -> str:
+        passages = self.answer or [
+            child for child in self.children if isinstance(child, Passage) and not child.is_void
+        ]
+        return "\n".join(
+            f"{each.title}: {each.source()}" if each.title else each.source() for each in passages
+        )
+
+    def sign(self, look: Look) -> Segment:
+        sign = look.spinner() if self.status == "running" else "▸" if self.is_folded else "●"
+        return Segment(f"{sign} ", look.agent(self.title))
+
+    def figures(self) -> list[str]:
+        tokens = [f"{count(self.tokens)} tokens"] if self.tokens else []
+        cost = (
+            [money(self.cost) if self.cost.total or self.cost.complete else "cost unknown"]
+            if self.cost
+            else []
+        )
+        return [*super().figures(), *tokens, *cost]
+
+    @cached_property
+    def _brief(self) -> str:
+        values = self.request.values() if isinstance(self.request, dict) else ()
+        return one_line(" · ".join(value[:_PREVIEW_LENGTH] for value in values if isinstance(value, str)))
+
+    def summary(self, width: int, look: Look) -> Spans:
+        brief = (span(f"  {self._brief}", look.inks.aside),) if self.is_branch and self._brief else ()
+        return (span(self.title, look.agent(self.title)), *(self.outcome(look) or brief))
+
+
+def _preview(value: Any) -> str:
+    """The start of a value's JSON, without encoding the megabytes that may follow."""
+    text = ""
+    for piece in json.JSONEncoder(ensure_ascii=False, default=str).iterencode(value):
+        text += piece
+        if len(text) > _PREVIEW_LENGTH:
+            break
+    return one_line(text, _PREVIEW_LENGTH)
+
+
+def _value_field(label: str, value: Any) -> Passage:
+    def as_json() -> str:
+        compact = as_text(value)
+        if not 60 < len(compact) <= _LARGEST_INDENTED:
+            return compact
+        return json.dumps(value, ensure_ascii=False, default=str, indent=2)
+
+    document = Document(value, "code") if isinstance(value, str) else Document(as_json, "code", "json")
+    return Passage(document, label, _LABEL_WIDTH)

@@ -1,0 +1,259 @@
+"""The transcript widget: what the app tells it, and what its keys and the mouse do."""
+
+from dataclasses import dataclass
+
+from textual import events
+from textual.actions import SkipAction
+from textual.binding import Binding
+from textual.geometry import Offset, clamp
+from textual.message import Message
+from textual.timer import Timer
+
+from axcrew_tui.engine.events import Event, TaskStarted
+from axcrew_tui.ui.clipboard import copy_text
+from axcrew_tui.ui.transcript.builder import Builder
+from axcrew_tui.ui.transcript.entry import Entry
+from axcrew_tui.ui.transcript.layout import Line, Place, shown_in_place_of
+from axcrew_tui.ui.transcript.messages import Level, Notice
+from axcrew_tui.ui.transcript.paint import GUTTER
+from axcrew_tui.ui.transcript.rows import Action
+from axcrew_tui.ui.transcript.search import Search
+from axcrew_tui.ui.transcript.selection import Point, Selection
+from axcrew_tui.ui.transcript.view import EntryView
+
+_READING_ROWS = 3
+_AUTO_SCROLL_SECONDS = 0.05
+
+
+class Transcript(EntryView):
+    HELP = """\
+## Chat
+
+What the agents say and do, as it happens. Tool calls, sub-agents and thinking fold to one line.
+Agents that work in parallel are shown side by side: unfold them to read or select all that they wrote.
+
+| Key | Action |
+|---|---|
+| `↑` `↓` | Move between entries |
+| `Enter`, or a click | Fold or unfold |
+| `←` `→` | Fold, unfold |
+| `c` | Copy the entry |
+| `Ctrl+C` | Copy the selection: drag, or double-click a word |
+| `n` `N` | Next and previous match |
+| `r` | Retry a task that failed or was stopped |
+| `Shift+↑` `Shift+↓` `PgUp` `PgDn` `Home` | Scroll |
+| `End` | Follow the newest text again |
+"""
+    BINDINGS = [
+        Binding("up,k", "move(-1)", "Previous entry", show=False),
+        Binding("down,j", "move(1)", "Next entry", show=False),
+        Binding("shift+up", "scroll_rows(-1)", "Scroll up", show=False),
+        Binding("shift+down", "scroll_rows(1)", "Scroll down", show=False),
+        Binding("enter,space", "activate", "Fold"),
+        Binding("left,h", "fold(True)", "Fold, or go to the parent", show=False),
+        Binding("right,l", "fold(False)", "Unfold", show=False),
+        Binding("c,y", "copy_entry", "Copy"),
+        Binding("ctrl+c,super+c", "copy_selection", "Copy the selection", show=False),
+        Binding("n", "match(False)", "Next match", show=False),
+        Binding("N", "match(True)", "Previous match", show=False),
+        Binding("r", "retry", "Retry", show=False),
+    ]
+
+    @dataclass
+    class Searched(Message):
+        """`position` counts from 1, oldest first. Both are 0 where nothing matches."""
+
+        position: int
+        total: int
+
+    @dataclass
+    class RetryRequested(Message):
+        task: str
+
+    def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:  # noqa: A002
+        super().__init__(id=id, classes=classes)
+        self._drag_start: Point | None = None
+        self._pointer = Offset()
+        self._auto_scroll: Timer | None = None
+        self._is_search_stale = False
+        self.clear()
+
+    def apply(self, event: Event) -> None:
+        if self._builder.apply(event):
+            if isinstance(event, TaskStarted):
+                self._viewport.top = self._cursor = None
+            self._ruler.forget(self._builder.first_changed)
+            self._changed()
+
+    def add_notice(self, text: str, level: Level = "info", hint: str = "") -> None:
+        self._builder.root.add(Notice(text, level, hint))
+        self._changed()
+
+    def clear(self) -> None:
+        self._builder = Builder()
+        self._show(self._builder.root)
+
+    @property
+    def is_empty(self) -> bool:
+        return self._builder.root.shown_child(-1) is None
+
+    def last_answer(self) -> str | None:
+        return self._builder.last_answer.source() if self._builder.last_answer else None
+
+    def search(self, query: str) -> None:
+        self._search = Search(query, self._builder.root) if query else None
+        self._is_search_stale = False
+        self._visit_match(-1)
+
+    def next_match(self, backwards: bool = False) -> None:
+        if self._search:
+            index = self._search.current + (-1 if backwards else 1)
+            if self._is_search_stale:
+                self._search, self._is_search_stale = Search(self._search.query, self._builder.root), False
+            self._visit_match(index)
+
+    def _changed(self) -> None:
+        self._is_search_stale = True
+        self._draw_soon()
+
+    def _visit_match(self, index: int) -> None:
+        position = total = 0
+        if self._search and self._search.total:
+            self._viewport.hold()
+            place = self._search.visit(index, self._viewport.layout)
+            self._refolded(place.entry)
+            self._viewport.settle()
+            if all(line.place != place for line in self._viewport.lines):
+                self._viewport.put(place, self._viewport.height // 2)
+            position, total = self._search.current + 1, self._search.total
+        self._draw()
+        self.post_message(self.Searched(position, total))
+
+    def _refolded(self, entry: Entry) -> None:
+        self._cursor, self._selection = entry, None
+        self._ruler.forget(entry.path()[0])
+
+    def _visible_cursor(self) -> Entry | None:
+        self._viewport.settle()
+        cursor = shown_in_place_of(self._cursor) if self._cursor else None
+        return cursor if cursor and self._viewport.shows(cursor) else None
+
+    def action_move(self, direction: int) -> None:
+        """An entry that goes on beyond the screen is scrolled through before the cursor leaves it."""
+        viewport, cursor = self._viewport, self._visible_cursor()
+        if cursor is None:
+            self._cursor = viewport.lines[-1 if direction < 0 else 0].place.entry if viewport.lines else None
+        elif viewport.continues(direction) is cursor:
+            viewport.scroll(direction * _READING_ROWS)
+        elif neighbour := viewport.layout.neighbour(cursor, direction):
+            self._cursor = neighbour
+            if not viewport.shows(neighbour) or viewport.continues(direction) is neighbour:
+                viewport.scroll(direction * min(_READING_ROWS, viewport.height))
+        self._draw()
+
+    def action_activate(self) -> None:
+        if cursor := self._visible_cursor():
+            self._perform(cursor.action, cursor)
+
+    def action_fold(self, is_folded: bool) -> None:
+        cursor = self._visible_cursor()
+        if cursor and cursor.action == "fold" and cursor.is_folded != is_folded:
+            self._perform("fold", cursor)
+        elif cursor and is_folded and cursor.parent and cursor.parent.parent:
+            self._cursor = cursor.parent
+            if not self._viewport.shows(cursor.parent):
+                self._viewport.put(Place(cursor.parent), 0)
+            self._draw()
+
+    def _perform(self, action: Action | None, entry: Entry) -> None:
+        if action == "fold":
+            self._viewport.hold()
+            entry.is_folded = not entry.is_folded
+            if self._viewport.top and self._viewport.top.entry is entry and self._viewport.top.part:
+                self._viewport.top = Place(entry)
+            self._refolded(entry)
+        elif action == "retry":
+            self.action_retry()
+        self._draw()
+
+    def action_retry(self) -> None:
+        if self._builder.retryable:
+            self.post_message(self.RetryRequested(self._builder.retryable.task))
+
+    def action_match(self, backwards: bool) -> None:
+        self.next_match(backwards)
+
+    def action_copy_entry(self) -> None:
+        cursor = self._visible_cursor()
+        self._copy(self._selected_text() or (cursor.source() if cursor else self.last_answer()))
+
+    def action_copy_selection(self) -> None:
+        if not (text := self._selected_text()):
+            raise SkipAction
+        self._copy(text)
+        self._selection = None
+        self._draw()
+
+    def _selected_text(self) -> str:
+        return self._selection.text(self._viewport.layout) if self._selection else ""
+
+    def _copy(self, text: str | None) -> None:
+        if text:
+            copy_text(self.app, text)
+            self.notify("Copied", timeout=1.5)
+
+    def watch_has_focus(self, has_focus: bool) -> None:
+        super().watch_has_focus(has_focus)
+        self._draw_soon()
+
+    def _line_at(self, y: int) -> Line:
+        return self._viewport.lines[clamp(y, 0, len(self._viewport.lines) - 1)]
+
+    def _point_at(self, offset: Offset) -> Point:
+        x = offset.x - GUTTER if offset.y < len(self._viewport.lines) else self.size.width
+        return Point.at(self._line_at(offset.y), x)
+
+    def on_mouse_down(self, event: events.MouseDown) -> None:
+        if event.button == 1 and self._viewport.lines:
+            self._pointer = event.get_content_offset_capture(self)
+            self._drag_start, self._selection = self._point_at(self._pointer), None
+            self.capture_mouse()
+            self._draw()
+
+    def on_mouse_move(self, event: events.MouseMove) -> None:
+        pointer = event.get_content_offset_capture(self)
+        if self._drag_start and pointer != self._pointer:
+            self._pointer = pointer
+            self._auto_scroll = self._auto_scroll or self.set_interval(
+                _AUTO_SCROLL_SECONDS, self._scroll_to_pointer
+            )
+            self._select_to_pointer()
+
+    def _scroll_to_pointer(self) -> None:
+        if beyond := self._pointer.y - clamp(self._pointer.y, 0, self._viewport.height - 1):
+            self._viewport.scroll(beyond)
+            self._select_to_pointer()
+
+    def _select_to_pointer(self) -> None:
+        if self._drag_start and self._viewport.lines:
+            self._selection = Selection.between(self._drag_start, self._point_at(self._pointer))
+            self._draw()
+
+    def on_mouse_up(self) -> None:
+        self.release_mouse()
+
+    def on_mouse_release(self) -> None:
+        if self._auto_scroll:
+            self._auto_scroll.stop()
+        self._drag_start = self._auto_scroll = None
+
+    def on_click(self, event: events.Click) -> None:
+        x, y = event.get_content_offset_capture(self)
+        if event.button != 1 or self._selection or not 0 <= y < len(self._viewport.lines):
+            return
+        line = self._viewport.lines[y]
+        self._cursor = line.place.entry
+        if event.chain > 1 and not line.row.action:
+            self._selection = Selection.word(line, x - GUTTER)
+        is_repeated_retry = event.chain > 1 and line.row.action == "retry"
+        self._perform(None if is_repeated_retry else line.row.action, line.place.entry)
