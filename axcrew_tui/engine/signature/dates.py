@@ -9,6 +9,8 @@ from axcrew_tui.engine.signature.errors import shown
 _MAX_LENGTH = 100
 # Two fillers for whatever the text leaves out: a whole date reads the same with either.
 _FILLERS = (datetime.datetime(2000, 1, 1), datetime.datetime(2004, 3, 15))
+_MONTH_NAME = "(?i)jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+_THREE_NUMBERS = r"(?<![\d:])(\d{1,4})[-/., ]+(\d{1,2})[-/., ]+(\d{1,4})(?![\d:])"
 
 
 def parse_date(text: str) -> datetime.date:
@@ -40,7 +42,8 @@ def _parse_loosely(text: str) -> datetime.datetime:
     if len(text) > _MAX_LENGTH:
         raise ValueError(text)
     text, zone = _split_zone(text)
-    text = re.sub(r"(?<![\d:])(\d{1,4})([-/. ]|\. )(\d{1,2})\2(\d{1,4})(?![\d:])", _year_first, text, count=1)
+    if not re.search(_MONTH_NAME, text):
+        text = re.sub(_THREE_NUMBERS, _year_first, text, count=1)
     text = re.sub(r"(?:UTC|GMT)(?=[+-]\d)", "", text)  # dateutil reads GMT+3 as three hours behind
     first, second = (parser.parse(text, default=filler, tzinfos=_offset) for filler in _FILLERS)
     missing = [part for part in ("day", "month", "year") if getattr(first, part) != getattr(second, part)]
@@ -53,10 +56,10 @@ def _parse_loosely(text: str) -> datetime.datetime:
 
 
 def _year_first(match: re.Match[str]) -> str:
-    first, second, third = int(match[1]), int(match[3]), int(match[4])
+    first, second, third = int(match[1]), int(match[2]), int(match[3])
     if len(match[1]) == 4:
         return datetime.date(first, second, third).isoformat()
-    if len(match[4]) != 4:
+    if len(match[3]) != 4:
         raise _UnclearError("needs a year of four digits.")
     if first != second and max(first, second) <= 12:
         one, other = datetime.date(third, second, first), datetime.date(third, first, second)

@@ -1,7 +1,6 @@
-"""The errors of signatures and their values, and the phrases that they share."""
+"""The errors of signatures and their values, and how a value appears in them."""
 
 import reprlib
-from collections.abc import Collection
 
 _MAX_PROBLEMS_SHOWN = 20
 
@@ -27,12 +26,3 @@ class FieldError(ValueError):
 def shown(value: object) -> str:
     """A value of any size, short and on one line."""
     return _brief.repr(value)
-
-
-def suggest(word: str, names: Collection[str]) -> str:
-    """A sentence with the nearest of the names, or with all of them where none is near."""
-    import difflib
-
-    by_folded = {name.casefold(): name for name in names}
-    nearest = difflib.get_close_matches(word[:100].casefold(), by_folded, n=1)
-    return f"Did you mean {by_folded[nearest[0]]!r}?" if nearest else f"Use one of: {', '.join(names)}."
