@@ -488,6 +488,13 @@ async def test_the_server_is_private(model_file):
     assert allowed["Access-Control-Allow-Origin"] not in ("*", "http://localhost")
 
 
+async def test_a_prompt_beyond_the_context_is_refused_not_cut(model_file):
+    server = await embedded.serve(model_file, ignore)
+    body = {"messages": [{"role": "user", "content": "x" * server.context_tokens}], "stream": True}
+    response = request(server, "/v1/chat/completions", body)
+    assert (response.status, json.loads(response.text)["error"]["type"]) == (400, "exceed_context_size_error")
+
+
 def test_one_server_is_shared_across_callers_and_event_loops(model_file):
     async def crowd():
         leaver, *stayers = [asyncio.create_task(embedded.serve(model_file, ignore)) for _ in range(3)]
