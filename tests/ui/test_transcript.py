@@ -178,6 +178,15 @@ async def test_a_tool_is_one_line_until_unfolded_and_the_text_before_it_stays():
         assert "arguments" not in chat.text()
 
 
+async def test_unfolding_the_last_row_brings_its_content_into_view():
+    async with open_chat() as chat:
+        chat.ask()
+        chat.write(numbered(30))
+        chat.tool("1.2", "List", {}, [f"item {number}" for number in range(100)])
+        await chat.pilot.click(offset=chat.find("List"))
+        assert chat.find("List")[1] < chat.find('"item 3"')[1]
+
+
 async def test_the_keyboard_unfolds_a_tools_traceback():
     async with open_chat() as chat:
         chat.ask()
@@ -238,6 +247,25 @@ async def test_events_are_drawn_unasked_and_no_timer_runs_when_idle():
         assert chat.transcript._frame_timer is not None
         chat.finish(reply="Done")
         await chat.pilot.pause(0.1)
+        assert chat.transcript._frame_timer is None
+
+
+async def test_what_arrives_while_it_is_hidden_is_there_when_it_is_shown():
+    async with open_chat() as chat:
+        chat.transcript.display = False
+        await chat.pilot.pause()
+        chat.exchange("Hello", numbered(50))
+        await chat.pilot.pause(0.05)
+        chat.transcript.display = True
+        await chat.pilot.pause()
+        assert "Paragraph 49." in chat.transcript.render_line(23).text
+
+
+async def test_without_animations_the_spinner_stands_still():
+    async with open_chat() as chat:
+        chat.app.animation_level = "none"
+        chat.ask()
+        assert "◐ Manager" in chat.text()
         assert chat.transcript._frame_timer is None
 
 

@@ -43,6 +43,7 @@ def test_streaming_in_any_pieces_draws_the_same_as_the_whole(text, sizes):
     [
         ("# Title\ntext\n\n\n> quote", ["Title", "", "text", "", "│ quote"]),
         ("- one\n  - two\n- three", ["• one", "  ◦ two", "• three"]),
+        ("*" * 900 + "deep" + "*" * 900, ["deep"]),
         ("1. a\n\n1. b", ["1. a", "", "2. b"]),
         ("[site](https://example.org) <b>", ["site (https://example.org) <b>"]),
         ("|a|n|\n|-|-:|\n|日本|100|", ["a        n", "────   ───", "日本   100"]),
@@ -52,6 +53,7 @@ def test_streaming_in_any_pieces_draws_the_same_as_the_whole(text, sizes):
             ["1. Run", "", "", "    ls", "", "", "   it", "", "2. b"],
         ),
     ],
+    ids=["blocks", "bullets", "emphasis", "numbers", "link", "table", "fence", "fence in a list"],
 )
 def test_markdown_is_drawn(text, expected):
     assert shown(text) == expected

@@ -92,9 +92,9 @@ class _Agent:
 
     def _document(self, label: str, text: str) -> Document:
         output = self.outputs.get(label)
-        if output and output.type in ("code", "json"):
-            return Document(text, "code", output.language or ("json" if output.type == "json" else ""))
-        return Document(text)
+        if output is None or output.type == "string":
+            return Document(text)
+        return Document(text, "code" if output.type == "code" else "plain", output.language)
 
 
 @dataclass(slots=True)
@@ -155,11 +155,8 @@ class Builder:
     def _start_task(self, event: events.TaskStarted) -> None:
         self._tasks[event.task] = _Task(len(self.root.children))
         self._offer_retry(None)
-        message = UserMessage(event.message)
-        label_width = max(map(len, event.inputs), default=0)
-        for name, value in event.inputs.items():
-            message.add(Passage(Document(_input_text(value), "plain"), name, label_width))
-        self.root.add(message)
+        inputs = {name: _input_text(value) for name, value in event.inputs.items()}
+        self.root.add(UserMessage(event.message, inputs))
 
     def _start_step(self, event: events.StepStarted, task: _Task, parent: _Agent | None) -> None:
         if event.kind == "model":

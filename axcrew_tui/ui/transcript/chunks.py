@@ -9,11 +9,13 @@ from typing import Literal, NamedTuple
 
 LONGEST_LINE = 2000
 _SMALL_CHUNK = 500
-_LARGE_CHUNK = 2000
+_LARGE_CHUNK = 1500
 
 _BULLET = r"(?:[-*+]|\d{1,9}[.)]) +"
 _LIST_ITEM = re.compile(_BULLET)
 _FENCE = re.compile(rf"( *(?:{_BULLET})?)(`{{3,}}(?!.*`)|~{{3,}})[ \t]*([\w+#.-]*)")
+_MANY_BLANK_LINES = re.compile(rf"\n{{{_LARGE_CHUNK}}}")
+_PAUSE_IN_CODE = re.compile(r"\n\n(?=\S)")
 _TABLE_HEAD = re.compile(r"^.*\|.*\n(?=.*\|)[ |:]*-[-|: \r]*\n(?=(?:.*\|.*\n)*\Z)", re.MULTILINE)
 
 
@@ -51,11 +53,13 @@ def _lines(text: str, start: int) -> Iterator[tuple[int, str]]:
     """Lines with their offsets. One that is too long comes in pieces, the last with the line break."""
     while start < len(text):
         limit = start + LONGEST_LINE
-        stop = text.find("\n", start, limit) + 1
-        if not stop:
-            stop = len(text) if limit >= len(text) else text.rfind(" ", limit - 100, limit) + 1 or limit
+        stop = text.find("\n", start, limit) + 1 or _cut_line(text, limit)
         yield start, text[start:stop]
         start = stop
+
+
+def _cut_line(text: str, limit: int) -> int:
+    return len(text) if limit >= len(text) else text.rfind(" ", limit - 100, limit) + 1 or limit
 
 
 def _starts_line(text: str, offset: int) -> bool:
@@ -70,6 +74,8 @@ def _prose(text: str, start: int, context: Context) -> Chunk:
     def until(stop: int, following: Context) -> Chunk:
         return Chunk("prose", start, text[start:stop], context, following)
 
+    if blank_lines := _MANY_BLANK_LINES.match(text, start):
+        return until(blank_lines.end(), context)
     first, after_blank = "", False
     for offset, line in _lines(text, start):
         size = offset - start
@@ -98,27 +104,15 @@ def _prose(text: str, start: int, context: Context) -> Chunk:
 
 
 def _code(text: str, start: int, context: Context, fence: Fence) -> Chunk:
-    stop, after_blank = len(text), False
-    for offset, line in _lines(text, start):
-        size = offset - start
-        closes = _closes(fence, line) and _starts_line(text, offset)
-        if closes and not size:
-            return Chunk("fence_bottom", start, line, context, Context(gap=True))
-        # Each chunk is highlighted alone, so cut where a lexer is likely to be outside any string.
-        is_calm = after_blank and size > _SMALL_CHUNK and not line[0].isspace()
-        if size and (
-            closes
-            or size > _LARGE_CHUNK
-            or not _starts_line(text, offset)
-            or (is_calm and text.count('"""', start, offset) % 2 == 0)
-        ):
-            stop = offset
-            break
-        after_blank = line.isspace()
+    limit = start + LONGEST_LINE
+    stop = (limit < len(text) and text.rfind("\n", start, limit) + 1) or _cut_line(text, limit)
+    if fence.marker:
+        closing_line = rf"^ {{0,{len(fence.margin) + 3}}}{fence.marker}+[ \t\r]*$\n?"
+        if closing := re.compile(closing_line, re.MULTILINE).search(text, start, stop):
+            if closing.start() == start:
+                return Chunk("fence_bottom", start, closing[0], context, Context(gap=True))
+            stop = closing.start()
+    # Each chunk is highlighted alone, so cut where a lexer is likely to be outside any string.
+    pauses = (pause.end() for pause in _PAUSE_IN_CODE.finditer(text, start + _SMALL_CHUNK, stop))
+    stop = next((pause for pause in pauses if text.count('"""', start, pause) % 2 == 0), stop)
     return Chunk("code", start, text[start:stop], context, context)
-
-
-def _closes(fence: Fence, line: str) -> bool:
-    if not fence.marker or fence.marker not in line:
-        return False
-    return not line.strip().strip(fence.marker[0]) and indent_of(line) < len(fence.margin) + 4

@@ -13,7 +13,7 @@ from axcrew_tui.ui.transcript.look import Inks
 from axcrew_tui.ui.transcript.markdown import markdown_rows
 from axcrew_tui.ui.transcript.rows import Row, blank, span, wrap
 
-Form = Literal["markdown", "code", "plain", "aside", "warning", "error"]
+Form = Literal["markdown", "code", "plain", "aside", "error"]
 
 
 class Document:
@@ -57,10 +57,11 @@ class Document:
         return 1 + max(line_breaks + len(self.text) // (2 * width), len(self.text) // width)
 
     def rows(self, index: int, width: int, inks: Inks) -> list[Row]:
-        rows = _chunk_rows(self.chunks[index], self.form, max(width, 4), inks)
-        if rows and index + 1 < len(self._chunks) and not (text := self._chunks[index].text).endswith("\n"):
-            is_trimmed = self._chunks[index].kind == "prose" and text.endswith(" ")
-            return [*rows[:-1], rows[-1]._replace(end=" " if is_trimmed else "")]  # the line goes on
+        chunk, is_last = self.chunks[index], index + 1 == len(self._chunks)
+        rows = (_last_chunk_rows if is_last else _frozen_chunk_rows)(chunk, self.form, max(width, 4), inks)
+        if rows and not is_last and not chunk.text.endswith("\n"):  # the line goes on
+            is_trimmed = chunk.kind == "prose" and chunk.text.endswith(" ")
+            return [*rows[:-1], rows[-1]._replace(end=" " if is_trimmed else "")]
         return rows
 
     def _cut_again(self, text: str) -> None:
@@ -81,12 +82,13 @@ def _index_at(chunks: list[Chunk], offset: int) -> int:
     return bisect_right(chunks, offset, key=lambda chunk: chunk.start) - 1
 
 
-@lru_cache(maxsize=512)
 def _chunk_rows(chunk: Chunk, form: Form, width: int, inks: Inks) -> list[Row]:
     if form not in ("markdown", "code"):
-        style = {"aside": inks.aside, "warning": inks.warning, "error": inks.error}.get(form, inks.text)
+        style = {"aside": inks.aside, "error": inks.error}.get(form, inks.text)
         return wrap([span(chunk.text, style)], width)
     fence = chunk.context.fence or chunk.following.fence
+    if not fence and chunk.text.isspace():
+        return []
     indent = len(fence.margin) if fence else 0
     if chunk.start and not fence:  # prose that is indented goes on with a list item, after its code
         indent = indent_of(chunk.text.lstrip("\n"))
@@ -106,3 +108,9 @@ def _chunk_rows(chunk: Chunk, form: Form, width: int, inks: Inks) -> list[Row]:
             for row in rows
         ]
     return [Row(), *rows] if rows and chunk.context.gap else rows
+
+
+# Apart, so that the many versions of a growing chunk never push out the finished ones.
+# Both hold a few screens and no more, as every object in them slows the garbage collector.
+_frozen_chunk_rows = lru_cache(maxsize=96)(_chunk_rows)
+_last_chunk_rows = lru_cache(maxsize=48)(_chunk_rows)

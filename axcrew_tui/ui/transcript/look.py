@@ -43,7 +43,7 @@ class Look:
 
     inks: Inks
     crew: Sequence[str] = ()
-    tick: int = 0
+    tick: int | None = None  # None where the user has turned animations off
     is_animated: bool = False
 
     def agent(self, name: str) -> Style:
@@ -51,5 +51,5 @@ class Look:
 
     def spinner(self) -> str:
         """Drawing a spinner is what asks for the next frame, so none is drawn while nothing moves."""
-        self.is_animated = True
-        return SPINNER[self.tick % len(SPINNER)]
+        self.is_animated = self.tick is not None
+        return SPINNER[(self.tick or 0) % len(SPINNER)]

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from rich.segment import Segment
 from rich.style import Style
 
+from axcrew_tui.display import printable
 from axcrew_tui.ui.transcript.code import code_rows
 from axcrew_tui.ui.transcript.look import Inks
 from axcrew_tui.ui.transcript.rows import Row, Spans, hang, span, wrap
@@ -14,6 +15,7 @@ from axcrew_tui.ui.transcript.table import table_rows
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
+    from markdown_it.token import Token
     from markdown_it.tree import SyntaxTreeNode as Node
 
 _EMPHASIS = {"strong": Style(bold=True), "em": Style(italic=True), "s": Style(strike=True)}
@@ -22,7 +24,11 @@ _EMPHASIS = {"strong": Style(bold=True), "em": Style(italic=True), "s": Style(st
 def markdown_rows(text: str, width: int, inks: Inks) -> list[Row]:
     from markdown_it.tree import SyntaxTreeNode
 
-    return _blocks(SyntaxTreeNode(_parser().parse(text)).children, width, inks.text, inks)
+    tokens = _parser().parse(printable(text))
+    for token in tokens:
+        # Emphasis can nest deeper than a tree can be built, so inline tokens stay a flat list.
+        token.meta, token.children = {"inline": token.children or []}, None
+    return _blocks(SyntaxTreeNode(tokens).children, width, inks.text, inks)
 
 
 @cache
@@ -88,23 +94,29 @@ def _table(node: "Node", width: int, style: Style, inks: Inks) -> list[Row]:
 
 
 def _text(node: "Node", style: Style, inks: Inks) -> Spans:
-    return tuple(_inline(node, style, inks))
+    return tuple(_inline([token for child in node.children for token in child.meta["inline"]], style, inks))
 
 
-def _inline(parent: "Node", style: Style, inks: Inks) -> Iterator[Segment]:
-    for node in parent.children:
-        match node.type:
-            case "text" | "text_special":
-                yield span(node.content, style)
-            case "softbreak" | "hardbreak":  # in a chat, a new line is meant as one
-                yield Segment("\n")
-            case "code_inline":
-                yield span(node.content, style + inks.code)
-            case "link" | "image":
-                yield from _inline(node, style + inks.link, inks)
-                target = str(node.attrs.get("href") or node.attrs.get("src") or "")
-                # Shown rather than hidden in a terminal hyperlink: a model's link may not be what it says.
-                if target and node.markup != "autolink" and not target.startswith("data:"):
-                    yield span(f" ({target})", inks.muted)
-            case _:
-                yield from _inline(node, style + _EMPHASIS.get(node.type), inks)
+def _inline(tokens: Sequence["Token"], style: Style, inks: Inks) -> Iterator[Segment]:
+    opened: list[tuple[Token, Style]] = []  # with the style outside each
+    for token in tokens:
+        if token.nesting > 0:
+            opened.append((token, style))
+            style += _EMPHASIS.get(token.tag, inks.link)
+        elif token.nesting < 0:
+            opening, style = opened.pop()
+            yield from _target(opening, inks)
+        elif token.type == "image":
+            yield span(" ".join(token.content.split()), style + inks.link)
+            yield from _target(token, inks)
+        elif token.type in ("softbreak", "hardbreak"):  # in a chat, a new line is meant as one
+            yield Segment("\n")
+        else:
+            yield span(token.content, style + inks.code if token.type == "code_inline" else style)
+
+
+def _target(token: "Token", inks: Inks) -> Iterator[Segment]:
+    """Shown rather than hidden in a terminal hyperlink: a model's link may not be what it says."""
+    target = str(token.attrs.get("href") or token.attrs.get("src") or "")
+    if target and token.markup != "autolink" and not target.startswith("data:"):
+        yield span(f" ({target})", inks.muted)

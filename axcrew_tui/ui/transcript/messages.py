@@ -20,9 +20,14 @@ def _marked(rows: list[Row], marker: Segment, chunk: int) -> list[Row]:
 
 
 class UserMessage(Entry):
-    def __init__(self, text: str) -> None:
+    def __init__(self, message: str, inputs: dict[str, str]) -> None:
         super().__init__()
-        self.document = Document(text, "plain")
+        if message:
+            for name, text in inputs.items():
+                self.add(Passage(Document(text, "plain"), name, max(map(cell_len, inputs))))
+        else:  # the inputs are all that was said
+            message = "\n".join(f"{name}: {text}" for name, text in inputs.items())
+        self.document = Document(message, "plain")
 
     def head(self, width: int, look: Look) -> list[Row]:
         return [Row(left=(Segment("▄" * width, look.inks.surface_edge),), end="")]
@@ -52,8 +57,9 @@ class Passage(Entry):
         return self._column if self._column <= width // 3 else 0
 
     def head(self, width: int, look: Look) -> list[Row]:
-        if self.title and not (self._indent(width) and self.document.text.strip()):
-            return [Row(shorten([span(self.title, look.inks.muted)], width))]
+        is_blank = not self.document.text or self.document.text.isspace()
+        if is_blank or (self.title and not self._indent(width)):
+            return [Row(shorten([span(self.title or "(empty)", look.inks.muted)], width))]
         return []
 
     def body(self, document: Document, chunk: int, width: int, look: Look) -> list[Row]:
@@ -83,9 +89,8 @@ class Notice(Entry):
 
     def body(self, document: Document, chunk: int, width: int, look: Look) -> list[Row]:
         inks = look.inks
-        sign, style = {"info": ("·", inks.muted), "warning": ("!", inks.warning), "error": ("×", inks.error)}[
-            self.level
-        ]
+        sign = {"info": "·", "warning": "!", "error": "×"}[self.level]
+        style = {"info": inks.muted, "warning": inks.warning, "error": inks.error}[self.level]
         return _marked(document.rows(chunk, width - 2, inks), Segment(f"{sign} ", style), chunk)
 
 

@@ -8,7 +8,7 @@ from rich.segment import Segment
 from axcrew_tui.ui.transcript.entry import Entry
 from axcrew_tui.ui.transcript.layout import Layout
 from axcrew_tui.ui.transcript.look import Look
-from axcrew_tui.ui.transcript.rows import Row, Spans, blank, width_of
+from axcrew_tui.ui.transcript.rows import Row, Spans, blank, shorten, width_of
 from axcrew_tui.ui.transcript.steps import AgentCall, Foldable
 
 _NARROWEST_TILE = 28
@@ -85,10 +85,11 @@ def _tile(agent: Entry, rows: list[Row], has_more: bool, height: int, width: int
         ruled = (Segment(left, inks.line), *label, Segment(rule, inks.line))
         return Row(ruled, right=(Segment(note, inks.muted), Segment(right, inks.line))).spans(width)
 
-    name = (agent.sign(look), *agent.summary(width, look)[:1], *agent.outcome(look), blank(1))
+    more = "↑ more" if has_more and width >= _NARROWEST_TILE else ""
+    name = (agent.sign(look), *shorten(agent.summary(width, look), width - len(more) - 10), blank(1))
     padded = [*rows, *[Row()] * (height - len(rows))]
     return [
-        edge("╭ ", name, "↑ more" if has_more and width_of(name) + 12 <= width else "", "─╮"),
+        edge("╭ ", name, more, "─╮"),
         *(
             (Segment("│ ", inks.line), *row.spans(width - _FRAME_WIDTH), Segment(" │", inks.line))
             for row in padded

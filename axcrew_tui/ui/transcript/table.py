@@ -6,7 +6,7 @@ from itertools import zip_longest
 from rich.segment import Segment
 
 from axcrew_tui.ui.transcript.look import Inks
-from axcrew_tui.ui.transcript.rows import Row, Spans, blank, width_of, wrap
+from axcrew_tui.ui.transcript.rows import Row, Spans, width_of, wrap
 
 _GAP = 3
 _NARROWEST_COLUMN = 6
@@ -21,7 +21,7 @@ def table_rows(
         return _as_records(cells, width, inks)
     widths = _share(room, natural)
     rule = Row(left=(Segment((" " * _GAP).join("─" * column for column in widths), inks.line),), end="")
-    head, *records = [_record(record, widths, alignments) for record in cells]
+    head, *records = [_record(record, widths, alignments, inks) for record in cells]
     spacing = [Row(end="")] if any(len(record) > 1 for record in records) else []
     body = [row for record in records for row in (*spacing, *record)]
     return [*head, rule, *body[len(spacing) :]]
@@ -36,15 +36,18 @@ def _share(room: int, natural: Sequence[int]) -> list[int]:
     return widths
 
 
-def _record(cells: Sequence[Spans], widths: Sequence[int], alignments: Sequence[str]) -> list[Row]:
+def _record(
+    cells: Sequence[Spans], widths: Sequence[int], alignments: Sequence[str], inks: Inks
+) -> list[Row]:
     rows = []
     for pieces in zip_longest(*map(wrap, cells, widths), fillvalue=Row()):
         spans: list[Segment] = []
         for piece, width, alignment in zip(pieces, widths, alignments, strict=True):
             spare = width - width_of(piece.body)
             before = {"right": spare, "center": spare // 2}.get(alignment, 0)
-            spans += [blank(before), *piece.body, blank(spare - before + _GAP)]
-        rows.append(Row(tuple(span for span in spans[:-1] if span.text)))
+            spans += [Segment(" " * before, inks.text), *piece.body]
+            spans.append(Segment(" " * (spare - before + _GAP), inks.text))
+        rows.append(Row(tuple(Segment.simplify(span for span in spans[:-1] if span.text))))
     return rows
 
 

@@ -1,8 +1,11 @@
 """Shows a tree of entries in Textual: frames, scrolling and the scrollbar."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from time import monotonic
 
+from rich.segment import Segment
+from rich.style import Style
 from textual import events
 from textual.geometry import Region, Size
 from textual.message import Message
@@ -46,7 +49,7 @@ class EntryView(ScrollView):
     _drawn_size = Size(0, 0)
 
     def _show(self, root: Entry) -> None:
-        self._viewport = Viewport(Layout(root, 0, Look(inks_of(DARK))))
+        self._viewport = Viewport(Layout(root, 80, Look(inks_of(DARK))))
         self._ruler = Ruler(root)
         self._cursor: Entry | None = None
         self._search: Search | None = None
@@ -62,10 +65,9 @@ class EntryView(ScrollView):
         return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
-        width = self._drawn_size.width
         if y >= len(self._painted):
-            return Strip.blank(width, self.rich_style)
-        return Strip(self._painted[y], width).apply_style(self.rich_style)
+            return Strip.blank(self._drawn_size.width, self.rich_style)
+        return _strip(self._painted[y], self.rich_style)
 
     def _draw_soon(self) -> None:
         """However many changes come before the next frame, they are drawn once."""
@@ -87,9 +89,8 @@ class EntryView(ScrollView):
         if size.width != self._drawn_size.width:
             self._selection = None  # its rows are gone
         self._drawn_size = size
-        look = Look(
-            inks_of(palette_of(self.app.current_theme)), self.agents, int(monotonic() / _SPINNER_SECONDS)
-        )
+        tick = None if self.app.animation_level == "none" else int(monotonic() / _SPINNER_SECONDS)
+        look = Look(inks_of(palette_of(self.app.current_theme)), self.agents, tick)
         self._viewport.layout.look = look
         self._viewport.resize(size.width - MARGINS, size.height)
         self._viewport.settle()
@@ -175,6 +176,12 @@ class EntryView(ScrollView):
         _take_over(message)
         if message.y is not None:
             self._jump_to(message.y)
+
+
+@lru_cache(maxsize=128)
+def _strip(spans: Spans, background: Style) -> Strip:
+    """A row that only moves keeps its strip, and with it all that Textual has cached there."""
+    return Strip(Segment.apply_style(spans, background))
 
 
 def _take_over(message: Message) -> None:

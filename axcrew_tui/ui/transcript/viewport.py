@@ -56,6 +56,13 @@ class Viewport:
         self.top = passed[-1].place if passed else place
         self.settle()
 
+    def toggle_fold(self, entry: Entry) -> None:
+        """The entry's head stays where it is, unless that would leave what it unfolds out of sight."""
+        self.hold()
+        y = next((y for y, line in enumerate(self.lines) if line.place == Place(entry)), 0)
+        entry.is_folded = not entry.is_folded
+        self.put(Place(entry), y if entry.is_folded else min(y, self.height * 2 // 3))
+
     def shows(self, entry: Entry) -> bool:
         return any(line.place.entry is entry for line in self.lines)
 

@@ -167,10 +167,7 @@ Agents that work in parallel are shown side by side: unfold them to read or sele
 
     def _perform(self, action: Action | None, entry: Entry) -> None:
         if action == "fold":
-            self._viewport.hold()
-            entry.is_folded = not entry.is_folded
-            if self._viewport.top and self._viewport.top.entry is entry and self._viewport.top.part:
-                self._viewport.top = Place(entry)
+            self._viewport.toggle_fold(entry)
             self._refolded(entry)
         elif action == "retry":
             self.action_retry()
