@@ -4,6 +4,7 @@ import json
 import re
 from typing import Any
 
+from axcrew_tui.engine.embedded import Download
 from axcrew_tui.engine.usage import Cost, round_usd
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -58,3 +59,10 @@ def money(cost: Cost) -> str:
     if not rounded:
         return "<$0.00001" if cost.complete else ">$0"
     return f"${rounded}" if cost.complete else f"≥${rounded}"
+
+
+def describe_download(download: Download) -> str:
+    return (
+        f"The embedded model {download.model} needs a download of {size(download.fetch_bytes)} "
+        f"from huggingface.co. {size(download.keep_bytes)} stays in {download.folder}."
+    )

@@ -50,7 +50,7 @@ class StepStarted(Event):
 class StepFinished(Event):
     kind: StepKind
     name: str
-    result: Any  # an agent's outputs, a tool's result or a Reply; None after an error
+    result: Any  # an agent's outputs, a tool's result or a Message; None after an error
     error: Failure | None
     seconds: float
 
@@ -94,6 +94,14 @@ class ModelCharged(Event):
     cost: Cost
     streamed: bool
     writing_seconds: float  # from the first chunk to the last
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class StepLogged(Event):
+    """What a function printed."""
+
+    text: str
 
 
 @dataclass(frozen=True, slots=True)

@@ -99,5 +99,7 @@ def palette_of(theme: Theme) -> Palette:
 
 def agent_colour(palette: Palette, agent: str, crew: Iterable[str]) -> str:
     """An agent keeps one colour in every pane: by its place in the crew, or by its name if it has none."""
-    place = next((index for index, name in enumerate(crew) if name == agent), crc32(agent.encode()))
+    place = next(
+        (index for index, name in enumerate(crew) if name == agent), crc32(agent.encode(errors="replace"))
+    )
     return palette.agents[place % len(palette.agents)]

@@ -44,7 +44,7 @@ def test_a_file_is_sent_as_what_it_holds_whatever_its_name(tmp_path, type_, cont
     assert message(type_, f"'{path}'") == [{"type": "text", "text": "x:"}, part]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1251"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_text_file_is_inlined(tmp_path, encoding):
     text = "Это обычный текстовый файл, который человек сохранил в своём редакторе."
     path = tmp_path / "notes.ts"
@@ -84,3 +84,10 @@ def test_unusable_attachments_are_refused(tmp_path):
             message("image", value)
     with pytest.raises(FieldError, match="no link"):
         message("audio", "https://example.com/a.wav")
+
+
+def test_a_text_file_in_an_old_code_page_is_refused_with_the_cause(tmp_path):
+    path = tmp_path / "notes.txt"
+    path.write_bytes("Привет".encode("cp1251"))
+    with pytest.raises(FieldError, match="Save it as UTF-8"):
+        message("file", path)

@@ -1,13 +1,13 @@
 """Image, audio and file inputs: reading them, and putting them into a chat message."""
 
 import base64
-import codecs
 import re
 import stat
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from axcrew_tui.engine.files import decode_text
 from axcrew_tui.engine.signature.errors import shown
 from axcrew_tui.engine.signature.scalars import load_json, must_be, well_formed
 
@@ -83,6 +83,8 @@ def _attachment(kind: str, content: bytes, stated_type: Any = None, filename: An
         raise ValueError("is empty.")
     name = well_formed(str(filename or ""))
     mime_type = str(_sniff(content) or stated_type or mimetypes.guess_type(name)[0] or _UNKNOWN_TYPE)
+    if mime_type.startswith("text/") and _as_text(content) is None:
+        raise ValueError("is not Unicode text. Save it as UTF-8.")
     if kind != "file" and not mime_type.startswith(f"{kind}/"):
         raise must_be("an image" if kind == "image" else "audio", mime_type)
     return {
@@ -116,14 +118,8 @@ def content_part(kind: str, media: Mapping[str, str]) -> str | dict[str, Any]:
 
 def _as_text(content: bytes) -> str | None:
     """Judged by content, as a name says little: to `mimetypes`, a .ts file is a video."""
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return content.decode("utf-16", "replace")
-    if _sniff(content) or b"\0" in content:
-        return None
     try:
-        return content.decode("utf-8-sig")
+        text = decode_text(content)
     except UnicodeDecodeError:
-        import charset_normalizer
-
-        match = charset_normalizer.from_bytes(content).best()
-        return None if match is None else str(match)
+        return None
+    return None if _sniff(content) or "\0" in text else text

@@ -1,0 +1,3 @@
+from axcrew_tui.cli import main
+
+main()

@@ -1,0 +1,58 @@
+"""The `axcrew-tui` command. Commands import the engine only when they run, so `--help` is instant."""
+
+import io
+import sys
+from typing import Any
+
+import click
+
+from axcrew_tui import __version__
+from axcrew_tui.cli.app import app
+from axcrew_tui.cli.check import check
+from axcrew_tui.cli.run import run
+from axcrew_tui.cli.schema import schema
+from axcrew_tui.cli.terminal import INTERRUPTED, exit_code, report_error
+from axcrew_tui.engine.errors import CrewError
+
+
+class _AppByDefault(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        for_group = args and args[0] in (*self.commands, *ctx.help_option_names, "--version")
+        return super().parse_args(ctx, args if for_group or ctx.resilient_parsing else ["app", *args])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except CrewError as error:
+            report_error(error.failure)
+            ctx.exit(exit_code(error.failure))
+        except (KeyboardInterrupt, click.Abort):
+            click.echo("Interrupted.", err=True)
+            ctx.exit(INTERRUPTED)
+
+
+@click.group(
+    cls=_AppByDefault,
+    commands=[app, run, check, schema],
+    subcommand_metavar="[PATH... | COMMAND ...]",
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="Exit codes: 0 done, 1 the task failed, 2 bad usage or crew file, 130 interrupted.",
+)
+@click.version_option(__version__, message="axcrew-tui %(version)s")
+def commands() -> None:
+    """The debugger for agent crews. With no command, it opens the app.
+
+    \b
+    Examples:
+      axcrew-tui                       open ./crews and the bundled crews
+      axcrew-tui my-crew.yaml          open one crew
+      axcrew-tui run planner "What is 17% of 2300?"
+      axcrew-tui check crews/*.json
+    """
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    commands(prog_name="axcrew-tui")

@@ -1,0 +1,36 @@
+"""`check`: find a crew's faults without running it."""
+
+import sys
+
+import click
+
+from axcrew_tui.cli.terminal import BAD_USAGE, report_error, warn
+from axcrew_tui.engine.errors import CrewError
+
+
+@click.command(short_help="Validate crew files.")
+@click.argument("crews", nargs=-1, required=True, metavar="CREW...")
+def check(crews: tuple[str, ...]) -> None:
+    """Validate each CREW (a file, a folder or a bundled crew) and import its modules.
+
+    It calls no model and starts no server. A missing key is a warning.
+    """
+    from axcrew_tui.display import printable
+    from axcrew_tui.engine.config.discovery import find_crews
+    from axcrew_tui.engine.config.loader import load_crew
+    from axcrew_tui.engine.runner import Runner
+
+    broken = False
+    for path in find_crews(crews):
+        try:
+            runner = Runner(load_crew(path))
+            runner.verify(str(path))
+        except CrewError as error:
+            report_error(error.failure)
+            broken = True
+            continue
+        for warning in runner.warnings(keys=True):
+            warn(f"{path}: {warning}")
+        count = len(runner.agents)
+        click.echo(printable(f"{path}: ok, {count} agent{'s' * (count != 1)}"))
+    sys.exit(BAD_USAGE if broken else 0)

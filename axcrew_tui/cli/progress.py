@@ -1,0 +1,77 @@
+"""A task's progress on standard error: its calls as they end, and one live line in a terminal."""
+
+import shutil
+import sys
+from time import monotonic
+
+import click
+
+from axcrew_tui.cli.terminal import warn
+from axcrew_tui.display import duration, one_line, size
+from axcrew_tui.engine import events
+
+
+class ProgressPrinter:
+    def __init__(self) -> None:
+        self._is_terminal = sys.stderr.isatty()
+        self._live = ""
+        self._shown_at = 0.0
+        self._stream = ("", "")  # the step that is writing, and the end of its text
+        self._calls: dict[str, str] = {}
+        self._said: set[str] = set()
+
+    def __call__(self, event: events.Event) -> None:
+        match event:
+            case events.OutputDelta() | events.ThinkingDelta():
+                if self._is_terminal:
+                    so_far = self._stream[1] if self._stream[0] == event.step else ""
+                    self._stream = event.step, (so_far + event.text)[-300:]
+                    self._show(f"{event.agent}: ", one_line(self._stream[1], 300))
+            case events.Warned() if event.message not in self._said:
+                self._said.add(event.message)
+                self._clear()
+                warn(event.message)
+            case events.ModelRetried():
+                self._clear()
+                warn(f"{event.error.message} Trying again in {duration(event.wait_seconds)}.")
+            case events.Progress():
+                self._progress(event)
+            case events.StepStarted(kind="model"):
+                self._show(f"{event.agent} is waiting for {event.name}…", at_once=True)
+            case events.StepStarted(kind="tool") if self._is_terminal:
+                self._calls[event.step] = f"{event.agent} · {event.name} {one_line(event.request, 80)}"
+                self._show(self._calls[event.step], at_once=True)
+            case events.StepFinished() if event.step in self._calls:
+                outcome = event.error.message if event.error else event.result
+                self._clear()
+                line = f"{self._calls.pop(event.step)} → {one_line(outcome, 80)}"
+                click.secho(one_line(line, 400), dim=True, err=True)
+            case events.TaskFinished():
+                self._clear()
+
+    def _progress(self, event: events.Progress) -> None:
+        if self._is_terminal:
+            amount = f" {event.done / event.total:.0%} of {size(event.total)}" if event.total else "…"
+            self._show(event.label + amount, at_once=not event.total)
+            return
+        line = f"{event.label}: {event.done * 10 // event.total * 10}%" if event.total else f"{event.label}…"
+        if line not in self._said:
+            self._said.add(line)
+            click.echo(one_line(line), err=True)
+
+    def _show(self, head: str, tail: str = "", *, at_once: bool = False) -> None:
+        if not self._is_terminal or not (at_once or monotonic() - self._shown_at > 0.05):
+            return
+        from rich.cells import cell_len, set_cell_size
+
+        width = shutil.get_terminal_size().columns - 1
+        head = one_line(head) + " " * bool(tail)
+        while tail and cell_len(head + tail) > width:
+            tail = tail[8:]
+        self._live, self._shown_at = set_cell_size(head + tail, width).rstrip(), monotonic()
+        click.echo("\r\x1b[K" + click.style(self._live, dim=True), err=True, nl=False)
+
+    def _clear(self) -> None:
+        if self._live:
+            click.echo("\r\x1b[K", err=True, nl=False)
+            self._live = ""

@@ -1,0 +1,56 @@
+"""`run`: one task, without the app."""
+
+import sys
+
+import click
+
+from axcrew_tui.cli.options import ModelOptions, model_options
+
+
+def _pairs(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+    for value in values:
+        if not value.partition("=")[0] or "=" not in value:
+            raise click.BadParameter(f"{value!r} should be {parameter.metavar}.")
+    return {name.strip(): text for name, _, text in (value.partition("=") for value in values)}
+
+
+@click.command(short_help="Run one task and print the answer.")
+@click.argument("crew")
+@click.argument("text", default="")
+@click.option("--agent", "-a", default="", metavar="AGENT", help="Address this agent directly.")
+@click.option(
+    "--input", "-i", "inputs", multiple=True, callback=_pairs, metavar="NAME=VALUE", help="An input."
+)
+@click.option(
+    "--state", multiple=True, callback=_pairs, metavar="KEY=VALUE", help="Shared state; may be JSON."
+)
+@click.option("--json", "as_json", is_flag=True, help="Print one object with outputs, state and metrics.")
+@click.option("--events", "as_events", is_flag=True, help="Print each event as a line of JSON.")
+@model_options
+def run(
+    crew: str,
+    text: str,
+    agent: str,
+    inputs: dict[str, str],
+    state: dict[str, str],
+    as_json: bool,
+    as_events: bool,
+    options: ModelOptions,
+) -> None:
+    """Send TEXT to CREW and print the answer.
+
+    CREW is a file, or a bundled crew such as planner. TEXT may be - for standard input. The answer goes to
+    standard output; progress and errors go to standard error.
+
+    \b
+    Examples:
+      axcrew-tui run planner "How many days are there from 2027-03-04 to 2027-12-25?"
+      axcrew-tui run crew.yaml -a Writer -i topic=owls -i words=50 --json
+      cat report.txt | axcrew-tui run crew.yaml - --model ollama/qwen3
+    """
+    if as_json and as_events:
+        raise click.UsageError("Choose one of --json and --events.")
+    from axcrew_tui.cli.task import TaskCommand
+
+    command = TaskCommand(options, "json" if as_json else "events" if as_events else "plain")
+    sys.exit(command.execute(lambda: command.run(crew, text, agent, inputs, state)))

@@ -1,0 +1,115 @@
+"""Running one task from a command, and printing how it ended."""
+
+import asyncio
+import json
+import signal
+import sys
+from collections.abc import Callable, Coroutine
+from dataclasses import replace
+from typing import Any, Literal
+
+import click
+
+from axcrew_tui.cli.options import ModelOptions
+from axcrew_tui.cli.progress import ProgressPrinter
+from axcrew_tui.cli.terminal import FAILED, exit_code, print_json, report_error, tell, warn
+from axcrew_tui.display import as_text, printable
+from axcrew_tui.engine.config.discovery import resolve_crew
+from axcrew_tui.engine.config.loader import load_crew
+from axcrew_tui.engine.conversation import Conversation
+from axcrew_tui.engine.debug_log import debug_logger
+from axcrew_tui.engine.errors import CrewError, Failure
+from axcrew_tui.engine.event_json import event_to_json
+from axcrew_tui.engine.events import Event, EventBus, TaskFinished
+from axcrew_tui.engine.files import decode_text, describe_read_error
+from axcrew_tui.engine.gate import failure_of
+from axcrew_tui.engine.metrics import Metrics
+from axcrew_tui.engine.runner import Runner
+from axcrew_tui.engine.state import snapshot
+
+
+class TaskCommand:
+    def __init__(self, options: ModelOptions, output: Literal["plain", "json", "events"]) -> None:
+        self._options, self._output = options, output
+        self._events, self._metrics = EventBus(), Metrics()
+        self._conversation: Conversation | None = None
+        self._end = TaskFinished("", "", "", "failed", {}, None, 0)
+        for listener in (self._metrics.observe, self._observe, ProgressPrinter()):
+            self._events.subscribe(listener)
+
+    def execute(self, work: Callable[[], Coroutine[Any, Any, None]]) -> int:
+        """Do the work, print the outcome whatever it is, and return the exit code."""
+        signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+        try:
+            asyncio.run(work())
+        except (Exception, KeyboardInterrupt) as error:
+            if not self._end.task:
+                self._end = replace(self._end, error=failure_of(error))
+                self._observe(self._end)
+        failure = self._end.error
+        if self._output == "json":
+            print_json(self._report(failure), indent=2)
+        elif self._output == "plain" and not failure:
+            self._print_outputs()
+        if not failure:
+            return 0
+        report_error(failure)
+        if self._options.debug and failure.traceback:
+            tell(failure.traceback)
+        return FAILED if failure.kind == "input" and self._end.task else exit_code(failure)
+
+    async def run(
+        self, crew: str, text: str, agent: str, inputs: dict[str, str], state: dict[str, str]
+    ) -> None:
+        definition = load_crew(resolve_crew(crew))
+        async with Runner(definition, self._options.for_engine(), self._events) as runner:
+            for warning in runner.warnings(keys=False):
+                warn(f"{crew}: {warning}")
+            self._events.subscribe(debug_logger(definition, tell, everything=self._options.debug))
+            values = {key: _json_or_text(value) for key, value in state.items()}
+            self._conversation = runner.new_conversation(agent, values)
+            await runner.run(self._conversation, _read_standard_input() if text == "-" else text, inputs)
+
+    def _observe(self, event: Event) -> None:
+        if type(event) is TaskFinished:
+            self._end = event
+        if self._output == "events":
+            try:
+                print_json(event_to_json(event))
+            except BrokenPipeError:  # the reader has seen enough, so stop paying for more
+                self._output = "plain"
+                signal.raise_signal(signal.SIGINT)
+
+    def _report(self, failure: Failure | None) -> dict[str, Any]:
+        conversation = self._conversation
+        report = {
+            "taskId": self._end.task or None,
+            "conversationId": conversation.id if conversation else None,
+            "agent": self._end.agent or None,
+            "outputs": self._end.outputs,
+            "state": {key: snapshot(value) for key, value in conversation.state.items()}
+            if conversation
+            else {},
+            "metrics": self._metrics.report(),
+        }
+        return report | ({"error": {"kind": failure.kind, "message": str(failure)}} if failure else {})
+
+    def _print_outputs(self) -> None:
+        outputs = self._end.outputs
+        for name, value in outputs.items():
+            line = as_text(value) if len(outputs) == 1 else f"{name}: {as_text(value)}"
+            click.echo(printable(line))
+
+
+def _json_or_text(text: str) -> Any:
+    try:
+        return json.loads(text, parse_constant=str)
+    except ValueError:
+        return text
+
+
+def _read_standard_input() -> str:
+    try:
+        return decode_text(sys.stdin.buffer.read()).rstrip("\r\n")
+    except UnicodeDecodeError as error:
+        raise CrewError("input", f"Standard input: {describe_read_error(error)}") from error

@@ -1,0 +1,39 @@
+"""What all commands share when they speak to the user."""
+
+import json
+import sys
+from typing import Any
+
+import click
+
+from axcrew_tui.engine.errors import Failure
+
+FAILED, BAD_USAGE, INTERRUPTED = 1, 2, 130
+
+
+def exit_code(failure: Failure) -> int:
+    return {"config": BAD_USAGE, "input": BAD_USAGE, "cancelled": INTERRUPTED}.get(failure.kind, FAILED)
+
+
+def tell(text: str, label: str = "", colour: str | None = None) -> None:
+    """A line for standard error. Outside text in it cannot control the terminal."""
+    from axcrew_tui.display import printable
+
+    prefix = click.style(f"{label}: ", fg=colour, bold=True) if label else ""
+    click.echo(prefix + printable(text), err=True)
+
+
+def warn(message: str) -> None:
+    tell(message, "warning", "yellow")
+
+
+def report_error(failure: Failure) -> None:
+    for line in failure.message.splitlines() if failure.kind == "config" else [failure.message]:
+        tell(line, "error", "red")
+    if failure.hint:
+        tell(failure.hint)
+
+
+def print_json(value: Any, indent: int | None = None) -> None:
+    sys.stdout.write(json.dumps(value, indent=indent, default=str) + "\n")
+    sys.stdout.flush()

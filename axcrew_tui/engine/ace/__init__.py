@@ -1,0 +1,1 @@
+"""Playbooks: the short bullets that an agent has learnt."""

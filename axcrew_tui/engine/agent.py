@@ -1,0 +1,51 @@
+"""An agent as its crew file describes it: its model and its prompt."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+from axcrew_tui.engine.ace.playbook import Playbook
+from axcrew_tui.engine.ace.playbook_file import PlaybookFile
+from axcrew_tui.engine.config.definition import CrewDefinition
+from axcrew_tui.engine.config.schema import AgentConfig
+from axcrew_tui.engine.models.endpoint import Endpoint, ModelChoice, resolve_endpoint
+from axcrew_tui.engine.signature import parse_signature
+from axcrew_tui.engine.tools.tool import ToolSpec, tool_name
+
+
+class Agent:
+    def __init__(
+        self, config: AgentConfig, crew: CrewDefinition, override: ModelChoice, variables: Mapping[str, str]
+    ) -> None:
+        self.config, self.name = config, config.name
+        self.signature = parse_signature(config.signature)
+        self.max_steps = config.options.max_steps or crew.config.limits.max_steps
+        self._crew, self._override, self._variables = crew, override, variables
+
+    @cached_property
+    def endpoint(self) -> Endpoint:
+        return resolve_endpoint(self.config, self._override, self._variables)
+
+    @cached_property
+    def playbook(self) -> PlaybookFile:
+        return PlaybookFile(self._crew, self.config)
+
+    @cached_property
+    def as_tool(self) -> ToolSpec:
+        description = self.config.description or self.signature.description
+        return ToolSpec(tool_name(self.name), description, self.signature.input_schema())
+
+    def instructions(self, playbook: Playbook | None) -> dict[str, str]:
+        """The system prompt. The playbook is last, so that a lesson leaves the cached prefix whole."""
+        return self._fixed_instructions | {"playbook": playbook.prompt() if playbook else ""}
+
+    @cached_property
+    def _fixed_instructions(self) -> dict[str, str]:
+        config, signature = self.config, self.signature
+        role = config.description and f"You are {self.name}. Your job: {config.description}"
+        definition = [config.definition or config.prompt or role, signature.description]
+        examples = [f"Example:\n{signature.render_example(example)}" for example in config.examples]
+        return {
+            "definition": "\n".join(part.strip() for part in definition if part),
+            "signature": signature.instructions(),
+            "examples": "\n\n".join(examples),
+        }

@@ -1,0 +1,1 @@
+"""The crew file: reading it, checking it and finding it."""

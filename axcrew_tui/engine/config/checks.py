@@ -1,0 +1,108 @@
+"""Checks across keys. They read the raw data, so that they also run beside errors of form."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+from axcrew_tui.engine.config.problems import Problem
+from axcrew_tui.engine.models.providers import check_key_name, check_url, find_provider
+from axcrew_tui.engine.signature import DEFAULT_SIGNATURE, FieldError, SignatureError, parse_signature
+from axcrew_tui.engine.suggest import suggest
+from axcrew_tui.engine.tools.tool import tool_name
+
+Data = Mapping[str, Any]
+
+
+def texts(data: Data, key: str) -> list[str]:
+    value = data.get(key)
+    return [item for item in value if isinstance(item, str)] if isinstance(value, list) else []
+
+
+def check_crew(crew: Data, agents: list[Data], functions: Collection[str] | None) -> Iterator[Problem]:
+    """`functions` is None where the names cannot be known without running the crew's modules."""
+    named = [agent for agent in agents if isinstance(agent.get("name"), str)]
+    names = Counter(agent["name"] for agent in named)
+    for name, uses in names.items():
+        if uses > 1:
+            yield Problem(f"{uses} agents have this name. Give each its own.", "name", name)
+    entry = crew.get("entry")
+    if entry and crew.get("stages"):
+        yield Problem("`stages` runs in place of `entry`. Keep one of them.", "entry")
+    yield from _unknown("agent", [entry] if isinstance(entry, str) else [], names, "entry")
+    yield from _unknown("agent", texts(crew, "stages"), names, "stages")
+    for agent in named:
+        name = agent["name"]
+        for key in ("agents", "handoffs"):
+            yield from _unknown("agent", texts(agent, key), names, key, name)
+        if functions is not None:
+            yield from _unknown("function", texts(agent, "functions"), functions, "functions", name)
+        for key, message in (*_check_signature(agent), *_check_tool_names(agent), *_check_models(agent)):
+            yield Problem(message, key, name)
+    yield from _cycles({agent["name"]: texts(agent, "agents") for agent in named})
+
+
+def _unknown(
+    what: str, used: list[str], known: Collection[str], key: str, agent: str = ""
+) -> Iterator[Problem]:
+    for name in used:
+        if name not in known:
+            where = " Your own come from a file in `modules`." if what == "function" else ""
+            yield Problem(f"there is no {what} '{name}'. {suggest(name, known)}{where}", key, agent)
+
+
+def _check_signature(agent: Data) -> Iterator[tuple[str, str]]:
+    text = agent.get("signature")
+    try:
+        signature = parse_signature(text if isinstance(text, str) else DEFAULT_SIGNATURE)
+    except SignatureError as error:
+        yield "signature", str(error)
+        return
+    examples = agent.get("examples")
+    for index, example in enumerate(examples if isinstance(examples, list) else ()):
+        try:
+            if isinstance(example, dict):
+                signature.render_example(example)
+        except FieldError as error:
+            yield f"examples[{index}]", str(error)
+
+
+def _check_tool_names(agent: Data) -> Iterator[tuple[str, str]]:
+    taken: dict[str, str] = {}
+    for key in ("functions", "agents"):
+        for name in dict.fromkeys(texts(agent, key)):
+            if other := taken.get(tool_name(name)):
+                yield key, f"'{name}' and '{other}' would be one tool to the model. Rename one."
+            taken[tool_name(name)] = name
+
+
+def _check_models(agent: Data) -> Iterator[tuple[str, str]]:
+    checks = {
+        "provider": find_provider,
+        "providerKeyName": check_key_name,
+        "apiURL": check_url,
+        "providerArgs.url": check_url,
+    }
+    for prefix in ("", "ace.teacher."):
+        for key, check in checks.items():
+            value: Any = agent
+            for part in (prefix + key).split("."):
+                value = value.get(part) if isinstance(value, Mapping) else None
+            try:
+                if isinstance(value, str):
+                    check(value)
+            except ValueError as error:
+                yield prefix + key, str(error)
+
+
+def _cycles(calls: dict[str, list[str]]) -> Iterator[Problem]:
+    while True:
+        try:
+            TopologicalSorter(calls).prepare()
+        except CycleError as error:
+            cycle = error.args[1][::-1]
+            advice = "Remove one of these calls, or use `handoffs`, where cycles are fine."
+            yield Problem(f"a cycle: {' → '.join(cycle)}. {advice}", "agents", cycle[0])
+            calls = calls | {cycle[0]: [name for name in calls[cycle[0]] if name != cycle[1]]}
+        else:
+            return

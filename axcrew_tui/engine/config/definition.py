@@ -1,0 +1,59 @@
+"""A crew that has passed every check."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from axcrew_tui.engine.config.problems import Problem
+from axcrew_tui.engine.config.schema import AgentConfig, CrewConfig
+from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.folders import bundled_folder, data_folder
+from axcrew_tui.engine.suggest import suggest
+
+
+def project_folder(path: Path | None) -> Path:
+    if path is None:
+        return Path.cwd()
+    return path.parent.parent if path.parent.name == "crews" else path.parent
+
+
+def is_bundled(path: Path | None) -> bool:
+    return path is not None and path.resolve().parent == bundled_folder() / "crews"
+
+
+@dataclass(frozen=True)
+class CrewDefinition:
+    config: CrewConfig
+    path: Path | None  # None for a dict
+    folder: Path  # relative paths resolve against it
+    functions: Mapping[str, Any]
+    warnings: tuple[Problem, ...]
+
+    @property
+    def stem(self) -> str:
+        return self.path.stem if self.path else self.config.name or "crew"
+
+    @property
+    def name(self) -> str:
+        return self.config.name or self.stem
+
+    @property
+    def writable_folder(self) -> Path:
+        return data_folder() if is_bundled(self.path) else self.folder
+
+    @cached_property
+    def agents(self) -> dict[str, AgentConfig]:
+        return {agent.name: agent for agent in self.config.crew}
+
+    @cached_property
+    def entry(self) -> str:
+        listed = {n for a in self.config.crew for n in (*a.agents, *a.handoffs) if n != a.name}
+        unlisted = (name for name in self.agents if name not in listed)
+        return self.config.entry or next(unlisted, self.config.crew[0].name)
+
+    def agent(self, name: str) -> AgentConfig:
+        if name not in self.agents:
+            raise CrewError("input", f"{self.name} has no agent '{name}'.", suggest(name, self.agents))
+        return self.agents[name]

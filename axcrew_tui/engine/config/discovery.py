@@ -1,0 +1,69 @@
+"""Where crews are."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from axcrew_tui.engine.config.document import YAML_SUFFIXES
+from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.folders import bundled_folder
+from axcrew_tui.engine.suggest import suggest
+
+_SUFFIXES = (".json", ".jsonc", ".json5", *YAML_SUFFIXES)
+
+
+def bundled_crews() -> dict[str, Path]:
+    return {path.stem: path for path in _files_in(bundled_folder() / "crews")}
+
+
+def resolve_crew(name: str) -> Path:
+    """A path, or a bundled crew's name."""
+    path = Path(name).expanduser()
+    if path.is_file():
+        return path
+    bundled = bundled_crews()
+    if name in bundled:
+        return bundled[name]
+    nearby = [str(found) for found in (_crews_in(path) if path.is_dir() else _files_in(path.parent))]
+    if path.is_dir():
+        hint = f"Name a crew file, such as {nearby[0]}." if nearby else "Name a crew file."
+        raise CrewError("input", f"{name} is a folder.", hint)
+    known = [*bundled, *nearby, *map(str, _files_in(Path("crews")))]
+    raise CrewError("input", f"There is no crew file or bundled crew '{name}'.", suggest(name, known))
+
+
+def find_crews(names: Sequence[str]) -> list[Path]:
+    """The named crews and folders; with none, the current folder's crews and then the bundled ones."""
+    found: list[Path] = []
+    for name in names:
+        folder = Path(name).expanduser()
+        if folder.is_dir() and (inside := _crews_in(folder)):
+            found += inside
+        else:
+            found.append(resolve_crew(name))
+    if not names:
+        bundled = _first(bundled_crews().values(), "planner")
+        found = [path for path in _project_crews(Path.cwd()) if path.resolve() not in bundled] + bundled
+    return list({path.resolve(): path for path in found}.values())
+
+
+def _first(paths: Iterable[Path], stem: str) -> list[Path]:
+    return sorted(paths, key=lambda path: path.stem != stem)
+
+
+def _crews_in(folder: Path) -> list[Path]:
+    return _project_crews(folder) or _files_in(folder)
+
+
+def _project_crews(folder: Path) -> list[Path]:
+    config = folder / "agentConfig.json"
+    return _files_in(folder / "crews") + ([config] if config.is_file() else [])
+
+
+def _files_in(folder: Path) -> list[Path]:
+    return sorted(
+        path
+        for path in folder.glob("*")
+        if path.suffix.lower() in _SUFFIXES
+        and not path.name.startswith(".")
+        and not path.name.endswith(".schema.json")
+    )

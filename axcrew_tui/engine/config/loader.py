@@ -1,0 +1,115 @@
+"""From a file or a dict to a checked crew, with all errors at once."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from axcrew_tui.engine.config.checks import check_crew, texts
+from axcrew_tui.engine.config.definition import CrewDefinition, project_folder
+from axcrew_tui.engine.config.document import DocumentError, check_size, read_document
+from axcrew_tui.engine.config.problems import ConfigError, KeyPath, Problem, dotted, explain, idle_keys
+from axcrew_tui.engine.config.schema import CrewConfig
+from axcrew_tui.engine.tools.builtin import BUILTIN_FUNCTIONS
+from axcrew_tui.engine.tools.modules import ModuleError, import_functions
+
+Source = str | Path | Mapping[str, Any]
+
+
+def load_crew(
+    source: Source, functions: Mapping[str, Any] | None = None, *, import_modules: bool = True
+) -> CrewDefinition:
+    """Raises ConfigError. With `import_modules` off, nothing of the crew's runs."""
+    path = None if isinstance(source, Mapping) else Path(source).expanduser().absolute()
+    label = str(source) if path else "crew"
+    try:
+        data = read_document(path) if path else source
+        check_size(data)
+    except DocumentError as error:
+        raise ConfigError(label, [Problem(str(error))]) from error
+    if not isinstance(data, Mapping):
+        raise ConfigError(label, [Problem('should be an object like {"crew": [{"name": "Helper"}]}.')])
+
+    merged = _apply_defaults(data)
+    problems: list[Problem] = []
+    try:
+        config = CrewConfig.model_validate(merged)
+    except ValidationError as error:
+        problems += [_locate(data, *found) for found in explain(error, CrewConfig)]
+
+    folder = project_folder(path)
+    registry = dict(BUILTIN_FUNCTIONS)
+    unread = texts(data, "modules")
+    for module in list(unread) if import_modules else ():
+        try:
+            registry |= import_functions(folder / Path(module).expanduser())
+            unread.remove(module)
+        except ModuleError as error:
+            problems.append(Problem(str(error), "modules"))
+    registry |= functions or {}
+
+    listed = merged.get("crew")
+    agents = [agent for agent in listed if isinstance(agent, Mapping)] if isinstance(listed, list) else []
+    problems += check_crew(data, agents, None if unread else registry)
+    if problems:
+        raise ConfigError(label, problems)
+    warnings = (
+        _locate(data, *found)
+        for index, agent in enumerate(config.crew)
+        for found in idle_keys(agent, ("crew", index))
+    )
+    return CrewDefinition(config, path, folder, registry, tuple(dict.fromkeys(warnings)))
+
+
+def _apply_defaults(data: Mapping[str, Any]) -> dict[str, Any]:
+    defaults, agents = data.get("defaults"), data.get("crew")
+    if not (isinstance(defaults, Mapping) and isinstance(agents, list)):
+        return dict(data)
+    # Defaults may be partial, so they are validated only as part of each agent.
+    return {**data, "defaults": None, "crew": [_merge(_inherited(defaults, own), own) for own in agents]}
+
+
+def _inherited(defaults: Mapping[str, Any], own: Any) -> dict[str, Any]:
+    """The defaults, less those that would be wrong for this agent."""
+    if not isinstance(own, Mapping):
+        return {}
+    inherited = dict(defaults)
+    if "prompt" in own:
+        inherited.pop("definition", None)
+    for key in ("agents", "handoffs"):
+        if isinstance(listed := inherited.get(key), list):
+            inherited[key] = [name for name in listed if name != own.get("name")]
+    theirs, ours = (str(config.get("provider") or "").lower() for config in (defaults, own))
+    if theirs and ours and theirs != ours:
+        for key in ("providerKeyName", "apiURL", "price"):  # one provider's key must not reach another
+            inherited.pop(key, None)
+    return inherited
+
+
+def _merge(base: Any, own: Any) -> Any:
+    if isinstance(base, Mapping) and isinstance(own, Mapping):
+        return {**base, **{key: _merge(base.get(key), value) for key, value in own.items()}}
+    return own
+
+
+def _locate(data: Mapping[str, Any], path: KeyPath, message: str) -> Problem:
+    """Name the agent, or `defaults` where the key was inherited."""
+    if len(path) < 3 or path[0] != "crew":
+        return Problem(message, dotted(path))
+    agent, inside = data["crew"][path[1]], path[2:]
+    if not _has(agent, inside) and _has(data.get("defaults"), inside):
+        return Problem(message, dotted(("defaults", *inside)))
+    name = agent.get("name")
+    return Problem(
+        message, dotted(inside), name if name and isinstance(name, str) else f"#{int(path[1]) + 1}"
+    )
+
+
+def _has(data: Any, path: KeyPath) -> bool:
+    try:
+        for part in path:
+            data = data[part]
+    except (LookupError, TypeError):
+        return False
+    return True

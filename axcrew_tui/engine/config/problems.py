@@ -1,0 +1,93 @@
+"""What is wrong with a crew, said with the file, the agent, the key and the nearest valid name."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, get_args
+
+from pydantic import BaseModel, ValidationError
+
+from axcrew_tui.engine.config.schema import OpenSection
+from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.suggest import suggest
+
+KeyPath = Sequence[str | int]
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    message: str
+    key: str = ""
+    agent: str = ""
+
+    def __str__(self) -> str:
+        place = [f"agent {self.agent}" if self.agent else "", self.key]
+        return ": ".join(part for part in (*place, self.message.strip()) if part)
+
+
+class ConfigError(CrewError):
+    def __init__(self, source: str, problems: Sequence[Problem]) -> None:
+        self.problems = tuple(dict.fromkeys(problems))
+        super().__init__("config", "\n".join(f"{source}: {problem}" for problem in self.problems))
+
+
+def dotted(path: KeyPath) -> str:
+    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
+
+
+def explain(error: ValidationError, model: type[BaseModel]) -> Iterator[tuple[KeyPath, str]]:
+    """Each of pydantic's errors as a key and a sentence."""
+    for detail in error.errors(include_url=False):
+        path, kind = detail["loc"], detail["type"]
+        if kind == "extra_forbidden":
+            yield path, f"unknown key. {suggest(str(path[-1]), _keys(_section_at(model, path[:-1])))}"
+        elif kind == "missing":
+            yield path, "is required."
+        elif kind == "value_error":
+            yield path, f"{detail['ctx']['error']}."
+        elif kind in ("model_type", "dict_type"):
+            yield path, f"should be an object with keys, not {_shown(detail['input'])}."
+        else:
+            wanted = detail["msg"].removeprefix("Input ").split(", unable to")[0]
+            yield _without_union_member(path), f"{wanted}, not {_shown(detail['input'])}."
+
+
+def idle_keys(section: BaseModel, path: KeyPath = ()) -> Iterator[tuple[KeyPath, str]]:
+    """The keys of open sections that we don't know."""
+    if isinstance(section, OpenSection):
+        for key in section.model_extra or ():
+            yield (*path, key), f"has no effect. {suggest(key, _keys(type(section)))}"
+    for name in sorted(section.model_fields_set & type(section).model_fields.keys()):
+        value, here = getattr(section, name), (*path, type(section).model_fields[name].alias or name)
+        if isinstance(value, BaseModel):
+            yield from idle_keys(value, here)
+        elif isinstance(value, dict):
+            for key, inner in value.items():
+                if isinstance(inner, BaseModel):
+                    yield from idle_keys(inner, (*here, key))
+
+
+def _keys(model: type[BaseModel]) -> dict[str, Any]:
+    return {field.alias or name: field.annotation for name, field in model.model_fields.items()}
+
+
+def _section_at(model: type[BaseModel], path: KeyPath) -> type[BaseModel]:
+    parts = iter(path)
+    for part in parts:
+        annotation = _keys(model)[str(part)]
+        if getattr(annotation, "__origin__", None) in (list, dict):
+            next(parts)  # the index, or the user's own name for the entry
+        options = (annotation, *get_args(annotation))
+        model = next(kind for kind in options if isinstance(kind, type) and issubclass(kind, BaseModel))
+    return model
+
+
+def _without_union_member(path: KeyPath) -> KeyPath:
+    last = str(path[-1]) if path else ""
+    return path[:-1] if "[" in last or last in ("bool", "str", "callable", "constrained-int") else path
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, dict | list):
+        return "an object" if isinstance(value, dict) else "a list" if value else "an empty list"
+    text = repr(value)
+    return text if len(text) <= 40 else "this text" if isinstance(value, str) else "this value"

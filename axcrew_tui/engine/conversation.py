@@ -1,0 +1,22 @@
+"""A series of tasks, with what lasts from one to the next."""
+
+import os
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from axcrew_tui.engine.models.messages import Message
+from axcrew_tui.engine.state import State
+
+MAIN = ""  # the history of the active agent; each stage has its own, under its name
+
+
+def new_id() -> str:
+    return os.urandom(6).hex()
+
+
+@dataclass(slots=True)
+class Conversation:
+    state: State
+    active_agent: str = ""  # empty: the crew's stages or entry
+    histories: defaultdict[str, list[Message]] = field(default_factory=lambda: defaultdict(list))
+    id: str = field(default_factory=new_id)

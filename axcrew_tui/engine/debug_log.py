@@ -1,0 +1,32 @@
+"""The log of `--debug` and of an agent's `debug`: each step's request and result."""
+
+import json
+from collections.abc import Callable
+
+from axcrew_tui.engine.config.definition import CrewDefinition
+from axcrew_tui.engine.event_json import to_json
+from axcrew_tui.engine.events import Event, Listener, StepFinished, StepLogged, StepStarted
+
+
+def debug_logger(crew: CrewDefinition, write: Callable[[str], object], *, everything: bool) -> Listener:
+    watched = {
+        name for name, agent in crew.agents.items() if everything or agent.debug or agent.options.debug
+    }
+
+    def log(event: Event) -> None:
+        if event.agent not in watched:
+            return
+        if isinstance(event, StepStarted):
+            write(f"[{event.step}] {event.kind} {event.name} ← {_json(event.request)}")
+        elif isinstance(event, StepFinished):
+            error = event.error
+            outcome = f"{error.message}\n{error.traceback}".rstrip() if error else _json(event.result)
+            write(f"[{event.step}] {event.kind} {event.name} → {outcome}")
+        elif isinstance(event, StepLogged) and event.text.strip():
+            write(f"[{event.step}] {event.text.rstrip()}")
+
+    return log
+
+
+def _json(value: object) -> str:
+    return json.dumps(to_json(value), ensure_ascii=False, default=str)

@@ -1,0 +1,234 @@
+"""One model call: attempts, timeouts, a context that overflows, usage and cost."""
+
+import asyncio
+import json
+import random
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from time import monotonic
+from typing import Any
+
+from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.events import ModelCharged, ModelRetried, OutputDelta, ThinkingDelta, Warned
+from axcrew_tui.engine.models import parameters
+from axcrew_tui.engine.models.context import shorten, size_of
+from axcrew_tui.engine.models.endpoint import Endpoint
+from axcrew_tui.engine.models.faults import Fault
+from axcrew_tui.engine.models.local import LocalModels
+from axcrew_tui.engine.models.messages import Message, ModelRequest, to_wire
+from axcrew_tui.engine.models.pricing import read_usage
+from axcrew_tui.engine.models.providers import LOCAL
+from axcrew_tui.engine.models.reply import Chunk, ReplyBuilder
+from axcrew_tui.engine.models.transports import Transport, Transports
+from axcrew_tui.engine.signature import FieldStream, parse_signature
+from axcrew_tui.engine.step import Step
+from axcrew_tui.engine.usage import Cost
+
+SILENCE_SECONDS = 300  # a reasoning model may think that long before its first word
+LOCAL_SILENCE_SECONDS = 1800  # it reads slowly, and serves parallel agents in turn
+LONGEST_WAIT_SECONDS = 120
+FIRST_WAIT_SECONDS = 0.5
+# What a model may refuse, and we can do without. The reply is validated either way.
+_DISPENSABLE = {
+    "response_format": r"response_format|json_schema|structured output|output_format",
+    "stream_options": r"stream_options",
+    "reasoning_effort": r"reasoning[_ .]?effort",
+    **{name: name for name in ("temperature", "top_p", "top_k", "presence_penalty", "frequency_penalty")},
+}
+
+
+@dataclass(slots=True)
+class _Quirks:
+    """What an endpoint's refusals have taught us."""
+
+    refused: set[str] = field(default_factory=set)
+    room: int | None = None  # characters of history
+
+
+class ModelClient:
+    def __init__(self, variables: Mapping[str, str], local: LocalModels) -> None:
+        self.transports = Transports(variables)
+        self._local = local
+        self._quirks: dict[tuple[str, str, str], _Quirks] = {}
+
+    async def complete(self, endpoint: Endpoint, request: ModelRequest, step: Step) -> Message:
+        require_key(endpoint)
+        direct = parameters.goes_direct(endpoint, request)
+        transport = await self.transports.get(direct=direct)
+        quirks = self._quirks.setdefault((endpoint.url, endpoint.model, step.agent), _Quirks())
+        retries = 0
+        while True:
+            target = await self._local.reach(endpoint, step) if endpoint.provider is LOCAL else endpoint
+            wanted = parameters.request_parameters(target, request, direct=direct)
+            body = {name: value for name, value in wanted.items() if name not in quirks.refused}
+            messages = _fit(target, request, body, quirks, step)
+            marks = "claude" in target.model and (not direct or target.provider.route == "openrouter")
+            body["messages"] = to_wire(request.system, messages, target.label, mark_cache=marks)
+            try:
+                return await _attempt(transport, target, body, request, step)
+            except Fault as fault:
+                error = fault.explain(target)
+                if fault.kind == "context":
+                    smaller = size_of(messages) * 6 // 10
+                    if size_of(shorten(request.messages, smaller)) >= size_of(messages):
+                        raise error from fault
+                    quirks.room = smaller
+                elif refused := _refused_parameter(fault, body):
+                    quirks.refused.add(refused)
+                    step.emit(Warned, f"{target.label} refuses `{refused}`, so it is left out.")
+                else:
+                    retries += 1
+                    backoff = min(FIRST_WAIT_SECONDS * 2 ** (retries - 1), 30) * random.uniform(0.75, 1.25)
+                    wait = backoff if fault.retry_after is None else fault.retry_after
+                    exhausted = retries > target.config.options.max_retries or wait > LONGEST_WAIT_SECONDS
+                    if exhausted or not fault.is_passing:
+                        raise error from fault
+                    step.emit(ModelRetried, retries, error.failure, wait)
+                    await asyncio.sleep(wait)
+
+
+def require_key(endpoint: Endpoint) -> None:
+    if endpoint.lacks_key:
+        raise CrewError(
+            "auth",
+            f"{endpoint.label} needs a key, and {endpoint.key_name} is not set.",
+            "Set it in the environment or in .env, or choose another model with --model or the model picker.",
+        )
+    if not (endpoint.key.isascii() and endpoint.key.isprintable()):
+        raise CrewError(
+            "auth", f"{endpoint.key_name} holds characters that no key has.", "Copy the key again."
+        )
+
+
+def _refused_parameter(fault: Fault, body: dict[str, Any]) -> str | None:
+    if fault.kind != "provider" or fault.status not in (400, 422):
+        return None
+    named = (name for name, sign in _DISPENSABLE.items() if re.search(sign, fault.detail, re.IGNORECASE))
+    return next((name for name in named if name in body), None)
+
+
+def _fit(
+    endpoint: Endpoint, request: ModelRequest, body: dict[str, Any], quirks: _Quirks, step: Step
+) -> tuple[Message, ...]:
+    """A provider says when a prompt is too long, so the first guess is generous. Ollama doesn't."""
+    tokens, silent = parameters.context_tokens(endpoint), endpoint.provider.route == "ollama_chat"
+    room = quirks.room or (tokens and tokens * 4)
+    if silent and tokens:
+        fixed = request.system + json.dumps(body.get("tools", ""))
+        text = "".join(str(message.content) for message in request.messages)
+        bytes_per_character = len(text.encode(errors="replace")) / max(len(text), 1)
+        prompt_bytes = (tokens - min(body.get("max_tokens", tokens), tokens // 4)) * 3
+        room = max(int((prompt_bytes - len(fixed)) / max(bytes_per_character, 1)), 1)
+    if not room or (messages := shorten(request.messages, room)) is request.messages:
+        return request.messages
+    if silent and size_of(messages) > room:
+        raise CrewError(
+            "context",
+            f"The message is too long for the {tokens} tokens that {endpoint.label} is given.",
+            "Shorten it, or raise providerArgs.contextTokens.",
+        )
+    if tuple(messages) != request.messages:
+        step.emit(
+            Warned, f"The conversation outgrew the context of {endpoint.label}, which sees a shortened copy."
+        )
+    return tuple(messages)
+
+
+async def _attempt(
+    transport: Transport, endpoint: Endpoint, body: dict[str, Any], request: ModelRequest, step: Step
+) -> Message:
+    options = endpoint.config.options
+    on_thinking = (
+        (lambda text: step.emit(ThinkingDelta, text)) if options.show_thoughts else (lambda text: None)
+    )
+    builder = ReplyBuilder(_text_listener(request, step), on_thinking)
+    silence = (options.timeout or 0) / 1000 or (
+        LOCAL_SILENCE_SECONDS if endpoint.provider.free else SILENCE_SECONDS
+    )
+    started = last_chunk = monotonic()
+    first_chunk = 0.0
+    loop = asyncio.get_running_loop()
+
+    def on_chunk(chunk: Chunk) -> None:
+        nonlocal first_chunk, last_chunk
+        last_chunk = monotonic()
+        first_chunk = first_chunk or last_chunk
+        try:
+            builder.add(chunk)
+        except (AttributeError, TypeError, LookupError) as error:
+            raise Fault("provider", f"its reply is not in the chat protocol: {str(chunk)[:200]}") from error
+
+    timer = loop.call_later(silence, lambda: watch())
+
+    def watch() -> None:  # one timer for the whole reply: moving a deadline at each chunk costs more
+        nonlocal timer
+        left = last_chunk + silence - monotonic()
+        if left > 0:
+            timer = loop.call_later(left, watch)
+        else:
+            deadline.reschedule(loop.time())
+
+    billed, whole = True, False
+    try:
+        async with asyncio.timeout(None) as deadline:
+            await transport.send(endpoint, body, on_chunk)
+        if builder.finish_reason in (None, "error"):
+            raise Fault("connection", "it ended before the reply was whole")
+        whole = True
+    except TimeoutError as error:
+        raise Fault("timeout", f"it was silent for {silence:g} s") from error
+    except Fault as fault:
+        billed = fault.may_be_billed or builder.has_begun
+        raise
+    finally:
+        timer.cancel()
+        if billed:
+            _charge(
+                endpoint,
+                builder,
+                step,
+                whole,
+                last_chunk - (first_chunk or last_chunk),
+                monotonic() - started,
+            )
+    if builder.finish_reason == "length":
+        limit = endpoint.config.ai.max_tokens
+        cause = f"ai.maxTokens ({limit})" if limit else "the model's own limit"
+        hint = "Raise ai.maxTokens, or ask for less."
+        raise CrewError("truncated", f"The reply of {step.agent} was cut off by {cause}.", hint)
+    if builder.refusal or builder.finish_reason in ("content_filter", "refusal"):
+        reason = builder.refusal or "its content filter stopped the reply."
+        raise CrewError("refused", f"{endpoint.label} refused: {reason}", "Reword the message.")
+    return builder.message(step.agent, endpoint.label)
+
+
+def _text_listener(request: ModelRequest, step: Step) -> Callable[[str], None]:
+    signature = parse_signature(request.signature)
+    if signature.is_plain:
+        return lambda text: step.emit(OutputDelta, "", text)
+    fields = FieldStream(signature)
+
+    def on_text(text: str) -> None:
+        for name, more in fields.feed(text):
+            step.emit(OutputDelta, name, more)
+
+    return on_text
+
+
+def _charge(
+    endpoint: Endpoint, builder: ReplyBuilder, step: Step, whole: bool, writing: float, seconds: float
+) -> None:
+    usage = read_usage(builder.usage)
+    cost = endpoint.prices.cost(usage)
+    reported = (builder.usage or {}).get("cost")
+    if endpoint.provider.route == "openrouter" and reported is not None and not endpoint.config.price:
+        total = Decimal(str(reported))  # its routes differ in price, and it states what it billed
+        share = (builder.usage or {}).get("cost_details") or {}
+        prompt = min(Decimal(str(share.get("upstream_inference_prompt_cost") or 0)), total)
+        cost = Cost(prompt, total - prompt)
+    elif cost.total and (parameters.searches(endpoint) or not (whole or builder.finish_reason)):
+        cost = replace(cost, complete=False)
+    streamed = parameters.is_streamed(endpoint)
+    step.emit(ModelCharged, endpoint.provider.name, endpoint.model, usage, cost, streamed, writing, seconds)

@@ -1,0 +1,118 @@
+"""The transport for endpoints that take OpenAI's chat protocol as it is."""
+
+import json
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+
+from axcrew_tui.engine.models.endpoint import Endpoint
+from axcrew_tui.engine.models.faults import Fault
+from axcrew_tui.engine.models.providers import is_loopback
+from axcrew_tui.engine.models.reply import Chunk
+
+MAX_REPLY_BYTES = 200_000_000  # as sent, where each token has some 200 bytes of wrapping
+_CONNECT_SECONDS = 20
+_decode = json.JSONDecoder().decode
+
+
+class DirectTransport:
+    def __init__(self) -> None:
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),
+            timeout=aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_SECONDS),
+            cookie_jar=aiohttp.DummyCookieJar(),
+        )
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    async def send(self, endpoint: Endpoint, body: dict[str, Any], on_chunk: Callable[[Chunk], None]) -> None:
+        try:
+            async with self._session.post(
+                url_of(endpoint.url, "chat/completions"),
+                data=json.dumps({"model": endpoint.model, **body}, separators=(",", ":")).encode(),
+                headers=_headers(endpoint),
+                proxy=proxy_for(endpoint.url),
+                allow_redirects=False,  # the key and the prompt go to the named host alone
+            ) as response:
+                if response.status != 200:
+                    said = (await response.content.read(65536)).decode(errors="replace")
+                    if location := response.headers.get("Location"):
+                        said = f"it redirects to {location}; name that address if you trust it"
+                    raise Fault.of_status(response.status, said, response.headers)
+                await _read(response.content, on_chunk)
+        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
+            raise Fault("connection", str(error), reached=False) from error
+        except (aiohttp.ClientError, OSError) as error:
+            raise Fault(
+                "connection", f"it broke before the reply was whole ({type(error).__name__})"
+            ) from error
+
+
+def url_of(base: str, path: str) -> str:
+    address, mark, query = base.partition("?")
+    return f"{address.rstrip('/').removesuffix('/chat/completions')}/{path}{mark}{query}"
+
+
+@lru_cache
+def proxy_for(url: str) -> str | None:
+    """aiohttp's own `trust_env` looks this up for each request, and would also send passwords from .netrc."""
+    parts = urlsplit(url)
+    if is_loopback(url) or proxy_bypass(parts.netloc):
+        return None
+    return getproxies().get(parts.scheme)
+
+
+def _headers(endpoint: Endpoint) -> dict[str, str]:
+    headers = {"Content-Type": "application/json"}
+    if endpoint.key:
+        headers["Authorization"] = f"Bearer {endpoint.key}"
+    if endpoint.provider.route == "openrouter":
+        args = endpoint.config.provider_args
+        named = {"HTTP-Referer": args.referer, "X-Title": args.title}
+        headers |= {name: " ".join(value.split()) for name, value in named.items() if value}
+    return headers
+
+
+async def _read(stream: aiohttp.StreamReader, on_chunk: Callable[[Chunk], None]) -> None:
+    """Server-sent events, or one JSON object from a server that doesn't stream."""
+    pending, other_lines, size, streamed = bytearray(), [], 0, False
+    while True:
+        data = await stream.readany()
+        size += len(data)
+        if size > MAX_REPLY_BYTES:
+            raise Fault("provider", f"the reply passed the limit of {MAX_REPLY_BYTES // 1_000_000} MB")
+        whole, newline, rest = data.rpartition(b"\n")
+        pending += whole
+        if newline or not data:
+            for line in pending.decode(errors="replace").split("\n"):
+                if line.startswith("data:"):
+                    streamed = True
+                    _dispatch(line[5:], on_chunk)
+                elif line.startswith(":"):
+                    on_chunk({})  # a sign of life
+                elif not streamed:
+                    other_lines.append(line)
+            pending.clear()
+        pending += rest
+        if not data:
+            break
+    if not streamed:
+        _dispatch("\n".join(other_lines), on_chunk)
+        on_chunk({"done": bool("".join(other_lines).strip())})
+
+
+def _dispatch(text: str, on_chunk: Callable[[Chunk], None]) -> None:
+    try:
+        chunk = _decode(text)
+    except (ValueError, RecursionError):
+        if text.strip() not in ("[DONE]", ""):
+            raise Fault(
+                "connection", text if "<" in text[:20] else "the reply was cut off or garbled"
+            ) from None
+        chunk = {"done": True} if text.strip() else {}
+    on_chunk(chunk)

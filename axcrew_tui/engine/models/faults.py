@@ -1,0 +1,126 @@
+"""What went wrong with a model call: whether to try again, and what to tell the user."""
+
+import json
+import re
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from axcrew_tui.engine.errors import CrewError, ErrorKind
+from axcrew_tui.engine.models.endpoint import Endpoint
+
+_PASSING_STATUSES = (408, 409, 425, 429)
+_TOO_LONG = re.compile(
+    r"context[ _](length|window|size)|(prompt|input) is too long|too many (input )?tokens"
+    r"|maximum number of tokens|maximum prompt length|reduce the length|string too long|request too large",
+    re.IGNORECASE,
+)
+_NO_MODEL = re.compile(
+    r"model_not_found|(unknown|invalid|no such) model|model\b.{0,120}\b(not found|not exist|decommissioned)",
+    re.IGNORECASE,
+)
+_NO_CREDIT = re.compile(r"insufficient_quota|credit balance|insufficient (credits|balance)", re.IGNORECASE)
+_BAD_KEY = re.compile(r"api[ _]key[ _](not valid|invalid)|(invalid|incorrect) api[ _]key", re.IGNORECASE)
+
+
+class Fault(Exception):
+    """Raised by a transport. `status` is 0 where no HTTP error came, as when the connection broke."""
+
+    def __init__(
+        self,
+        kind: ErrorKind,
+        detail: str,
+        status: int = 0,
+        headers: Mapping[str, str] | None = None,
+        *,
+        reached: bool = True,
+    ) -> None:
+        super().__init__(detail)
+        self.kind, self.detail, self.status = kind, detail, status
+        self.may_be_billed = reached and not status
+        self.retry_after = _retry_after({name.lower(): value for name, value in (headers or {}).items()})
+
+    @classmethod
+    def of_status(cls, status: int, body: str, headers: Mapping[str, str] | None = None) -> "Fault":
+        kind: ErrorKind = "provider"
+        if status in (401, 403) or _BAD_KEY.search(body):
+            kind = "auth"
+        elif status == 429:
+            kind = "provider" if _NO_CREDIT.search(body) else "rate_limit"
+        elif status == 413 or (status < 500 and _TOO_LONG.search(body)):
+            kind = "context"
+        elif status == 404 or (status < 500 and _NO_MODEL.search(body)):
+            kind = "model_not_found"
+        return cls(kind, body, status, headers)
+
+    @classmethod
+    def of_report(cls, error: Any) -> "Fault":
+        """An error inside a 200 reply."""
+        code = error.get("code") if isinstance(error, dict) else None
+        body = json.dumps({"error": error})
+        guess = 400 if "invalid_request" in body or _TOO_LONG.search(body) else 500
+        return cls.of_status(code if isinstance(code, int) and 400 <= code < 600 else guess, body)
+
+    @property
+    def is_passing(self) -> bool:
+        if self.kind in ("connection", "timeout", "rate_limit"):
+            return True
+        passing_status = self.status >= 500 or self.status in _PASSING_STATUSES
+        lasting = _NO_CREDIT.search(self.detail) or "is not supported" in self.detail  # llama.cpp's is a 500
+        return self.kind == "provider" and passing_status and not lasting
+
+    def explain(self, endpoint: Endpoint) -> CrewError:
+        detail = self.detail.replace(endpoint.key, "***") if len(endpoint.key) > 3 else self.detail
+        said = _gist(detail)
+        where = endpoint.url or endpoint.provider.title
+        key_hint = (
+            f"Check the key in {endpoint.key_name}."
+            if endpoint.key_name
+            else "No key was sent. Name its variable with providerKeyName or --api-key-name."
+        )
+        texts: dict[str, tuple[str, str]] = {
+            "auth": (f"{where} refused access", key_hint),
+            "model_not_found": (
+                f"{where} does not serve the model '{endpoint.model}'",
+                "Choose another with --model PROVIDER/MODEL or in the model picker, and check the URL.",
+            ),
+            "rate_limit": (f"{endpoint.label} is rate limited", "Wait a while and retry."),
+            "context": (
+                f"The message is too long for {endpoint.label}",
+                "Shorten it, or choose a model with a larger context.",
+            ),
+            "connection": (
+                f"The connection to {where} failed",
+                "Check the address and the network, and retry.",
+            ),
+            "timeout": (f"{endpoint.label} timed out", "Retry, or raise options.timeout."),
+        }
+        advice = "Retry in a moment." if self.is_passing else "Check the agent's settings and your account."
+        message, hint = texts.get(self.kind, (f"{endpoint.label} failed", advice))
+        if self.retry_after and self.is_passing:
+            hint = f"It asks to wait {self.retry_after:.0f} s before a retry."
+        status = f" (HTTP {self.status})" if self.status else ""
+        return CrewError(self.kind, f"{message}{status}: {said}" if said else f"{message}{status}.", hint)
+
+
+def _gist(body: str) -> str:
+    """The provider's own sentence, without its JSON or HTML."""
+    if re.search(r"<(!doctype|html)", body[:500], re.IGNORECASE):
+        title = re.search(r"<title>([^<]*)", body, re.IGNORECASE)
+        body = f"it sent a web page{f' ({title[1].strip()})' if title else ''}, perhaps from a proxy"
+    elif quoted := re.search(r'"(?:message|error|detail)":\s*"((?:[^"\\]|\\.)+)"', body):
+        body = re.sub(r"\\[nrt]", " ", quoted[1]).replace('\\"', '"')
+    text = " ".join(body[:500].split())
+    return text if not text or text.endswith((".", "!", "?")) else text + "."
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    milliseconds, value = headers.get("retry-after-ms", ""), headers.get("retry-after", "").strip()
+    if re.fullmatch(r"\d+(\.\d+)?", milliseconds):
+        return float(milliseconds) / 1000
+    if re.fullmatch(r"\d+(\.\d+)?", value):
+        return float(value)
+    from email.utils import mktime_tz, parsedate_tz
+
+    date = parsedate_tz(value)
+    return max(mktime_tz(date) - time.time(), 0) if date else None

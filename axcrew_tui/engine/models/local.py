@@ -1,0 +1,44 @@
+"""The `local` provider: the embedded model, downloaded once the user agrees, and started when needed."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from pathlib import Path
+
+from axcrew_tui.engine import embedded
+from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.events import Progress
+from axcrew_tui.engine.models.endpoint import Endpoint
+from axcrew_tui.engine.step import Step
+
+ConfirmDownload = Callable[[embedded.Download], Awaitable[bool]]
+
+
+class LocalModels:
+    def __init__(self, folder: Path, confirm: ConfirmDownload | None) -> None:
+        self._folder, self._confirm = folder, confirm
+        self._one_at_a_time = asyncio.Lock()  # parallel agents ask the user once
+
+    async def reach(self, endpoint: Endpoint, step: Step) -> Endpoint:
+        """The same endpoint with the running server's address, key and context size."""
+
+        def report(label: str, done: int, total: int) -> None:
+            step.emit(Progress, label, done, total)
+
+        model = endpoint.model
+        if model.lower().endswith(".gguf") and (self._folder / model).is_file():
+            model = str(self._folder / model)
+        async with self._one_at_a_time:
+            if not embedded.is_ready(model):
+                download = await embedded.plan_download(model)
+                if not (self._confirm and await self._confirm(download)):
+                    raise CrewError(
+                        "setup",
+                        f"The embedded model needs a download of {download.fetch_bytes / 1e9:.1f} GB first.",
+                        "Agree to the download (--yes), set a provider's key, or choose a model (--model).",
+                    )
+                await embedded.install(model, report)
+            server = await embedded.serve(model, report)
+        args = endpoint.config.provider_args.model_copy(update={"context_tokens": server.context_tokens})
+        config = endpoint.config.model_copy(update={"provider_args": args})
+        return replace(endpoint, url=server.url, key=server.key, config=config)

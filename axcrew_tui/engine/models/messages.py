@@ -1,0 +1,97 @@
+"""A conversation's messages, kept in one form and written out as each provider needs them."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from hashlib import blake2b
+from typing import Any, Literal
+
+from axcrew_tui.engine.tools.tool import ToolSpec
+
+Content = str | list[dict[str, Any]]
+_CACHE = {"cache_control": {"type": "ephemeral"}}
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: dict[str, Any] | str  # text where the model wrote no JSON object
+    private: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    role: Literal["user", "assistant", "tool"]
+    content: Content
+    agent: str = ""
+    tool_calls: tuple[ToolCall, ...] = ()
+    call_id: str = ""  # the call that a tool message answers
+    thinking: str = ""
+    model: str = ""  # who wrote it; only that model gets `private` back
+    private: dict[str, Any] = field(default_factory=dict)  # signed thinking and the like
+
+
+@dataclass(frozen=True, slots=True)
+class ModelRequest:
+    instructions: dict[str, str]  # the system prompt by section, the most stable first
+    messages: tuple[Message, ...]
+    tools: tuple[ToolSpec, ...] = ()
+    signature: str = ""  # whose outputs the reply must fit
+    repair: bool = False
+
+    @property
+    def system(self) -> str:
+        return "\n\n".join(text for text in self.instructions.values() if text)
+
+
+def to_wire(
+    system: str, messages: Sequence[Message], model: str, *, mark_cache: bool
+) -> list[dict[str, Any]]:
+    """OpenAI's chat form. With `mark_cache`, the stable prefix is marked as Anthropic's models need it."""
+    wire: list[dict[str, Any]] = [{"role": "system", "content": system}] if system else []
+    ids: dict[str, str] = {}
+    used: set[str] = set()
+    for message in messages:
+        entry: dict[str, Any] = {"role": message.role, "content": message.content}
+        if message.role == "tool":
+            entry["tool_call_id"] = ids[message.call_id]
+        elif message.role == "assistant":
+            own = message.model == model
+            if own:
+                entry |= message.private
+            if message.tool_calls:
+                entry["content"] = message.content or None
+                entry["tool_calls"] = [_call(call, own, ids, used) for call in message.tool_calls]
+        elif not isinstance(message.content, str) and not (mark_cache and message is messages[-1]):
+            entry["content"] = _unmarked(message.content)
+        wire.append(entry)
+    if mark_cache:
+        if system:
+            _mark(wire[0])
+        if len(messages) > 1:  # a write costs extra, so only where the next call is likely to read it
+            _mark(wire[-1])
+    return wire
+
+
+def _call(call: ToolCall, own: bool, ids: dict[str, str], used: set[str]) -> dict[str, Any]:
+    wire_id = call.id
+    if not own or wire_id in used:  # nine letters and digits is the one form that all providers take
+        wire_id = blake2b(f"{len(used)} {call.id}".encode(errors="replace")).hexdigest()[:9]
+    used.add(wire_id)
+    ids[call.id] = wire_id
+    arguments = json.dumps(call.arguments, ensure_ascii=False) if isinstance(call.arguments, dict) else "{}"
+    entry = {"id": wire_id, "type": "function", "function": {"name": call.name, "arguments": arguments}}
+    return entry | call.private if own else entry
+
+
+def _unmarked(parts: list[dict[str, Any]]) -> Content:
+    if all(part["type"] == "text" for part in parts):
+        return "\n".join(part["text"] for part in parts)
+    return [{key: value for key, value in part.items() if key not in _CACHE} for part in parts]
+
+
+def _mark(entry: dict[str, Any]) -> None:
+    content = entry["content"]
+    *head, last = [{"type": "text", "text": content}] if isinstance(content, str) else content
+    entry["content"] = [*head, last | _CACHE]

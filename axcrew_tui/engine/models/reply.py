@@ -1,0 +1,170 @@
+"""OpenAI-shaped chunks, put together into one message."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from axcrew_tui.engine.models.faults import Fault
+from axcrew_tui.engine.models.messages import Message, ToolCall
+from axcrew_tui.engine.models.pricing import read_usage
+
+Chunk = dict[str, Any]
+_THINK, _THINK_END = "<think>", "</think>"
+
+
+@dataclass(slots=True)
+class _Call:
+    id: str
+    name: str = ""
+    arguments: list[str] = field(default_factory=list)
+    private: dict[str, Any] = field(default_factory=dict)
+
+
+class ReplyBuilder:
+    def __init__(self, on_text: Callable[[str], None], on_thinking: Callable[[str], None]) -> None:
+        self._on_text, self._on_thinking = on_text, on_thinking
+        self._text: list[str] = []
+        self._thinking: list[str] = []
+        self._calls: list[_Call] = []
+        self._call_at: dict[Any, _Call] = {}
+        self._blocks: list[dict[str, Any]] = []
+        self._private: dict[str, Any] = {}
+        self._held = ""  # text that may be the start of a think tag
+        self._inside_think = False
+        self._echo_thinking = False
+        self.refusal = ""
+        self.finish_reason: str | None = None
+        self.usage: dict[str, Any] | None = None
+
+    @property
+    def has_begun(self) -> bool:
+        return bool(self._text or self._thinking or self._calls or read_usage(self.usage))
+
+    def add(self, chunk: Chunk) -> None:
+        if error := chunk.get("error"):
+            raise Fault.of_report(error)
+        if usage := chunk.get("usage") or chunk.get("x_groq", {}).get("usage"):
+            self.usage = usage
+        if not (choices := chunk.get("choices")):
+            if chunk.get("done"):  # the transport saw the reply's proper end
+                self.finish_reason = self.finish_reason or "stop"
+            return
+        choice = choices[0]
+        self.finish_reason = choice.get("finish_reason") or self.finish_reason
+        delta = choice.get("delta") or choice.get("message") or {}
+        text = delta.get("content")
+        if len(delta) > 1 or text is None:
+            self._add_other(delta)
+        if text:
+            if not isinstance(text, str):
+                text = "".join(part.get("text", "") for part in text)
+            if self._text:
+                self._text.append(text)
+                self._on_text(text)
+            else:
+                self._add_opening(text)
+
+    def message(self, agent: str, model: str) -> Message:
+        if self._held.strip() and not self._inside_think:
+            self._text.append(self._held)
+            self._on_text(self._held)
+        thinking = "".join(self._thinking)
+        private = dict(self._private)
+        if signed := [block for block in self._blocks if block.get("signature") or block.get("data")]:
+            private["thinking_blocks"] = signed
+        elif self._echo_thinking and self._calls:
+            private["reasoning_content"] = thinking  # DeepSeek and Kimi require it back beside tool calls
+        calls: dict[str, ToolCall] = {}
+        for index, call in enumerate(self._calls):
+            call_id = call.id if call.id and call.id not in calls else f"call{index:05}"
+            calls[call_id] = ToolCall(call_id, call.name or "unnamed", _parse(call.arguments), call.private)
+        text = _whole_characters("".join(self._text))
+        return Message("assistant", text, agent, tuple(calls.values()), "", thinking, model, private)
+
+    def _add_opening(self, text: str) -> None:
+        """Before the answer's first word, a `<think>` block is thinking and not text."""
+        held = self._held + text
+        if not self._inside_think and held.lstrip().startswith(_THINK):
+            self._inside_think, held = True, held.lstrip().removeprefix(_THINK)
+        if self._inside_think:
+            thought, closed, held = held.partition(_THINK_END)
+            if not closed:
+                cut = thought.rfind("<", -len(_THINK_END))
+                thought, held = (thought[:cut], thought[cut:]) if cut >= 0 else (thought, "")
+            if thought.strip() or self._thinking:
+                self._think(thought)
+            self._inside_think = not closed
+        if self._inside_think or _THINK.startswith(held.lstrip()):
+            self._held = held
+        else:
+            self._held, opening = "", held.lstrip("\r\n")
+            self._text.append(opening)
+            self._on_text(opening)
+
+    def _think(self, text: str) -> None:
+        if text:
+            self._thinking.append(text)
+            self._on_thinking(text)
+
+    def _add_other(self, delta: Chunk) -> None:
+        if thought := delta.get("reasoning_content") or delta.get("reasoning"):
+            self._echo_thinking = bool(delta.get("reasoning_content"))
+            self._think(thought)
+        self.refusal += delta.get("refusal") or ""
+        for piece in delta.get("tool_calls") or ():
+            self._add_call(piece)
+        for block in delta.get("thinking_blocks") or ():
+            self._add_block(block)
+        for key in ("reasoning_details", "reasoning_items"):
+            if items := delta.get(key):
+                self._private.setdefault(key, []).extend(items)
+        if signatures := (delta.get("provider_specific_fields") or {}).get("thought_signatures"):
+            self._private["provider_specific_fields"] = {"thought_signatures": signatures}
+
+    def _add_call(self, piece: Chunk) -> None:
+        function = piece.get("function") or {}
+        call_id, name = piece.get("id") or "", function.get("name") or ""
+        call = self._call_at.get(piece.get("index"))
+        # Some servers stream parallel calls under one index: a new id, or a name after whole arguments.
+        if call is None or (name and call.name and _starts_anew(call, call_id, function.get("arguments"))):
+            call = self._call_at[piece.get("index")] = _Call(call_id)
+            self._calls.append(call)
+        call.id, call.name = call.id or call_id, call.name or name
+        if arguments := function.get("arguments"):
+            call.arguments.append(arguments if isinstance(arguments, str) else json.dumps(arguments))
+        call.private |= {
+            key: piece[key] for key in ("extra_content", "provider_specific_fields") if piece.get(key)
+        }
+
+    def _add_block(self, piece: Chunk) -> None:
+        """A signature closes a thinking block, which must go back to its model to the letter."""
+        last = self._blocks[-1] if self._blocks else None
+        if piece.get("type") != "thinking" or not last or last.get("signature") or last["type"] != "thinking":
+            self._blocks.append(dict(piece))
+            return
+        text, so_far = piece.get("thinking") or "", last.get("thinking") or ""
+        repeats_all = (
+            piece.get("signature") and text == so_far
+        )  # litellm restates the text with the signature
+        last |= {"thinking": so_far if repeats_all else so_far + text, "signature": piece.get("signature")}
+
+
+def _starts_anew(call: _Call, call_id: str, arguments: Any) -> bool:
+    if call_id and call.id and call_id != call.id:
+        return True
+    return bool(call.arguments and (arguments or not call_id)) and isinstance(_parse(call.arguments), dict)
+
+
+def _parse(pieces: list[str]) -> dict[str, Any] | str:
+    text = "".join(pieces)
+    try:
+        value = json.loads(text.strip() or "{}", strict=False)
+    except (ValueError, RecursionError):
+        return text
+    return value if isinstance(value, dict) else {} if value is None else text
+
+
+def _whole_characters(text: str) -> str:
+    """A server may split an emoji's two halves over two chunks."""
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -1,0 +1,48 @@
+"""The two transports, each loaded when first needed and off the event loop's thread."""
+
+import asyncio
+import sys
+from collections.abc import Callable, Mapping
+from importlib import import_module
+from typing import Any, Protocol
+
+from axcrew_tui.engine.models.endpoint import Endpoint
+from axcrew_tui.engine.models.reply import Chunk
+from axcrew_tui.engine.models.translated import TranslatedTransport, load_litellm
+from axcrew_tui.engine.threads import in_thread
+
+_DIRECT = "axcrew_tui.engine.models.direct"
+
+
+class Transport(Protocol):
+    async def send(self, endpoint: Endpoint, body: dict[str, Any], on_chunk: Callable[[Chunk], None]) -> None:
+        """A request in, OpenAI-shaped chunks out. Raises Fault."""
+
+    async def close(self) -> None: ...
+
+
+class Transports:
+    def __init__(self, variables: Mapping[str, str]) -> None:
+        self._variables = variables
+        self._open: dict[bool, Transport] = {}
+        self._opening = asyncio.Lock()
+
+    async def get(self, *, direct: bool) -> Transport:
+        if direct not in self._open:
+            async with self._opening:
+                if direct not in self._open:
+                    self._open[direct] = await self._load(direct)
+        return self._open[direct]
+
+    async def close(self) -> None:
+        while self._open:
+            await self._open.popitem()[1].close()
+
+    async def _load(self, direct: bool) -> Transport:
+        if not direct:
+            return TranslatedTransport(await in_thread(load_litellm), self._variables)
+        if _DIRECT not in sys.modules:
+            await in_thread(lambda: import_module(_DIRECT))
+        from axcrew_tui.engine.models.direct import DirectTransport
+
+        return DirectTransport()

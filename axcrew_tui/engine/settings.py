@@ -1,0 +1,43 @@
+"""What the user chose in the app, kept in the data folder."""
+
+import json
+from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
+
+from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.files import read_text, write_private
+from axcrew_tui.engine.folders import data_folder
+
+FORMAT_VERSION = 1
+
+
+def _path() -> Path:
+    return data_folder() / "settings.json"
+
+
+@dataclass
+class Settings:
+    model: str = ""  # PROVIDER/MODEL
+    api_url: str = ""
+    api_key_name: str = ""
+    theme: str = ""
+    trusted: dict[str, str] = field(default_factory=dict)  # crew path -> digest of what it may do
+
+    @classmethod
+    def load(cls) -> "Settings":
+        try:
+            saved = json.loads(read_text(_path()))
+            if saved["version"] > FORMAT_VERSION:
+                raise ValueError("a newer release wrote it")
+            settings = cls(**{item.name: saved[item.name] for item in fields(cls) if item.name in saved})
+            for name, default in vars(cls()).items():
+                if not isinstance(getattr(settings, name), type(default)):
+                    raise ValueError(f"'{name}' has the wrong type")
+        except (FileNotFoundError, NotADirectoryError):
+            return cls()
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise CrewError("config", f"{_path()} cannot be read: {error}.", "Fix or delete it.") from error
+        return settings
+
+    def save(self) -> None:
+        write_private(_path(), json.dumps({"version": FORMAT_VERSION, **asdict(self)}, indent=2) + "\n")

@@ -1,0 +1,44 @@
+"""A place in a task's call tree."""
+
+import asyncio
+import threading
+from collections.abc import Callable
+from contextvars import Context, ContextVar
+from typing import Concatenate, ParamSpec
+
+from axcrew_tui.engine.events import Event, Listener
+
+P = ParamSpec("P")
+
+
+class Step:
+    """Its id is its path, so it doesn't depend on which parallel call ends first. The root's is empty."""
+
+    __slots__ = ("_children", "_loop", "_publish", "_thread", "agent", "id", "task")
+
+    def __init__(self, task: str, step_id: str, agent: str, publish: Listener) -> None:
+        self.task, self.id, self.agent = task, step_id, agent
+        self._publish = publish
+        self._children = 0
+        self._loop, self._thread = asyncio.get_running_loop(), threading.get_ident()
+
+    def child(self, agent: str = "") -> "Step":
+        self._children += 1
+        step_id = f"{self.id}.{self._children}" if self.id else str(self._children)
+        return Step(self.task, step_id, agent or self.agent, self._publish)
+
+    def emit(
+        self, kind: Callable[Concatenate[str, str, str, P], Event], *args: P.args, **kwargs: P.kwargs
+    ) -> None:
+        """Listeners always run on the event loop, also for an event from a function's thread."""
+        event = kind(self.task, self.id, self.agent, *args, **kwargs)
+        if printing_step.get() is None and threading.get_ident() == self._thread:
+            self._publish(event)
+        elif threading.get_ident() == self._thread:
+            Context().run(self._publish, event)  # what a listener prints is not the function's
+        elif not self._loop.is_closed():
+            self._loop.call_soon_threadsafe(self._publish, event, context=Context())
+
+
+current_step: ContextVar[Step | None] = ContextVar("current_step", default=None)
+printing_step: ContextVar[Step | None] = ContextVar("printing_step", default=None)  # inside a function

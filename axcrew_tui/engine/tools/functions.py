@@ -1,0 +1,124 @@
+"""A Python function as a tool."""
+
+import inspect
+import traceback
+import typing
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from pydantic import ConfigDict, Field, ValidationError, create_model
+
+from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.state import State, snapshot
+from axcrew_tui.engine.threads import in_thread
+from axcrew_tui.engine.tools.prints import capture_prints
+from axcrew_tui.engine.tools.schemas import portable_schema
+from axcrew_tui.engine.tools.tool import Tool, ToolSpec, tool_name
+
+Arguments = dict[str, Any]
+
+
+def function_tool(name: str, source: Any, state: State) -> Tool:
+    """`source` is a function, a class or object with `to_function()`, or the dict that this returns."""
+    try:
+        if isinstance(source, type):
+            source = source(state)
+        if hasattr(source, "to_function"):
+            source = source.to_function()
+        if isinstance(source, Mapping):
+            function = source["func"]
+            schema = source.get("parameters") or {}
+            name, description = source.get("name", name), source.get("description", "")
+            bind = _bind_by_schema(function, schema)
+        else:
+            function = source
+            description, schema, bind = _read_hints(function)
+        wants_state = "state" in inspect.signature(function).parameters.keys() - schema.get("properties", ())
+    except Exception as error:
+        raise CrewError(
+            "config",
+            f"The function {name} cannot be a tool: {type(error).__name__}: {error}",
+            "Give its parameters JSON-like types, or have to_function() return name, description, "
+            "parameters and func.",
+        ) from error
+
+    async def call(arguments: Arguments) -> Any:
+        bound = bind(arguments) | ({"state": state} if wants_state else {})
+        try:
+            with capture_prints():
+                result = await _run(function, bound)
+            return snapshot(result)
+        except (Exception, SystemExit) as error:
+            trace = "".join(traceback.format_exception(error))
+            raise CrewError("tool", f"{type(error).__name__}: {error}", traceback=trace) from error
+
+    return Tool(ToolSpec(tool_name(name), description, portable_schema(schema)), call)
+
+
+def _read_hints(function: Callable[..., Any]) -> tuple[str, dict[str, Any], Callable[[Arguments], Arguments]]:
+    description, notes = _read_docstring(inspect.getdoc(function) or "")
+    parameters = [
+        parameter
+        for parameter in inspect.signature(function, eval_str=True).parameters.values()
+        if parameter.name != "state"
+        and parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+    ]
+    fields: dict[str, Any] = {}
+    for parameter in parameters:  # aliased, so that a parameter may be called `json` or `schema`
+        hint = Any if parameter.annotation is parameter.empty else parameter.annotation
+        note: dict[str, Any] = {"description": notes[parameter.name]} if notes.get(parameter.name) else {}
+        fields[f"arg_{parameter.name}"] = (
+            typing.Annotated[hint, Field(alias=parameter.name, **note)],
+            ... if parameter.default is parameter.empty else parameter.default,
+        )
+    model = create_model("Arguments", __config__=ConfigDict(coerce_numbers_to_str=True), **fields)
+    optional = {parameter.name for parameter in parameters if parameter.default is not parameter.empty}
+
+    def bind(arguments: Arguments) -> Arguments:
+        given = {
+            name: value for name, value in arguments.items() if value is not None or name not in optional
+        }
+        try:
+            checked = model.model_validate(given)
+        except ValidationError as error:
+            faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
+            raise CrewError("tool", f"Bad arguments. {'; '.join(faults)}.") from error
+        return {field.removeprefix("arg_"): value for field, value in checked}
+
+    return description, model.model_json_schema(), bind
+
+
+def _read_docstring(text: str) -> tuple[str, dict[str, str | None]]:
+    if "\n" not in text:
+        return text, {}
+    from docstring_parser import parse
+
+    parsed = parse(text)
+    return (parsed.description or "").strip(), {note.arg_name: note.description for note in parsed.params}
+
+
+def _bind_by_schema(function: Callable[..., Any], schema: dict[str, Any]) -> Callable[[Arguments], Arguments]:
+    """`func` takes the arguments by name, or as one dict if its only parameter is not among them."""
+    from jsonschema import Draft202012Validator
+
+    validator = Draft202012Validator(schema)
+    parameters = inspect.signature(function).parameters
+    open_ended = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
+    foreign = parameters.keys() - schema.get("properties", ()) - {"state"}
+    whole = foreign.pop() if foreign and len(parameters.keys() - {"state"}) == 1 and not open_ended else None
+
+    def bind(arguments: Arguments) -> Arguments:
+        if faults := [fault.message for fault in validator.iter_errors(arguments)]:
+            raise CrewError("tool", f"Bad arguments. {'; '.join(faults)}.")
+        if whole:
+            return {whole: arguments}
+        return {name: value for name, value in arguments.items() if open_ended or name in parameters}
+
+    return bind
+
+
+async def _run(function: Callable[..., Any], arguments: Arguments) -> Any:
+    if inspect.iscoroutinefunction(function):
+        return await function(**arguments)
+    result = await in_thread(lambda: function(**arguments))
+    return await result if inspect.isawaitable(result) else result

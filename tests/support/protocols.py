@@ -1,0 +1,301 @@
+"""The wire formats of the scripted provider: how each protocol asks, and how it answers."""
+
+import json
+
+
+def protocol_of(path):
+    marks = {
+        "/messages": "anthropic",
+        "enerateContent": "gemini",
+        "/api/chat": "ollama",
+        "/responses": "responses",
+    }
+    return next((name for mark, name in marks.items() if path.endswith(mark)), "openai")
+
+
+def encode(protocol, event):
+    data = event if isinstance(event, str) else json.dumps(event)
+    if protocol == "ollama":
+        return f"{data}\n".encode()
+    named = f"event: {event['type']}\n" if protocol in ("anthropic", "responses") else ""
+    return f"{named}data: {data}\n\n".encode()
+
+
+def fault_in(messages):
+    """What real providers refuse: a call without its result, a stray result, a repeated or long id."""
+    waiting, seen = set(), set()
+    for message in messages:
+        if message["role"] == "tool":
+            if message["id"] is not None and message["id"] not in waiting:
+                return "a tool result answers no call"
+            waiting.discard(message["id"])
+            continue
+        if waiting:
+            return "a tool call has no result"
+        ids = [identifier for identifier in message.get("calls", ()) if identifier]
+        if seen & set(ids) or any(len(identifier) > 40 for identifier in ids):
+            return "a tool call's id is repeated or too long"
+        if message["role"] == "assistant" and not (message["text"] or message.get("calls")):
+            return "an assistant message is empty"
+        waiting, seen = set(ids), seen | set(ids)
+    return "a tool call has no result" if waiting else None
+
+
+def _text(content):
+    if isinstance(content, list):
+        return "".join(part.get("text", "") for part in content)
+    return content or ""
+
+
+def _arguments(value):
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _read_openai(body):
+    messages = [
+        {
+            "role": message["role"],
+            "text": _text(message.get("content")),
+            "id": message.get("tool_call_id"),
+            "calls": [call.get("id") for call in message.get("tool_calls") or ()],
+        }
+        for message in body["messages"]
+    ]
+    system = messages.pop(0)["text"] if messages[0]["role"] == "system" else ""
+    return system, messages, [tool["function"]["name"] for tool in body.get("tools") or ()]
+
+
+def _read_ollama(body):
+    system, messages, tools = _read_openai(body)
+    return system, [m | {"id": None, "calls": [None] * len(m["calls"])} for m in messages], tools
+
+
+def _read_anthropic(body):
+    messages = []
+    for message in body["messages"]:
+        blocks = message["content"]
+        blocks = [{"type": "text", "text": blocks}] if isinstance(blocks, str) else blocks
+        results = [block for block in blocks if block["type"] == "tool_result"]
+        messages += [{"role": "tool", "text": _text(r["content"]), "id": r["tool_use_id"]} for r in results]
+        if len(results) < len(blocks):
+            calls = [block["id"] for block in blocks if block["type"] == "tool_use"]
+            messages.append({"role": message["role"], "text": _text(blocks), "calls": calls})
+    return _text(body.get("system")), messages, [tool["name"] for tool in body.get("tools", ())]
+
+
+def _read_gemini(body):
+    messages = []
+    for content in body["contents"]:
+        parts = content["parts"]
+        results = [part.get("function_response") or part.get("functionResponse") for part in parts]
+        messages += [{"role": "tool", "text": json.dumps(r["response"]), "id": None} for r in results if r]
+        if not all(results):
+            role = "assistant" if content.get("role") == "model" else "user"
+            calls = [None for part in parts if "function_call" in part or "functionCall" in part]
+            messages.append({"role": role, "text": _text(parts), "calls": calls})
+    system = body.get("system_instruction") or body.get("systemInstruction") or {}
+    tools = [f["name"] for tool in body.get("tools", ()) for f in tool.get("function_declarations", ())]
+    return _text(system.get("parts")), messages, tools
+
+
+def _read_responses(body):
+    messages = []
+    for item in body["input"]:
+        if item["type"] == "function_call":
+            messages.append({"role": "assistant", "text": "", "calls": [item["call_id"]]})
+        elif item["type"] == "function_call_output":
+            messages.append({"role": "tool", "text": _text(item["output"]), "id": item["call_id"]})
+        elif item["type"] == "message":
+            messages.append({"role": item["role"], "text": _text(item["content"])})
+    return body.get("instructions", ""), messages, [tool["name"] for tool in body.get("tools", ())]
+
+
+def _openai_usage(usage):
+    prompt = usage["fresh"] + usage.get("read", 0) + usage.get("written", 0)
+    return {
+        "prompt_tokens": prompt,
+        "completion_tokens": usage["output"],
+        "total_tokens": prompt + usage["output"],
+        "prompt_tokens_details": {
+            "cached_tokens": usage.get("read", 0),
+            "cache_write_tokens": usage.get("written", 0),
+        },
+        "completion_tokens_details": {"reasoning_tokens": usage.get("reasoning", 0)},
+    }
+
+
+def _openai_calls(reply, number):
+    return [
+        {
+            "id": f"call_{number}_{i}",
+            "type": "function",
+            "function": {"name": name, "arguments": _arguments(value)},
+        }
+        for i, (name, value) in enumerate(reply.calls)
+    ]
+
+
+def _openai_finish(reply):
+    return reply.finish or ("tool_calls" if reply.calls else "stop")
+
+
+def openai_chunk(delta, finish=None):
+    choice = {"index": 0, "delta": delta, "finish_reason": finish}
+    return {"id": "c", "object": "chat.completion.chunk", "created": 1, "model": "m", "choices": [choice]}
+
+
+def _stream_openai(reply, number):
+    deltas = [{"role": "assistant", "content": ""}]
+    deltas += [{"reasoning_content": reply.thinking}] if reply.thinking else []
+    deltas += [{"content": piece} for piece in reply.pieces]
+    for index, call in enumerate(_openai_calls(reply, number)):
+        text = call["function"]["arguments"]
+        deltas.append(
+            {"tool_calls": [call | {"index": index, "function": call["function"] | {"arguments": text[:3]}}]}
+        )
+        deltas.append({"tool_calls": [{"index": index, "function": {"arguments": text[3:]}}]})
+    usage = [openai_chunk({}) | {"choices": [], "usage": _openai_usage(reply.usage)}] if reply.usage else []
+    return list(map(openai_chunk, deltas)), [openai_chunk({}, _openai_finish(reply)), *usage, "[DONE]"]
+
+
+def _whole_openai(reply, number):
+    message = {
+        "role": "assistant",
+        "content": "".join(reply.pieces),
+        "tool_calls": _openai_calls(reply, number),
+    }
+    whole = {"id": "c", "choices": [{"index": 0, "message": message, "finish_reason": _openai_finish(reply)}]}
+    return whole | ({"usage": _openai_usage(reply.usage)} if reply.usage else {})
+
+
+def _anthropic_message(reply, number):
+    usage = reply.usage or {"fresh": 0, "output": 0}
+    reasons = {
+        "length": "max_tokens",
+        "content_filter": "refusal",
+        "": "tool_use" if reply.calls else "end_turn",
+    }
+    calls = [
+        {"type": "tool_use", "id": f"toolu_{number}_{i}", "name": name, "input": value}
+        for i, (name, value) in enumerate(reply.calls)
+    ]
+    return {
+        "id": "msg",
+        "type": "message",
+        "role": "assistant",
+        "model": "m",
+        "content": [{"type": "text", "text": "".join(reply.pieces)}, *calls],
+        "stop_reason": reasons[reply.finish],
+        "usage": {
+            "input_tokens": usage["fresh"],
+            "output_tokens": usage["output"],
+            "cache_read_input_tokens": usage.get("read", 0),
+            "cache_creation_input_tokens": usage.get("written", 0),
+        },
+    }
+
+
+def _stream_anthropic(reply, number):
+    message = _anthropic_message(reply, number)
+    blocks = []
+    if reply.thinking:
+        halves = (reply.thinking[:4], reply.thinking[4:])
+        deltas = [{"type": "thinking_delta", "thinking": half} for half in halves]
+        signature = {"type": "signature_delta", "signature": f"signed-{number}"}
+        blocks.append(({"type": "thinking", "thinking": ""}, [*deltas, signature]))
+    if reply.pieces:
+        blocks.append(
+            ({"type": "text", "text": ""}, [{"type": "text_delta", "text": p} for p in reply.pieces])
+        )
+    for call in message["content"][1:]:
+        blocks.append(
+            (call | {"input": {}}, [{"type": "input_json_delta", "partial_json": _arguments(call["input"])}])
+        )
+    usage = message["usage"]
+    start = message | {
+        "content": [],
+        "stop_reason": None,
+        "usage": usage | {"output_tokens": min(usage["output_tokens"], 1)},
+    }
+    events = [{"type": "message_start", "message": start}]
+    for index, (block, deltas) in enumerate(blocks):
+        events.append({"type": "content_block_start", "index": index, "content_block": block})
+        events += [{"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas]
+        events.append({"type": "content_block_stop", "index": index})
+    end = {
+        "delta": {"stop_reason": message["stop_reason"]},
+        "usage": {"output_tokens": usage["output_tokens"]},
+    }
+    return events, [{"type": "message_delta", **end}, {"type": "message_stop"}]
+
+
+def _stream_gemini(reply, number):
+    def event(parts, **more):
+        return {"candidates": [{"content": {"role": "model", "parts": parts}, **more}]}
+
+    calls = [
+        {"functionCall": {"name": n, "args": a}, "thoughtSignature": "c2lnbmVk" * 40} for n, a in reply.calls
+    ]
+    usage = _openai_usage(reply.usage)
+    counts = {"promptTokenCount": usage["prompt_tokens"], "candidatesTokenCount": usage["completion_tokens"]}
+    end = event(calls or [{"text": ""}], finishReason="STOP")
+    end["usageMetadata"] = counts | {"totalTokenCount": usage["total_tokens"]}
+    return [event([{"text": piece}]) for piece in reply.pieces], [end]
+
+
+def _stream_ollama(reply, number):
+    def event(done=False, **message):
+        return {"model": "m", "message": {"role": "assistant", "content": "", **message}, "done": done}
+
+    events = [event(content=piece) for piece in reply.pieces]
+    events += [
+        event(tool_calls=[{"function": {"name": name, "arguments": value}}]) for name, value in reply.calls
+    ]
+    counts = {"prompt_eval_count": reply.usage["fresh"], "eval_count": reply.usage["output"]}
+    return events, [event(done=True) | {"done_reason": "stop", **counts}]
+
+
+def _stream_responses(reply, number):
+    place = {"item_id": "m", "output_index": 0, "content_index": 0}
+    events = [{"type": "response.output_text.delta", "delta": piece, **place} for piece in reply.pieces]
+    output = []
+    for index, (name, value) in enumerate(reply.calls):
+        item = {
+            "type": "function_call",
+            "id": f"fc_{index}",
+            "call_id": f"call_{number}_{index}",
+            "name": name,
+        }
+        output.append(item | {"arguments": _arguments(value), "status": "completed"})
+        at = {"output_index": index}
+        events += [
+            {"type": "response.output_item.added", "item": item | {"arguments": ""}, **at},
+            {
+                "type": "response.function_call_arguments.delta",
+                "item_id": item["id"],
+                "delta": _arguments(value),
+                **at,
+            },
+            {"type": "response.output_item.done", "item": output[-1], **at},
+        ]
+    fresh, written = reply.usage["fresh"], reply.usage["output"]
+    usage = {"input_tokens": fresh, "output_tokens": written, "total_tokens": fresh + written}
+    response = {"id": "r", "object": "response", "created_at": 1, "status": "completed", "model": "m"}
+    return events, [{"type": "response.completed", "response": response | {"output": output, "usage": usage}}]
+
+
+READERS = {
+    "openai": _read_openai,
+    "anthropic": _read_anthropic,
+    "gemini": _read_gemini,
+    "ollama": _read_ollama,
+    "responses": _read_responses,
+}
+STREAMS = {
+    "openai": _stream_openai,
+    "anthropic": _stream_anthropic,
+    "gemini": _stream_gemini,
+    "ollama": _stream_ollama,
+    "responses": _stream_responses,
+}
+WHOLE = {"openai": _whole_openai, "anthropic": _anthropic_message}

@@ -1,0 +1,148 @@
+"""A scripted model provider on loopback. It speaks real HTTP, in the protocol that each path asks for."""
+
+import asyncio
+import json
+import threading
+from collections import deque
+from dataclasses import dataclass, field
+
+from aiohttp import web
+
+from tests.support import protocols
+
+
+@dataclass
+class Reply:
+    text: str | list = ""  # a list gives the chunks
+    calls: list = field(default_factory=list)  # (name, arguments); text arguments are sent as they are
+    thinking: str = ""
+    usage: dict | None = field(default_factory=lambda: {"fresh": 100, "output": 10})
+    finish: str = ""  # "length" or "content_filter"
+    delay: float = 0
+    pause: float = 0  # between chunks
+    status: int = 200  # with an error status, `text` is the message
+    headers: dict = field(default_factory=dict)
+    cut: str = ""  # after the text: "drop" the connection, "end" it cleanly, "stall", or send an "error"
+    raw: str | None = None  # the whole body
+
+    @property
+    def pieces(self):
+        if isinstance(self.text, list):
+            return self.text
+        return [self.text[start : start + 7] for start in range(0, len(self.text), 7)]
+
+
+def call(name, /, **arguments):
+    return Reply(calls=[(name, arguments)])
+
+
+@dataclass
+class Request:
+    path: str
+    headers: dict
+    body: dict
+    protocol: str
+
+    def __post_init__(self):
+        self.system, self.messages, self.tools = protocols.READERS[self.protocol](self.body)
+
+    @property
+    def last(self):
+        return self.messages[-1]["text"]
+
+    @property
+    def results(self):
+        return [message["text"] for message in self.messages if message["role"] == "tool"]
+
+    @property
+    def key(self):
+        names = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
+        return next(
+            (self.headers[name].removeprefix("Bearer ") for name in names if name in self.headers), None
+        )
+
+
+class ScriptedProvider:
+    def __init__(self):
+        self.requests = []
+        self.respond = None  # a function from Request to Reply, in place of the script
+        self.busiest = self.open_requests = 0
+        self.models = ["tiny-chat", "large-chat"]
+        self._script = deque()
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread.start()
+        asyncio.run_coroutine_threadsafe(self._start(), self._loop).result()
+
+    def script(self, *replies):
+        self._script.extend(replies)
+
+    def close(self):
+        asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    async def _start(self):
+        app = web.Application(client_max_size=10**9)
+        app.router.add_post("/{path:.*}", self._serve)
+        app.router.add_get("/{path:.*}", self._list_models)
+        self._runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.05, access_log=None)
+        await self._runner.setup()
+        await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=1024).start()
+        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+
+    async def _list_models(self, http):
+        if http.path != "/v1/models":
+            raise web.HTTPNotFound
+        return web.json_response({"data": [{"id": name} for name in self.models]})
+
+    async def _serve(self, http):
+        headers = {name.lower(): value for name, value in http.headers.items()}
+        request = Request(http.path_qs, headers, await http.json(), protocols.protocol_of(http.path))
+        self.requests.append(request)
+        if fault := protocols.fault_in(request.messages):
+            reply = Reply(fault, status=400)
+        elif self._script:
+            reply = self._script.popleft()
+        else:
+            reply = self.respond(request) if self.respond else Reply("The script has run out.", status=400)
+        self.open_requests += 1
+        self.busiest = max(self.busiest, self.open_requests)
+        try:
+            return await self._send(http, request, reply if isinstance(reply, Reply) else Reply(reply))
+        finally:
+            self.open_requests -= 1
+
+    async def _send(self, http, request, reply):
+        await asyncio.sleep(reply.delay)
+        if reply.raw is not None:
+            return web.Response(text=reply.raw, status=reply.status, headers=reply.headers)
+        if reply.status != 200:
+            error = {"type": "error", "error": {"type": "api_error", "message": reply.text}}
+            return web.json_response(error, status=reply.status, headers=reply.headers)
+        number = len(self.requests)
+        if not (request.body.get("stream") or "streamGenerate" in request.path):
+            return web.json_response(protocols.WHOLE[request.protocol](reply, number))
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        await response.prepare(http)
+        opening, closing = protocols.STREAMS[request.protocol](reply, number)
+        for event in opening:
+            await response.write(protocols.encode(request.protocol, event))
+            if reply.pause:
+                await asyncio.sleep(reply.pause)
+        if reply.cut == "drop":
+            await asyncio.sleep(0.02)
+            http.transport.abort()
+        elif reply.cut == "stall":
+            await asyncio.sleep(60)
+        elif reply.cut == "error":
+            error = {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}
+            await response.write(protocols.encode(request.protocol, error))
+        elif not reply.cut:
+            await response.write(b"".join(protocols.encode(request.protocol, event) for event in closing))
+        return response
+
+
+def as_json(**outputs):
+    return Reply(json.dumps(outputs))
