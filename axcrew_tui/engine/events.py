@@ -9,6 +9,7 @@ from axcrew_tui.engine.errors import Failure
 from axcrew_tui.engine.usage import Cost, Usage
 
 StepKind = Literal["agent", "model", "tool"]
+ServerStatus = Literal["stopped", "starting", "ready", "failed"]
 TaskStatus = Literal["done", "failed", "cancelled"]
 
 
@@ -99,9 +100,26 @@ class ModelCharged(Event):
 
 @dataclass(frozen=True, slots=True)
 class StepLogged(Event):
-    """What a function printed."""
+    """What a tool printed or logged."""
 
     text: str
+
+
+@dataclass(frozen=True, slots=True)
+class ToolProgressed(Event):
+    """How far a running tool is. `total` is None where it doesn't say."""
+
+    done: float
+    total: float | None
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class ServerChanged(Event):
+    """An MCP server's status, tools or log changed. It belongs to the crew, not to a task."""
+
+    server: str
+    status: ServerStatus
 
 
 @dataclass(frozen=True, slots=True)

@@ -23,6 +23,7 @@ class Tool:
     spec: ToolSpec
     call: Callable[[dict[str, Any]], Awaitable[Any]] | None = None  # returns JSON-ready data
     agent: str = ""  # in place of `call`: the sub-agent that does the work
+    needs_approval: bool = False
 
 
 def tool_name(name: str) -> str:
