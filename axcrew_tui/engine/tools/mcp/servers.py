@@ -1,0 +1,89 @@
+"""The MCP servers of one running crew."""
+
+import asyncio
+import json
+from collections.abc import Collection, Iterable, Mapping
+
+from axcrew_tui.engine.config.definition import CrewDefinition
+from axcrew_tui.engine.events import Listener, Warned
+from axcrew_tui.engine.step import Step
+from axcrew_tui.engine.tools.mcp.address import Address
+from axcrew_tui.engine.tools.mcp.connection import McpConnection
+from axcrew_tui.engine.tools.mcp.offer import Offer
+from axcrew_tui.engine.tools.tool import Tool
+
+_MOST_REMEMBERED = 10_000
+
+
+class McpServers:
+    def __init__(self, crew: CrewDefinition, variables: Mapping[str, str], publish: Listener) -> None:
+        self._crew = crew
+        self._shared: dict[str, McpConnection] = {}
+        self._by_agent: dict[str, dict[str, McpConnection]] = {name: {} for name in crew.agents}
+        self._offers: dict[str, Offer] = {}
+        self._seen: dict[tuple[str, object], None] = {}
+        for agent in crew.agents.values():
+            for name, config in agent.mcp_servers.items():
+                if config.disabled:
+                    continue
+                key = json.dumps(
+                    config.model_dump(exclude={"tools", "auto_approve"}), sort_keys=True, default=str
+                )
+                if key not in self._shared:
+                    address = Address(config, variables, crew.writable_folder)
+                    self._shared[key] = McpConnection(name, address, publish)
+                self._by_agent[agent.name][name] = self._shared[key]
+
+    def connections_of(self, agent: str) -> dict[str, McpConnection]:
+        """By the agent's own name for each. Agents with the same configuration share one."""
+        return dict(self._by_agent[agent])
+
+    def start(self, agents: Iterable[str]) -> None:
+        """Begin starting these agents' servers, without waiting."""
+        for agent in agents:
+            for connection in self._by_agent[agent].values():
+                connection.start()
+
+    async def tools_of(self, agent: str, taken: Collection[str], step: Step) -> list[Tool]:
+        """Waits for the agent's servers. One that fails is tried, and warned of, once in each task."""
+        connections = self._by_agent[agent]
+        if not connections:
+            return []
+        await asyncio.gather(
+            *(each.prepare(retry=self._is_new(step.task, each)) for each in connections.values())
+        )
+        offer = self._offer(agent, taken)
+        for name, connection in connections.items():
+            warnings = offer.warnings[name] if connection.status == "ready" else []
+            if connection.error:
+                warnings = [f"The MCP server '{name}' failed, so its tools are left out. {connection.error}"]
+            for warning in warnings:
+                if self._is_new(step.task, warning):
+                    step.emit(Warned, warning)
+        return [tool for tools in self.known_tools(agent, taken).values() for tool in tools]
+
+    def known_tools(self, agent: str, taken: Collection[str]) -> dict[str, list[Tool]]:
+        """The tools of each server that is connected now. Starts nothing."""
+        connections, offered = self._by_agent[agent], self._offer(agent, taken).tools
+        return {name: list(tools) for name, tools in offered.items() if connections[name].status == "ready"}
+
+    def unset_variables(self, agent: str) -> list[tuple[str, str]]:
+        """(server, variable) for each `${VAR}` that has no value."""
+        connections = self._by_agent[agent].items()
+        return [(name, variable) for name, each in connections for variable in each.unset_variables]
+
+    async def close(self) -> None:
+        await asyncio.gather(*(connection.close() for connection in self._shared.values()))
+
+    def _offer(self, agent: str, taken: Collection[str]) -> Offer:
+        if agent not in self._offers or not self._offers[agent].is_current(taken):
+            self._offers[agent] = Offer(self._crew.agents[agent].mcp_servers, self._by_agent[agent], taken)
+        return self._offers[agent]
+
+    def _is_new(self, task: str, subject: object) -> bool:
+        if (task, subject) in self._seen:
+            return False
+        self._seen[task, subject] = None
+        if len(self._seen) > _MOST_REMEMBERED:
+            del self._seen[next(iter(self._seen))]
+        return True

@@ -1,0 +1,77 @@
+"""A server as a child process."""
+
+import os
+import shutil
+import sys
+import threading
+from collections import deque
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+from mcp.client.stdio import StdioServerParameters, stdio_client
+
+from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.threads import in_thread
+from axcrew_tui.engine.tools.mcp.address import Address
+from axcrew_tui.engine.tools.mcp.log import ServerLog
+
+_COMES_WITH = {"npx": "Node.js", "npm": "Node.js", "node": "Node.js", "uvx": "uv", "uv": "uv"}
+_LONGEST_READ = 1 << 16
+
+
+class Stdio:
+    def __init__(self, address: Address, log: ServerLog) -> None:
+        self._address, self._log = address, log
+        self._last_lines: deque[str] = deque(maxlen=6)
+
+    @asynccontextmanager
+    async def open(self) -> AsyncIterator[tuple[Any, Any]]:
+        address = self._address
+        address.folder.mkdir(parents=True, exist_ok=True)
+        command, *args = self._command_line()
+        parameters = StdioServerParameters(command=command, args=args, env=address.env, cwd=address.folder)
+        # A pipe has the real descriptor that a child needs, never fills a disk and leaves no secret on one.
+        source, sink = os.pipe()
+        reader = threading.Thread(target=self._read_errors, args=(source,), daemon=True)
+        reader.start()
+        try:
+            with os.fdopen(sink, "w") as errlog:
+                async with stdio_client(parameters, errlog) as streams:
+                    yield streams
+        except FileNotFoundError as error:
+            raise self._not_found() from error
+        finally:
+            await in_thread(lambda: reader.join(1))
+
+    def why_closed(self) -> str:
+        return " ".join(["Its process ended.", *self._last_lines.copy()])
+
+    def _command_line(self) -> list[str]:
+        command = os.path.expanduser(self._address.command)  # noqa: PTH111 (Path would drop a leading ./)
+        if Path(command).name != command:
+            command = str(self._address.folder / command)
+        if sys.platform != "win32":
+            if not shutil.which(command, path=self._address.env.get("PATH")):
+                raise self._not_found()
+            guard = str(Path(__file__).with_name("guard.py"))
+            return [sys.executable, "-I", "-S", guard, str(os.getpid()), command, *self._address.args]
+        return [command, *self._address.args]
+
+    def _not_found(self) -> CrewError:
+        command = self._address.command
+        if package := _COMES_WITH.get(command):
+            hint = f"Install {package}, which provides it."
+        elif " " in command:
+            hint = "Put only the program in `command`, and the rest in `args`."
+        else:
+            hint = "Install it, or give the full path of an executable file."
+        return CrewError("tool", f"The command '{command}' was not found.", hint)
+
+    def _read_errors(self, source: int) -> None:
+        with os.fdopen(source, encoding="utf-8", errors="replace") as stream:
+            while line := stream.readline(_LONGEST_READ):
+                self._log.add(line)
+                if not line[0].isspace():  # an indented line is a stack frame
+                    self._last_lines.append(self._address.redact(line).strip()[:200])

@@ -1,0 +1,69 @@
+"""A server at a URL, over streamable HTTP or SSE. The SDK follows redirects only within one origin."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+import httpx2
+from mcp.client.sse import sse_client
+from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
+from mcp.shared._per_request_error import PerRequestError
+
+from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.tools.mcp.address import Address
+
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_CHECK_KEY = "Check its `headers` or `options.authorization`."
+_CHECK_URL = 'Check its URL, and whether it needs "type": "sse" or "http".'
+_HINTS = {401: _CHECK_KEY, 403: _CHECK_KEY, 404: _CHECK_URL, 405: _CHECK_URL}
+
+
+class Refusal(PerRequestError):
+    """An HTTP error status, which the SDK would hide. It fails one request and not the connection."""
+
+    def __init__(self, response: httpx2.Response, body: str) -> None:
+        self.status = response.status_code
+        # The protocol says 404; many servers say 400.
+        unknown_session = self.status == 404 or (self.status == 400 and "session" in body.lower())
+        self.session_lost = unknown_session and MCP_SESSION_ID in response.request.headers
+        detail = "" if body.startswith("<") else " ".join(body.split())[:300]
+        parts = (f"HTTP {self.status} {response.reason_phrase}.", detail, _HINTS.get(self.status))
+        super().__init__(" ".join(filter(None, parts)))
+
+
+class Web:
+    def __init__(self, address: Address) -> None:
+        self._address = address
+
+    @asynccontextmanager
+    async def open(self) -> AsyncIterator[tuple[Any, Any]]:
+        url = self._address.url
+        if not url.lower().startswith(("http://", "https://")):
+            raise CrewError("tool", "Its URL must start with http:// or https://.")
+        # By default the SDK refuses an event, and so a result, of over 1 MB.
+        if self._address.is_sse:
+            async with sse_client(url, httpx_client_factory=self._client, max_sse_event_size=None) as streams:
+                yield streams
+        else:
+            async with (
+                self._client() as client,
+                streamable_http_client(url, http_client=client, max_sse_event_size=None) as streams,
+            ):
+                yield streams
+
+    def why_closed(self) -> str:
+        return "The connection was closed."
+
+    def _client(self, *_: object, **__: object) -> httpx2.AsyncClient:
+        return httpx2.AsyncClient(
+            headers=self._address.headers,
+            timeout=httpx2.Timeout(self._address.start_seconds, read=None),  # an idle stream is healthy
+            limits=httpx2.Limits(max_connections=None),  # each running call holds one
+            trust_env=httpx2.URL(self._address.url).host not in _LOOPBACK,  # no proxy can reach these
+            event_hooks={"response": [self._check_status]},
+        )
+
+    async def _check_status(self, response: httpx2.Response) -> None:
+        if response.is_error and (response.request.method == "POST" or self._address.is_sse):
+            await response.aread()
+            raise Refusal(response, self._address.redact(response.text).strip())
