@@ -132,10 +132,10 @@ if "meet" in QUIRKS:  # goes on only once a second server has started
 if "stubborn" in QUIRKS:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
 if "parent" in QUIRKS:
-    sleeper = [sys.executable, "-c", "import time; time.sleep(60)"]
+    sleeper = [sys.executable, "-c", "import time; time.sleep(120)"]
     children = [subprocess.Popen(sleeper, start_new_session=detached).pid for detached in (False, True)]
     Path("pids.json").write_text(json.dumps([os.getppid(), os.getpid(), *children]))
 for line in sys.stdin:
     handle(json.loads(line))
 if "stubborn" in QUIRKS:
-    time.sleep(60)
+    time.sleep(120)

@@ -60,21 +60,17 @@ def _reap() -> dict[int, int]:
 
 
 def _end_tree() -> None:
-    deadline = time.monotonic() + _GRACE_SECONDS
     tree = _tree(set())
-    _signal(tree, signal.SIGTERM)
-    while tree and time.monotonic() < deadline:
-        time.sleep(_POLL_SECONDS / 4)
-        _reap()
-        tree = _tree(tree)
-    _signal(tree, signal.SIGKILL)
-    os.killpg(os.getpid(), signal.SIGKILL)
-
-
-def _signal(processes: set[int], number: int) -> None:
-    for process in processes:
-        with suppress(OSError):
-            os.kill(process, number)
+    for number in (signal.SIGTERM, signal.SIGKILL):
+        for process in tree:
+            with suppress(OSError):
+                os.kill(process, number)
+        deadline = time.monotonic() + _GRACE_SECONDS
+        while tree and time.monotonic() < deadline:
+            time.sleep(_POLL_SECONDS / 4)
+            _reap()
+            tree = _tree(tree)
+    os.killpg(os.getpid(), signal.SIGKILL)  # also whatever the table missed
 
 
 def _tree(known: set[int]) -> set[int]:

@@ -214,13 +214,13 @@ class Link:
     async def _end_if_unreachable(self) -> None:
         """A dead network path never closes. A silent process is left alone, as it may be at work."""
         if self._address.url:
-            with (
-                anyio.move_on_after(min(_PING_SECONDS, self._address.call_seconds)) as wait,
-                suppress(Exception),
-            ):
-                await self._session.send_ping()
-            if wait.cancelled_caught:
-                self.end("It stopped answering.")
+            seconds = min(_PING_SECONDS, self._address.call_seconds)
+            verdict = asyncio.get_running_loop().call_later(seconds, self.end, "It stopped answering.")
+            try:
+                with suppress(Exception):  # an error is an answer too
+                    await self._session.send_ping()
+            finally:
+                verdict.cancel()
 
     def _describe(self, error: BaseException) -> str:
         match error:
