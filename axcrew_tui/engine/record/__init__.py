@@ -1,0 +1,6 @@
+"""The SQLite store of conversations and of everything that their tasks did."""
+
+from axcrew_tui.engine.record.recorder import Recorder
+from axcrew_tui.engine.record.store import ConversationSummary, Store
+
+__all__ = ["ConversationSummary", "Recorder", "Store"]

@@ -1,0 +1,27 @@
+"""What a conversation needs to go on, at one moment."""
+
+import json
+from typing import Any, NamedTuple, Self
+
+from axcrew_tui.engine.conversation import Conversation
+from axcrew_tui.engine.record.codec import Decoder, Encoder, History
+from axcrew_tui.engine.state import snapshot
+
+
+class Checkpoint(NamedTuple):
+    active_agent: str
+    state: dict[str, Any]
+    histories: dict[str, History]
+
+    @classmethod
+    def of(cls, conversation: Conversation) -> Self:
+        state = {str(key): snapshot(value) for key, value in conversation.state.get_all().items()}
+        histories = {name: tuple(history) for name, history in conversation.histories.items()}
+        return cls(conversation.active_agent, state, histories)
+
+    @classmethod
+    def decode(cls, text: str, decoder: Decoder) -> Self:
+        return cls(*map(decoder.value, json.loads(text)))
+
+    def encode(self, encoder: Encoder) -> str:
+        return f"[{','.join(map(encoder.value, self))}]"

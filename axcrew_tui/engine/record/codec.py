@@ -1,0 +1,163 @@
+"""Events and checkpoints as JSON in which nothing long is stored twice.
+
+["Message", {field: …}]   one of our records, less the fields that have their default
+["tuple", […]]            ["dict", {key: …}]            ["decimal", "0.25"]
+["data", …]               plain JSON
+["shared", hash]          the value in that row of the table `shared`
+["chain", hash]           messages: that row holds [the hash of those before, the last one]
+"""
+
+import json
+import sqlite3
+from collections.abc import Callable, Iterable
+from dataclasses import MISSING, fields, is_dataclass
+from decimal import Decimal
+from functools import cache
+from hashlib import blake2b
+from typing import Any
+
+from axcrew_tui.engine import events
+from axcrew_tui.engine.events import Event
+from axcrew_tui.engine.models import messages
+from axcrew_tui.engine.models.messages import Message, ModelRequest
+from axcrew_tui.engine.record.secrets import Scrubber, to_text
+
+LONGEST_INLINE = 200
+_COLUMNS = ("task", "step", "agent")
+_TYPES: dict[str, Any] = {
+    name: kind for module in (events, messages) for name, kind in vars(module).items() if is_dataclass(kind)
+}
+History = tuple[Message, ...]
+
+
+class Encoder:
+    """One for each conversation: it remembers the chains that it wrote, and adds only their new links."""
+
+    def __init__(self, scrubber: Scrubber, share: Callable[[str, str], None]) -> None:
+        self._json, self._share = scrubber.json, share
+        self._chains: dict[int, tuple[History, list[str]]] = {}  # by the identity of the first message
+
+    def event(self, event: Event) -> str:
+        return self._fields(event, _COLUMNS)
+
+    def value(self, value: Any, *, in_dict: bool = False) -> str:
+        if isinstance(value, tuple) and value and isinstance(value[0], Message):
+            return f'["chain","{self._chain(value)}"]'
+        if isinstance(value, tuple):
+            text = f'["tuple",[{",".join(map(self.value, value))}]]'
+        elif isinstance(value, Decimal):
+            text = f'["decimal","{value}"]'
+        elif is_dataclass(value):
+            text = f'["{type(value).__name__}",{self._fields(value)}]'
+        elif isinstance(value, dict) and not in_dict:  # each input, output or state value may recur alone
+            pairs = (
+                f"{self._json(str(key))}:{self.value(item, in_dict=True)}" for key, item in value.items()
+            )
+            text = f'["dict",{{{",".join(pairs)}}}]'
+        elif isinstance(value, dict | list):
+            text = f'["data",{self._json(value)}]'
+        else:
+            text = self._json(value)
+        return text if len(text) <= LONGEST_INLINE else f'["shared","{self._store(text)}"]'
+
+    def keep_only(self, histories: Iterable[History]) -> None:
+        """Forget the chains of sub-agents, which end with their call."""
+        firsts = {id(history[0]) for history in histories if history}
+        self._chains = {first: chain for first, chain in self._chains.items() if first in firsts}
+
+    def _fields(self, record: Any, omit: tuple[str, ...] = ()) -> str:
+        pairs = (
+            f'"{name}":{self.value(value)}'
+            for name, default in _defaults(record.__class__).items()
+            if name not in omit and (value := getattr(record, name)) != default
+        )
+        return f"{{{','.join(pairs)}}}"
+
+    def _chain(self, history: History) -> str:
+        known, links = self._chains.pop(id(history[0]), ((), []))
+        common = min(len(known), len(history))
+        while common and known[common - 1] is not history[common - 1]:
+            common -= 1
+        if known[:common] != history[:common]:  # compares pointers, unless someone has edited the past
+            common = 0
+        del links[common:]
+        for message in history[common:]:
+            links.append(self._store(f"[{to_text(links[-1] if links else None)},{self.value(message)}]"))
+        self._chains[id(history[0])] = history, links
+        return links[-1]
+
+    def _store(self, text: str) -> str:
+        digest = blake2b(text.encode(), digest_size=16).hexdigest()
+        self._share(digest, text)
+        return digest
+
+
+class UnknownRecord(ValueError):
+    """Another version wrote it."""
+
+
+class Decoder:
+    """Without `requests`, a ModelRequest reads as None: each one is as long as its whole history."""
+
+    def __init__(self, database: sqlite3.Connection, *, requests: bool) -> None:
+        self._database, self._requests = database, requests
+
+    def event(self, task: str, step: str, agent: str, kind: str, data: str) -> Event | None:
+        try:
+            event: Event = self._record(kind, json.loads(data) | {"task": task, "step": step, "agent": agent})
+        except UnknownRecord:
+            return None
+        return event
+
+    def value(self, encoded: Any) -> Any:
+        if not isinstance(encoded, list):
+            return encoded
+        kind, content = encoded
+        match kind:
+            case "data":
+                return content
+            case "shared":
+                return self.value(self._load(content))
+            case "dict":
+                return {key: self.value(item) for key, item in content.items()}
+            case "tuple":
+                return tuple(map(self.value, content))
+            case "decimal":
+                return Decimal(content)
+            case "chain":
+                return self._chain(content)
+            case ModelRequest.__name__ if not self._requests:
+                return None
+            case _:
+                return self._record(kind, content)
+
+    def _record(self, kind: str, content: dict[str, Any]) -> Any:
+        if kind not in _TYPES:
+            raise UnknownRecord(f"it holds an unknown {kind}")
+        known = _defaults(_TYPES[kind])
+        try:
+            return _TYPES[kind](**{name: self.value(item) for name, item in content.items() if name in known})
+        except TypeError as error:
+            raise UnknownRecord(f"it holds another form of {kind}") from error
+
+    def _chain(self, link: str | None) -> History:
+        backwards = []
+        while link:
+            link, message = self._load(link)
+            backwards.append(self.value(message))
+        return tuple(reversed(backwards))
+
+    def _load(self, digest: str) -> Any:
+        row = self._database.execute("SELECT data FROM shared WHERE hash = ?", (digest,)).fetchone()
+        if row is None:
+            raise sqlite3.DatabaseError("a part of it is missing")
+        return json.loads(row[0])
+
+
+@cache
+def _defaults(kind: Any) -> dict[str, Any]:
+    """Each field's default, or MISSING."""
+    return {
+        item.name: item.default if item.default_factory is MISSING else item.default_factory()
+        for item in fields(kind)
+    }

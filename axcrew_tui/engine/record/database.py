@@ -1,0 +1,129 @@
+"""The store's file: its schema, how it is opened, and its errors in a user's words."""
+
+import sqlite3
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from axcrew_tui.engine.config.definition import CrewDefinition, is_bundled
+from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.record.secrets import storable
+
+VERSION = 1
+BUSY_SECONDS = 3.0
+# `checkpoint`, `before`, `after` and `data` hold what codec.py writes.
+_SCHEMA = (
+    """CREATE TABLE conversations (
+        id TEXT PRIMARY KEY,
+        crew TEXT NOT NULL,
+        title TEXT NOT NULL,
+        updated_at REAL NOT NULL,
+        tasks INTEGER NOT NULL,
+        active_agent TEXT NOT NULL,
+        checkpoint TEXT NOT NULL,
+        unfinished_task TEXT  -- the task that started from the checkpoint and has not ended
+    ) WITHOUT ROWID""",
+    "CREATE INDEX conversations_of_crew ON conversations (crew, updated_at)",
+    """CREATE TABLE tasks (
+        number INTEGER PRIMARY KEY,
+        id TEXT NOT NULL UNIQUE,
+        conversation TEXT NOT NULL,
+        agent TEXT NOT NULL,
+        title TEXT NOT NULL,
+        started_at REAL NOT NULL,
+        pid INTEGER NOT NULL,
+        status TEXT NOT NULL DEFAULT 'running',
+        seconds REAL,
+        before TEXT NOT NULL,
+        after TEXT
+    )""",
+    "CREATE INDEX tasks_of_conversation ON tasks (conversation)",
+    """CREATE TABLE events (
+        number INTEGER PRIMARY KEY,
+        task TEXT NOT NULL,
+        step TEXT NOT NULL,
+        agent TEXT NOT NULL,
+        type TEXT NOT NULL,
+        at REAL NOT NULL,
+        data TEXT NOT NULL
+    )""",
+    "CREATE INDEX events_of_task ON events (task)",
+    "CREATE TABLE shared (hash TEXT PRIMARY KEY, data TEXT NOT NULL)",
+    f"PRAGMA user_version = {VERSION}",
+)
+_HINTS = {
+    sqlite3.SQLITE_BUSY: "Close the program that holds it.",
+    sqlite3.SQLITE_FULL: "Free some disk space.",
+    sqlite3.SQLITE_CORRUPT: "Move the file away to start a new history.",
+    sqlite3.SQLITE_NOTADB: "Move the file away to start a new history.",
+}
+
+
+def crew_key(crew: CrewDefinition) -> str:
+    if crew.path is None:
+        return f"python:{crew.name}"
+    return f"bundled:{crew.stem}" if is_bundled(crew.path) else f"file:{storable(str(crew.path.resolve()))}"
+
+
+def connect(path: Path) -> sqlite3.Connection:
+    _keep_private(path)
+    database = sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None)
+    try:
+        version = _version(database)
+        if version > VERSION:
+            message = (
+                f"{path} was written by a newer axcrew-tui (format {version}; this one reads {VERSION})."
+            )
+            raise CrewError("config", message, "Upgrade axcrew-tui, or set AXCREW_HOME to another folder.")
+        database.execute(
+            "PRAGMA synchronous = NORMAL"
+        )  # a commit survives a kill without waiting for the disk
+        if not version:
+            _create(database)
+    except BaseException:
+        database.close()
+        raise
+    return database
+
+
+def explain(error: Exception, path: Path, action: str) -> CrewError:
+    if isinstance(error, CrewError):
+        return error
+    reason = getattr(error, "strerror", None) or error
+    hint = _HINTS.get(_code(error), "Check that file and its folder, or set AXCREW_HOME to another folder.")
+    return CrewError("config", f"The history in {path} cannot be {action}: {reason}.", hint)
+
+
+def _keep_private(path: Path) -> None:
+    """SQLite gives its WAL the file's mode. A file that exists is not opened: closing it would drop locks."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with suppress(FileExistsError):
+        path.touch(0o600, exist_ok=False)
+    if path.is_file() and path.stat().st_mode & 0o077:
+        with suppress(OSError):  # not every file system has modes
+            path.chmod(path.stat().st_mode & 0o700)
+
+
+def _create(database: sqlite3.Connection) -> None:
+    deadline = time.monotonic() + BUSY_SECONDS
+    while True:
+        try:
+            database.execute("PRAGMA journal_mode = WAL")
+            break
+        except sqlite3.OperationalError as error:  # this one statement doesn't wait for a lock by itself
+            if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
+    with database:
+        database.execute("BEGIN IMMEDIATE")
+        if not _version(database):  # else another process was first
+            for statement in _SCHEMA:
+                database.execute(statement)
+
+
+def _version(database: sqlite3.Connection) -> int:
+    return int(database.execute("PRAGMA user_version").fetchone()[0])
+
+
+def _code(error: Exception) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF

@@ -1,0 +1,165 @@
+"""Hands a runner's events to the store. This is the part that runs on the event loop, so it does little."""
+
+import asyncio
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from contextvars import Context
+from dataclasses import replace
+from functools import cached_property, partial
+from string import Template
+from typing import TypeVar
+from weakref import WeakValueDictionary
+
+from axcrew_tui.engine import events
+from axcrew_tui.engine.conversation import Conversation
+from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.events import Event
+from axcrew_tui.engine.models.messages import Message
+from axcrew_tui.engine.record.checkpoint import Checkpoint
+from axcrew_tui.engine.record.database import crew_key
+from axcrew_tui.engine.record.rows import Piece, Rows
+from axcrew_tui.engine.record.secrets import Scrubber, secrets_in
+from axcrew_tui.engine.record.store import Store
+from axcrew_tui.engine.runner import Runner
+from axcrew_tui.engine.state import snapshot
+
+AnyEvent = TypeVar("AnyEvent", bound=Event)
+_TRANSIENT = (events.Progress, events.ToolProgressed)
+_CHANGEABLE: dict[type, str] = {  # a function or the caller holds these too, and may change them
+    events.TaskStarted: "inputs",
+    events.TaskFinished: "outputs",
+    events.StepStarted: "request",
+    events.StepFinished: "result",
+}
+
+
+class _Watched:
+    def __init__(self, conversation: Conversation, rows: Rows) -> None:
+        self.conversation, self.rows = conversation, rows
+        self.saved_state = Checkpoint.of(conversation).state
+        self.task = ""
+
+    def checkpoint(self) -> Checkpoint:
+        now = Checkpoint.of(self.conversation)
+        self.saved_state = dict(now.state)
+        return now
+
+
+class _Histories(defaultdict[str, list[Message]]):
+    """A Conversation takes no weak reference. So it owns its _Watched through this, and we refer to that."""
+
+    watched: _Watched
+
+
+class Recorder:
+    def __init__(self, store: Store, runner: Runner) -> None:
+        self._writer, self._runner = store.writer, runner
+        self._watched: WeakValueDictionary[str, _Watched] = WeakValueDictionary()
+        self._running: dict[str, tuple[_Watched, defaultdict[str, list[Piece]]]] = {}  # pieces by step
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._is_open = True
+        self._writer.on_failure.append(self._warn_soon)
+        self._unsubscribe = runner.events.subscribe(self._observe)
+
+    def watch(self, conversation: Conversation) -> None:
+        histories = _Histories(list, conversation.histories)
+        rows = Rows(self._writer, self._scrubber, crew_key(self._runner.crew), conversation.id)
+        histories.watched = self._watched[conversation.id] = _Watched(conversation, rows)
+        conversation.histories = histories
+
+    def close(self) -> None:
+        if self._is_open:
+            self._is_open = False
+            self._unsubscribe()
+            self._writer.on_failure.remove(self._warn_soon)
+
+    @cached_property
+    def _scrubber(self) -> Scrubber:
+        return Scrubber(_secrets(self._runner))
+
+    def _observe(self, event: Event) -> None:
+        if running := self._running.get(event.task):
+            if isinstance(event, Piece):
+                running[1][event.step].append(event)
+            elif not isinstance(event, _TRANSIENT):
+                self._record(_detached(event), *running)
+        elif isinstance(event, events.TaskStarted):
+            self._start_task(_detached(event))
+        elif isinstance(event, events.StateChanged):
+            for watched in list(self._watched.values()):
+                self._save_change(event, watched)
+
+    def _start_task(self, event: events.TaskStarted) -> None:
+        if watched := self._watched.get(event.conversation):
+            self._loop, watched.task = asyncio.get_running_loop(), event.task
+            self._running[event.task] = watched, defaultdict(list)
+            self._writer.submit(partial(watched.rows.start_task, event, watched.checkpoint()))
+
+    def _record(self, event: Event, watched: _Watched, pieces: dict[str, list[Piece]]) -> None:
+        rows, now = watched.rows, time.time()
+        for step in list(pieces) if isinstance(event, events.TaskFinished) else (event.step,):
+            if step in pieces:
+                self._writer.submit(partial(rows.add_joined, pieces.pop(step), now))
+        if isinstance(event, events.TaskFinished):
+            del self._running[event.task]
+            watched.task = ""
+            self._writer.submit(partial(rows.finish_task, event, watched.checkpoint(), now))
+            return
+        if isinstance(event, events.StateChanged):
+            _note(event, watched)
+        self._writer.submit(partial(rows.add, event, now))
+
+    def _save_change(self, event: events.StateChanged, watched: _Watched) -> None:
+        """The event doesn't name its conversation: it is the one whose state now says the same."""
+        state, saved, key = watched.conversation.state, watched.saved_state, event.key
+        if event.deleted:
+            is_its_own = key in saved and key not in state
+        else:
+            is_news = key not in saved or repr(saved[key]) != repr(event.value)  # 1 == True
+            is_its_own = is_news and key in state and snapshot(state[key]) == event.value
+        if is_its_own and watched.task:
+            self._observe(replace(event, task=watched.task))
+        elif is_its_own:
+            self._writer.submit(partial(watched.rows.save, watched.checkpoint(), time.time()))
+
+    def _warn_soon(self) -> None:
+        if self._loop:
+            with suppress(RuntimeError):  # the loop has ended, so `Store.close` will tell
+                self._loop.call_soon_threadsafe(self._warn, context=Context())
+
+    def _warn(self) -> None:
+        if self._is_open and (error := self._writer.take_failure()):
+            self._runner.events.emit(events.Warned("", "", "", str(error)))
+
+
+def _note(change: events.StateChanged, watched: _Watched) -> None:
+    if change.deleted:
+        watched.saved_state.pop(change.key, None)
+    else:
+        watched.saved_state[change.key] = change.value
+
+
+def _detached(event: AnyEvent) -> AnyEvent:
+    name = _CHANGEABLE.get(type(event))
+    if name and isinstance(value := getattr(event, name), dict | list):
+        copy = snapshot(value)  # text where it holds broken text
+        return event if isinstance(copy, str) else replace(event, **{name: copy})
+    return event
+
+
+def _secrets(runner: Runner) -> Iterator[str]:
+    yield from secrets_in(runner.variables)
+    for agent in runner.agents.values():
+        with suppress(CrewError):  # its task reports that the model cannot be found
+            yield agent.endpoint.key
+        for server in agent.config.mcp_servers.values():
+            own = {"authorization": server.options.authorization or ""}
+            for settings in (own, server.options.headers, server.headers, server.env):
+                yield from secrets_in(
+                    {
+                        name: Template(text).safe_substitute(runner.variables)
+                        for name, text in settings.items()
+                    }
+                )
