@@ -1,0 +1,33 @@
+"""How a step is named in OpenTelemetry's GenAI semantic conventions."""
+
+from axcrew_tui.engine.events import StepFinished, StepStarted
+
+OPERATIONS = {"agent": "invoke_agent", "model": "chat", "tool": "execute_tool"}
+_PROVIDERS = {  # the others have our name there too, or none
+    "azure-openai": "azure.ai.openai",
+    "bedrock": "aws.bedrock",
+    "google-gemini": "gcp.gemini",
+    "grok": "x_ai",
+    "mistral": "mistral_ai",
+    "openai-responses": "openai",
+    "vertex": "gcp.vertex_ai",
+    "watsonx": "ibm.watsonx.ai",
+}
+
+
+def step_attributes(step: StepStarted | StepFinished) -> dict[str, str]:
+    """Those that spans and metrics share, so none that is new for each task."""
+    if step.kind == "model":
+        provider, _, model = step.name.partition("/")
+        return model_attributes(step.agent, provider, model)
+    attributes = {"gen_ai.operation.name": OPERATIONS[step.kind], "gen_ai.agent.name": step.agent}
+    return attributes | ({"gen_ai.tool.name": step.name} if step.kind == "tool" else {})
+
+
+def model_attributes(agent: str, provider: str, model: str) -> dict[str, str]:
+    return {
+        "gen_ai.operation.name": OPERATIONS["model"],
+        "gen_ai.agent.name": agent,
+        "gen_ai.provider.name": _PROVIDERS.get(provider, provider),
+        "gen_ai.request.model": model,
+    }
