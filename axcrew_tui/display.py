@@ -26,6 +26,14 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 
+def json_or_text(text: str) -> Any:
+    """A typed value: JSON where it is JSON."""
+    try:
+        return json.loads(text, parse_constant=str)
+    except (ValueError, RecursionError):
+        return text
+
+
 def one_line(value: Any, limit: int = 200) -> str:
     text = as_text(value)
     line = " ".join(printable(text[:limit]).split())

@@ -1,7 +1,6 @@
 """Running one task from a command, and printing how it ended."""
 
 import asyncio
-import json
 import signal
 import sys
 from collections.abc import Callable, Coroutine
@@ -13,7 +12,7 @@ import click
 from axcrew_tui.cli.options import ModelOptions
 from axcrew_tui.cli.progress import ProgressPrinter
 from axcrew_tui.cli.terminal import FAILED, exit_code, print_json, report_error, tell, warn
-from axcrew_tui.display import as_text, printable
+from axcrew_tui.display import as_text, json_or_text, printable
 from axcrew_tui.engine.config.discovery import resolve_crew
 from axcrew_tui.engine.config.loader import load_crew
 from axcrew_tui.engine.conversation import Conversation
@@ -66,7 +65,7 @@ class TaskCommand:
             for warning in runner.warnings(keys=False):
                 warn(f"{crew}: {warning}")
             self._events.subscribe(debug_logger(definition, tell, everything=self._options.debug))
-            values = {key: _json_or_text(value) for key, value in state.items()}
+            values = {key: json_or_text(value) for key, value in state.items()}
             self._conversation = runner.new_conversation(agent, values)
             await runner.run(self._conversation, _read_standard_input() if text == "-" else text, inputs)
 
@@ -99,13 +98,6 @@ class TaskCommand:
         for name, value in outputs.items():
             line = as_text(value) if len(outputs) == 1 else f"{name}: {as_text(value)}"
             click.echo(printable(line))
-
-
-def _json_or_text(text: str) -> Any:
-    try:
-        return json.loads(text, parse_constant=str)
-    except ValueError:
-        return text
 
 
 def _read_standard_input() -> str:

@@ -1,29 +1,29 @@
 """An agent as its crew file describes it: its model and its prompt."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
 from functools import cached_property
 
 from axcrew_tui.engine.ace.playbook import Playbook
 from axcrew_tui.engine.ace.playbook_file import PlaybookFile
 from axcrew_tui.engine.config.definition import CrewDefinition
-from axcrew_tui.engine.config.schema import AgentConfig
-from axcrew_tui.engine.models.endpoint import Endpoint, ModelChoice, resolve_endpoint
+from axcrew_tui.engine.config.schema import AgentConfig, ModelConfig
+from axcrew_tui.engine.models.endpoint import Endpoint
 from axcrew_tui.engine.signature import parse_signature
 from axcrew_tui.engine.tools.tool import ToolSpec, tool_name
 
 
 class Agent:
     def __init__(
-        self, config: AgentConfig, crew: CrewDefinition, override: ModelChoice, variables: Mapping[str, str]
+        self, config: AgentConfig, crew: CrewDefinition, resolve: Callable[[ModelConfig], Endpoint]
     ) -> None:
         self.config, self.name = config, config.name
         self.signature = parse_signature(config.signature)
         self.max_steps = config.options.max_steps or crew.config.limits.max_steps
-        self._crew, self._override, self._variables = crew, override, variables
+        self._crew, self._resolve = crew, resolve
 
     @cached_property
     def endpoint(self) -> Endpoint:
-        return resolve_endpoint(self.config, self._override, self._variables)
+        return self._resolve(self.config)
 
     @cached_property
     def playbook(self) -> PlaybookFile:

@@ -1,11 +1,13 @@
 """The log of `--debug` and of an agent's `debug`: each step's request and result."""
 
 import json
+import os
 from collections.abc import Callable
 
 from axcrew_tui.engine.config.definition import CrewDefinition
 from axcrew_tui.engine.event_json import to_json
 from axcrew_tui.engine.events import Event, Listener, StepFinished, StepLogged, StepStarted
+from axcrew_tui.engine.folders import data_folder
 
 
 def debug_logger(crew: CrewDefinition, write: Callable[[str], object], *, everything: bool) -> Listener:
@@ -26,6 +28,14 @@ def debug_logger(crew: CrewDefinition, write: Callable[[str], object], *, everyt
             write(f"[{event.step}] {event.text.rstrip()}")
 
     return log
+
+
+def write_to_log_file(line: str) -> None:
+    """For the app, whose screen is taken."""
+    data_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+    handle = os.open(data_folder() / "debug.log", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+    with os.fdopen(handle, "a", encoding="utf-8", errors="replace") as file:
+        file.write(line + "\n")
 
 
 def _json(value: object) -> str:

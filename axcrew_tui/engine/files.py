@@ -5,6 +5,8 @@ import os
 import tempfile
 from pathlib import Path
 
+from axcrew_tui.engine.errors import CrewError
+
 
 def read_text(path: Path) -> str:
     return decode_text(path.read_bytes())
@@ -24,11 +26,14 @@ def describe_read_error(error: OSError | UnicodeDecodeError) -> str:
 
 def write_private(path: Path, text: str) -> None:
     """Replace the file in one step, readable by its owner alone."""
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    handle, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
     try:
-        with os.fdopen(handle, "w", encoding="utf-8", newline="\n") as file:
-            file.write(text)
-        Path(draft).replace(path)
-    finally:
-        Path(draft).unlink(missing_ok=True)
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        handle, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+        try:
+            with os.fdopen(handle, "w", encoding="utf-8", newline="\n") as file:
+                file.write(text)
+            Path(draft).replace(path)
+        finally:
+            Path(draft).unlink(missing_ok=True)
+    except OSError as error:
+        raise CrewError("setup", f"{path} cannot be written: {error.strerror}.") from error

@@ -5,11 +5,13 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Self
 
 from axcrew_tui.engine.agent import Agent
 from axcrew_tui.engine.config.definition import CrewDefinition
 from axcrew_tui.engine.config.problems import ConfigError, Problem
+from axcrew_tui.engine.config.schema import ModelConfig
 from axcrew_tui.engine.conversation import MAIN, Conversation, new_id
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.events import Event, EventBus, TaskFinished, TaskStarted, TaskStatus
@@ -19,7 +21,7 @@ from axcrew_tui.engine.limits import Budget, TaskLimits
 from axcrew_tui.engine.loop import AgentLoop
 from axcrew_tui.engine.metrics import Metrics
 from axcrew_tui.engine.models.client import ModelClient
-from axcrew_tui.engine.models.endpoint import ModelChoice
+from axcrew_tui.engine.models.endpoint import Endpoint, ModelChoice, default_choice, resolve_endpoint
 from axcrew_tui.engine.models.local import ConfirmDownload, LocalModels
 from axcrew_tui.engine.models.parameters import idle_settings
 from axcrew_tui.engine.state import State
@@ -34,6 +36,7 @@ class RunOptions:
     budget: Budget = field(default_factory=Budget)
     confirm_download: ConfirmDownload | None = None
     checkpoints: Sequence[Checkpoint] = ()
+    default_model: ModelChoice | None = None  # just picked in the app
 
 
 class Runner:
@@ -45,10 +48,7 @@ class Runner:
         self.metrics = Metrics()
         self._unsubscribe = self.events.subscribe(self.metrics.observe)
         self.variables = load_variables(crew.folder)
-        self.agents = {
-            name: Agent(config, crew, self.options.model, self.variables)
-            for name, config in crew.agents.items()
-        }
+        self.agents = {name: Agent(config, crew, self.resolve) for name, config in crew.agents.items()}
         self.models = ModelClient(self.variables, LocalModels(crew.folder, self.options.confirm_download))
 
     async def __aenter__(self) -> Self:
@@ -60,6 +60,13 @@ class Runner:
     async def close(self) -> None:
         self._unsubscribe()
         await self.models.transports.close()
+
+    @cached_property
+    def default_model(self) -> ModelChoice | None:
+        return self.options.default_model or default_choice(self.variables)
+
+    def resolve(self, config: ModelConfig) -> Endpoint:
+        return resolve_endpoint(config, self.options.model, self.variables, self.default_model)
 
     def verify(self, label: str) -> None:
         """Raise for the faults that show only once models and functions are looked up."""

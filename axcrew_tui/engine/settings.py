@@ -1,8 +1,9 @@
 """What the user chose in the app, kept in the data folder."""
 
 import json
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
+from typing import Any
 
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.files import read_text, write_private
@@ -39,5 +40,7 @@ class Settings:
             raise CrewError("config", f"{_path()} cannot be read: {error}.", "Fix or delete it.") from error
         return settings
 
-    def save(self) -> None:
-        write_private(_path(), json.dumps({"version": FORMAT_VERSION, **asdict(self)}, indent=2) + "\n")
+    @classmethod
+    def update(cls, **changes: Any) -> None:
+        saved = {"version": FORMAT_VERSION, **asdict(replace(cls.load(), **changes))}
+        write_private(_path(), json.dumps(saved, indent=2) + "\n")

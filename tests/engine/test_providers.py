@@ -149,7 +149,7 @@ async def test_the_default_model_is_the_variable_then_the_pick_then_a_key_then_l
     assert endpoint_of(crew({})).provider.name == "local"
     monkeypatch.setenv("ANTHROPIC_API_KEY", "k")
     assert endpoint_of(crew({})).provider.name == "anthropic"
-    Settings(model="ollama/picked").save()
+    Settings.update(model="ollama/picked")
     assert endpoint_of(crew({})).label == "ollama/picked"
     monkeypatch.setenv("AXCREW_MODEL", "groq/a/b")
     assert endpoint_of(crew({})).label == "groq/a/b"

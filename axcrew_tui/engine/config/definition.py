@@ -19,6 +19,10 @@ def project_folder(path: Path | None) -> Path:
     return path.parent.parent if path.parent.name == "crews" else path.parent
 
 
+def module_path(folder: Path, module: str) -> Path:
+    return folder / Path(module).expanduser()
+
+
 def is_bundled(path: Path | None) -> bool:
     return path is not None and path.resolve().parent == bundled_folder() / "crews"
 

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from axcrew_tui.engine.config.checks import check_crew, texts
-from axcrew_tui.engine.config.definition import CrewDefinition, project_folder
+from axcrew_tui.engine.config.definition import CrewDefinition, module_path, project_folder
 from axcrew_tui.engine.config.document import DocumentError, check_size, read_document
 from axcrew_tui.engine.config.problems import ConfigError, KeyPath, Problem, dotted, explain, idle_keys
 from axcrew_tui.engine.config.schema import CrewConfig
@@ -43,7 +43,7 @@ def load_crew(
     unread = texts(data, "modules")
     for module in list(unread) if import_modules else ():
         try:
-            registry |= import_functions(folder / Path(module).expanduser())
+            registry |= import_functions(module_path(folder, module))
             unread.remove(module)
         except ModuleError as error:
             problems.append(Problem(str(error), "modules"))

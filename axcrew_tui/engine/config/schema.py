@@ -97,6 +97,10 @@ class ModelConfig(Section):
     options: Options = Field(default_factory=Options.model_construct)
     price: Price | None = None
 
+    @property
+    def names_model(self) -> bool:
+        return bool(self.provider or self.ai.model or self.api_url or self.provider_args.url)
+
 
 class McpOptions(OpenSection):
     authorization: str | None = None

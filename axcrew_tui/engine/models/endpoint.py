@@ -78,7 +78,9 @@ def default_choice(variables: Mapping[str, str]) -> ModelChoice | None:
     return next((ModelChoice(f"{provider.name}/{provider.default_model}") for provider in keyed), None)
 
 
-def resolve_endpoint(config: ModelConfig, override: ModelChoice, variables: Mapping[str, str]) -> Endpoint:
+def resolve_endpoint(
+    config: ModelConfig, override: ModelChoice, variables: Mapping[str, str], default: ModelChoice | None
+) -> Endpoint:
     try:
         own = _own_target(config)
     except CrewError:
@@ -87,7 +89,7 @@ def resolve_endpoint(config: ModelConfig, override: ModelChoice, variables: Mapp
         own = None
     provider, model, url, key_name = own or (None, "", config.api_url or "", config.provider_key_name or "")
     if provider is None and not override.model:
-        default = default_choice(variables) or ModelChoice(LOCAL.name)
+        default = default or ModelChoice(LOCAL.name)
         provider, model = split_model(default.model, has_url=bool(url or default.api_url))
         if not url:  # a key that was named for no provider and no URL goes nowhere
             url, key_name = default.api_url, default.api_key_name

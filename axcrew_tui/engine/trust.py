@@ -1,0 +1,55 @@
+"""What a crew may do on this machine, for the user to approve before a crew that was merely found starts."""
+
+import json
+import re
+import shlex
+from contextlib import suppress
+from dataclasses import dataclass
+from hashlib import sha256
+
+from axcrew_tui.engine.config.definition import is_bundled, module_path
+from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.runner import Runner
+from axcrew_tui.engine.settings import Settings
+
+
+@dataclass(frozen=True, slots=True)
+class Reach:
+    path: str
+    listed: dict[str, list[str]]  # Commands, Modules, URLs and Keys, where there are any
+    digest: str
+
+    def remember(self) -> None:
+        Settings.update(trusted=Settings.load().trusted | {self.path: self.digest})
+
+
+def unapproved_reach(runner: Runner) -> Reach | None:
+    """None where there is nothing to ask: the crew only talks to providers, or was approved as it is now."""
+    crew = runner.crew
+    servers = [s for agent in crew.config.crew for s in agent.mcp_servers.values() if not s.disabled]
+    settings = json.dumps([server.model_dump(mode="json") for server in servers], sort_keys=True)
+    commands = [
+        shlex.join([*(f"{name}={value}" for name, value in server.env.items()), server.command, *server.args])
+        for server in servers
+        if server.command
+    ]
+    if crew.path is None or (is_bundled(crew.path) and not commands):
+        return None
+    urls = [url for server in servers if (url := server.url or server.sse_url or server.mcp_endpoint)]
+    keys = re.findall(r"\$\{(\w+)", settings)
+    for config in (c for agent in crew.config.crew for c in (agent, agent.ace.teacher) if c):
+        if not config.names_model:
+            continue  # it uses the user's own default model
+        with suppress(CrewError):  # it cannot be reached either
+            endpoint = runner.resolve(config)
+            if not endpoint.is_own or endpoint.key_name not in ("", *endpoint.provider.key_names):
+                urls.append(endpoint.url)
+                keys += [f"{endpoint.key_name}, sent to {endpoint.url}"] if endpoint.key_name else []
+    found = {"Commands": commands, "Modules": crew.config.modules, "URLs": urls, "Keys": keys}
+    listed = {kind: list(dict.fromkeys(items)) for kind, items in found.items() if items}
+    digest = sha256(json.dumps([listed, settings]).encode())
+    for module in crew.config.modules:
+        with suppress(OSError):  # importing it will say so
+            digest.update(module_path(crew.folder, module).read_bytes())
+    reach = Reach(str(crew.path.resolve()), listed, digest.hexdigest())
+    return reach if listed and Settings.load().trusted.get(reach.path) != reach.digest else None

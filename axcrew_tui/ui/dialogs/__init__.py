@@ -1,0 +1,1 @@
+"""What the app asks in a window above the panes."""

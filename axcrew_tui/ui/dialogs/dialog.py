@@ -1,0 +1,113 @@
+"""The frame that all dialogs share, and the simplest of them: a question."""
+
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
+from rich.text import Text
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Horizontal, Vertical, VerticalScroll
+from textual.content import Content
+from textual.screen import ModalScreen
+from textual.widget import Widget
+from textual.widgets import Button, Checkbox, Static
+
+from axcrew_tui.display import one_line, printable
+
+Result = TypeVar("Result")
+
+
+class Dialog(ModalScreen[Result | None]):
+    """Esc dismisses it with None."""
+
+    SCOPED_CSS = False
+    DEFAULT_CSS = """
+    Dialog { align: center middle; background: $background 70%; }
+    Dialog #frame {
+        width: 78; max-width: 100%; height: auto; max-height: 100%; padding: 1 2 0 2;
+        background: $background; border: round $accent;
+        border-title-color: $accent; border-title-style: bold; border-subtitle-color: $text-muted;
+    }
+    Dialog #body { height: auto; max-height: 100vh; }
+    Dialog #foot { dock: bottom; height: auto; }
+    Dialog #problem { display: none; color: $error; margin-top: 1; }
+    Dialog #buttons { height: 1; margin: 1 0; align-horizontal: right; }
+    Dialog #buttons Button { margin-left: 2; min-width: 6; background: $panel; color: $foreground; }
+    Dialog #buttons Button.-primary { color: $accent; text-style: bold; }
+    Dialog #buttons Button:focus, Dialog #buttons Button:hover { background: $accent; color: $background; }
+    Dialog .muted { color: $text-muted; }
+    """
+    BINDINGS = [
+        Binding("escape", "dismiss", "Close"),
+        Binding("left", "app.focus_previous", show=False),
+        Binding("right", "app.focus_next", show=False),
+    ]
+
+    def __init__(self, heading: str, buttons: Sequence[str] = ()) -> None:
+        super().__init__()
+        self._heading, self._buttons = heading, buttons
+
+    def body(self) -> Iterable[Widget]:
+        raise NotImplementedError
+
+    def pressed(self, button: str) -> None:
+        raise NotImplementedError
+
+    def compose(self) -> ComposeResult:
+        with Vertical(id="frame") as frame:
+            frame.border_title, frame.border_subtitle = Content(one_line(self._heading)), "Esc closes"
+            yield VerticalScroll(*self.body(), id="body", can_focus=False)
+            with Vertical(id="foot"):
+                yield Static(id="problem", markup=False)
+                with Horizontal(id="buttons"):
+                    for index, label in enumerate(self._buttons):
+                        yield Button(
+                            Content(label), "default" if index else "primary", name=label, compact=True
+                        )
+
+    def on_resize(self) -> None:
+        self.query_one("#body").styles.max_height = max(self.size.height - 6, 3)
+
+    def show_problem(self, text: str) -> None:
+        problem = self.query_one("#problem", Static)
+        problem.update(printable(text))
+        problem.display = bool(text)
+
+    @on(Button.Pressed)
+    def _press(self, event: Button.Pressed) -> None:
+        event.stop()
+        self.pressed(event.button.name or "")
+
+
+class Tick(Checkbox):
+    """Textual's own shows a dim X when it is off, which reads as ticked."""
+
+    DEFAULT_CSS = "Tick, Tick:focus { background: $background; background-tint: $background 0%; }"
+
+    def __init__(self, label: str, value: bool = False) -> None:
+        super().__init__(label, value, compact=True)
+
+    def render(self) -> Content:
+        self.BUTTON_INNER = "✓" if self.value else " "
+        return super().render()
+
+
+class Question(Dialog[str]):
+    """Dismissed with the label of the button that was pressed."""
+
+    AUTO_FOCUS = ""
+
+    def __init__(self, heading: str, text: Text, buttons: Sequence[str], default: int = 0) -> None:
+        super().__init__(heading, buttons)
+        self._text, self._default = text, default
+
+    def body(self) -> Iterable[Widget]:
+        yield Static(self._text)
+
+    def on_mount(self) -> None:
+        self.query_one("#body").can_focus = True
+        self.query(Button)[self._default].focus()
+
+    def pressed(self, button: str) -> None:
+        self.dismiss(button)

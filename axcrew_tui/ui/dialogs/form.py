@@ -1,0 +1,88 @@
+"""A form of named values."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from textual import on
+from textual.content import Content
+from textual.widget import Widget
+from textual.widgets import Select, Static
+
+from axcrew_tui.display import one_line
+from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.ui.dialogs.dialog import Dialog
+from axcrew_tui.ui.text_box import TextBox
+
+
+@dataclass(frozen=True, slots=True)
+class FormField:
+    name: str
+    note: str = ""
+    placeholder: str = ""
+    options: Sequence[str] = ()
+    value: str = ""
+
+
+class Form(Dialog[dict[str, str]]):
+    """`accept` raises CrewError to keep the form open, with the reason."""
+
+    AUTO_FOCUS = ""
+    DEFAULT_CSS = """
+    Form .label { margin-top: 1; }
+    Form .label:first-child { margin-top: 0; }
+    Form TextBox, Form SelectCurrent { background: $surface; }
+    Form TextBox:focus { background: $panel; }
+    """
+
+    def __init__(
+        self,
+        heading: str,
+        fields: Sequence[FormField],
+        accept: Callable[[dict[str, str]], object],
+        button: str,
+        focus: int = 0,
+    ) -> None:
+        super().__init__(heading, [button, "Cancel"])
+        self._fields, self._accept, self._focus = fields, accept, focus
+        self._editors = [_editor(field) for field in fields]
+
+    def body(self) -> Iterable[Widget]:
+        for field, editor in zip(self._fields, self._editors, strict=True):
+            label = Content.assemble(
+                (one_line(field.name), "bold"), "  ", (one_line(field.note), "$text-muted")
+            )
+            yield Static(label, classes="label")
+            yield editor
+
+    def on_mount(self) -> None:
+        (self._editors[self._focus] if self._editors else self.query("Button").first()).focus()
+
+    @on(TextBox.Submitted)
+    def _next(self, event: TextBox.Submitted) -> None:
+        event.stop()
+        if event.box is self._editors[-1]:
+            self.pressed("")
+        else:
+            self.focus_next()
+
+    def pressed(self, button: str) -> None:
+        if button == "Cancel":
+            self.dismiss()
+            return
+        values = {
+            field.name: editor.text if isinstance(editor, TextBox) else editor.selection or ""
+            for field, editor in zip(self._fields, self._editors, strict=True)
+        }
+        try:
+            self._accept(values)
+        except CrewError as error:
+            self.show_problem(error.failure.message)
+        else:
+            self.dismiss(values)
+
+
+def _editor(field: FormField) -> TextBox | Select[str]:
+    if not field.options:
+        return TextBox(field.value, one_line(field.placeholder))
+    choices = [(Content(one_line(option)), option) for option in dict.fromkeys(field.options)]
+    return Select(choices, value=field.value if field.value in field.options else Select.NULL, compact=True)

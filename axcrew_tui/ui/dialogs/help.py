@@ -1,0 +1,39 @@
+"""Help for the focused pane, and the keys that work everywhere."""
+
+from collections.abc import Iterable
+
+from textual.widget import Widget
+from textual.widgets import Markdown
+
+from axcrew_tui.ui.commands import COMMANDS, key_label
+from axcrew_tui.ui.dialogs.dialog import Dialog
+
+
+class Help(Dialog[None]):
+    BINDINGS = [("f1,q", "dismiss", "Close")]
+    DEFAULT_CSS = """
+    Help #foot { display: none; }
+    Help Markdown { padding: 0; }
+    Help MarkdownH2 { margin: 0 0 1 0; text-style: bold; }
+    Help MarkdownTableContent { keyline: none; grid-gutter: 0 1; }
+    """
+
+    def __init__(self, focused: Widget | None) -> None:
+        super().__init__("Help")
+        around = focused.ancestors_with_self if focused else ()
+        self._own = next((node.HELP for node in around if isinstance(node, Widget) and node.HELP), "")
+
+    def body(self) -> Iterable[Widget]:
+        rows = [
+            f"| {f'`{key_label(command.key)}`' if command.key else ''} "
+            f"| /{command.slash} {command.argument} | {command.summary} |"
+            for command in COMMANDS
+        ]
+        head = ["## Everywhere", "| Key | Command | Action |", "|---|---|---|"]
+        others = ["| `Ctrl+P` | | Open the command palette |", "| `Tab` | | Move the focus |"]
+        yield Markdown("\n".join([self._own, *head, *others, *rows]), open_links=False)
+
+    def on_mount(self) -> None:
+        body = self.query_one("#body")
+        body.can_focus = True
+        body.focus()

@@ -1,0 +1,51 @@
+"""The form for an agent with several inputs."""
+
+from typing import Any
+
+from axcrew_tui.engine.inputs import check_inputs
+from axcrew_tui.engine.signature import Field
+from axcrew_tui.ui.dialogs.form import Form, FormField
+from axcrew_tui.ui.session import Session
+
+_PLACEHOLDERS = {
+    "date": "2027-03-04",
+    "datetime": "2027-03-04 14:30",
+    "dateRange": "2027-03-04 to 2027-03-09",
+    "image": "A path or a URL",
+    "audio": "A path",
+    "file": "A path or a URL",
+}
+
+
+class InputsForm(Form):
+    """After it is sent, `request` holds the message and the inputs."""
+
+    request: tuple[str, dict[str, Any]]
+
+    def __init__(self, session: Session, message: str) -> None:
+        plan = session.runner.input_plan(session.conversation)
+        self._signatures = [agent.signature for agent in session.runner.recipients(session.conversation)]
+        self._message_field = next(filter(None, plan.message_fields), None)
+        earlier = session.last_request[1] if session.last_request else {}
+        fields = [_form_field(field, str(earlier.get(field.name, ""))) for field in plan.open_fields]
+        if self._message_field:
+            fields.insert(0, FormField(self._message_field, "your message", value=message))
+        elif message:
+            fields[0] = _form_field(plan.open_fields[0], message)
+        focus = min(int(bool(message and self._message_field)), len(fields) - 1)
+        super().__init__(f"Inputs for {' → '.join(session.recipients)}", fields, self._check, "Send", focus)
+
+    def _check(self, values: dict[str, str]) -> None:
+        inputs = {name: value for name, value in values.items() if value.strip()}
+        message = inputs.pop(self._message_field or "", "")
+        check_inputs(self._signatures, message, inputs)
+        self.request = message, inputs
+
+
+def _form_field(field: Field, value: str) -> FormField:
+    note = " · ".join(
+        filter(None, [field.type_label, "optional" * field.optional, field.bounds, field.description])
+    )
+    options = () if field.array else ("true", "false") if field.type == "boolean" else field.options
+    placeholder = "Values between commas, or JSON" if field.array else _PLACEHOLDERS.get(field.type, "")
+    return FormField(field.name, note, placeholder, options, value)

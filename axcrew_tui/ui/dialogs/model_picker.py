@@ -1,0 +1,96 @@
+"""Choosing the model: the first-start screen, and the picker later on."""
+
+from collections.abc import Iterable, Mapping
+
+from textual import on
+from textual.content import Content
+from textual.message import Message
+from textual.widget import Widget
+from textual.widgets import Button, ContentSwitcher, OptionList, Static
+
+from axcrew_tui.display import size
+from axcrew_tui.engine import embedded
+from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.models.endpoint import ModelChoice
+from axcrew_tui.ui.dialogs.dialog import Dialog, Tick
+from axcrew_tui.ui.dialogs.model_ways import EmbeddedWay, Pick, ProviderWay, ServerWay, Way
+
+
+class ModelPicker(Dialog[Pick]):
+    AUTO_FOCUS = "#ways"
+    DEFAULT_CSS = """
+    ModelPicker #ways, ModelPicker #ways:focus {
+        height: 3; margin: 1 0; padding: 0; border: none; background: $background;
+        background-tint: $background 0%; text-wrap: nowrap; text-overflow: ellipsis;
+    }
+    ModelPicker #ways > .option-list--option-highlighted { background: $panel; }
+    ModelPicker #ways:focus > .option-list--option-highlighted { background: $block-cursor-background; }
+    ModelPicker ContentSwitcher { height: 10; border-top: solid $border-blurred; }
+    """
+
+    def __init__(
+        self, variables: Mapping[str, str], current: ModelChoice | None, *, first: bool, for_all: bool | None
+    ) -> None:
+        """`for_all` is None where no agent names a model of its own."""
+        super().__init__(
+            "Welcome to axcrew" if first else "Model", ["Use this model", "Later" if first else "Cancel"]
+        )
+        self._first, self._for_all = first, for_all
+        self._all = Tick("Also for agents that name a model, until I quit", bool(for_all))
+        self._ways: list[Way] = [ProviderWay(variables, current), ServerWay(current), EmbeddedWay(current)]
+        self._start = next((index for index, way in enumerate(self._ways) if way.is_current), 0)
+
+    def body(self) -> Iterable[Widget]:
+        ready = embedded.is_ready(embedded.DEFAULT_MODEL)
+        download = "downloaded" if ready else f"{size(embedded.DEFAULT_DOWNLOAD_BYTES)} download"
+        offers = (
+            ("Enter a key", "OpenAI, Anthropic, Gemini and more"),
+            ("Use a model server", "Ollama, LM Studio or any URL"),
+            ("Use the embedded model", f"Free and private · {download}"),
+        )
+        if self._for_all is None:
+            intro = "Your agents need a model. You can change it later with F2."
+            yield Static(intro if self._first else "The model for agents that name none.", classes="muted")
+        else:
+            yield self._all
+        yield OptionList(
+            *(Content.assemble((f" {name:25}", "bold"), (note, "$text-muted")) for name, note in offers),
+            id="ways",
+        )
+        yield ContentSwitcher(*self._ways, initial=self._ways[self._start].id)
+
+    def on_mount(self) -> None:
+        self.query_one("#ways", OptionList).highlighted = self._start
+
+    @property
+    def _way(self) -> Way:
+        return self._ways[self.query_one("#ways", OptionList).highlighted or 0]
+
+    @on(OptionList.OptionHighlighted, "#ways")
+    def _show_way(self) -> None:
+        self.query_one(ContentSwitcher).current = self._way.id
+        button = self.query(Button).first()
+        button.label = self._way.button_label
+        button.refresh(layout=True)
+        self.show_problem("")
+
+    @on(OptionList.OptionSelected, "#ways")
+    def _enter_way(self) -> None:
+        self._show_way()
+        (self._way.first_field or self.query(Button).first()).focus()
+
+    @on(Way.Completed)
+    def _complete(self, event: Message) -> None:
+        self.pressed("")
+
+    def pressed(self, button: str) -> None:
+        if button in ("Later", "Cancel"):
+            self.dismiss()
+            return
+        try:
+            pick = self._way.pick()
+        except (CrewError, ValueError) as error:
+            self.show_problem(str(error))
+        else:
+            pick.for_all = self._all.value
+            self.dismiss(pick)

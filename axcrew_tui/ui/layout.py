@@ -1,0 +1,66 @@
+"""Where the panes are: in three columns, or one at a time under tabs when narrow or zoomed."""
+
+from collections.abc import Sequence
+
+from textual.app import ComposeResult
+from textual.containers import Vertical
+from textual.widget import Widget
+
+from axcrew_tui.ui.bars import PaneTabs
+from axcrew_tui.ui.panes.pane import Pane
+
+NARROW_WIDTH, SHORT_HEIGHT = 112, 26
+
+
+class PaneLayout(Vertical):
+    DEFAULT_CSS = """
+    PaneLayout {
+        PaneTabs { display: none; }
+        Pane { height: 1fr; }
+        #left { dock: left; width: 19%; min-width: 25; max-width: 36; }
+        #right { dock: right; width: 26%; min-width: 39; max-width: 52; }
+        #metrics { min-height: 12; }
+        &.single {
+            PaneTabs { display: block; }
+            #left, #right { dock: none; width: 100%; max-width: 100%; height: 1fr; display: none; }
+            #left.current, #right.current { display: block; }
+            Pane { display: none; min-height: 0; }
+            Pane.current { display: block; height: 1fr; max-height: 100%; }
+        }
+    }
+    """
+
+    def __init__(
+        self, centre: Pane, left: Sequence[Pane], right: Sequence[Pane], below: Sequence[Widget]
+    ) -> None:
+        super().__init__()
+        self.panes = [centre, *left, *right]
+        self.current = centre
+        self.is_zoomed = False
+        self._tabs = PaneTabs([pane.TITLE for pane in self.panes])
+        self._columns = [Vertical(*left, id="left"), Vertical(*right, id="right")]
+        self._below = below
+
+    def compose(self) -> ComposeResult:
+        yield self._tabs
+        yield from self._columns
+        yield self.panes[0]
+        yield from self._below
+
+    def on_mount(self) -> None:
+        self.arrange_panes()
+
+    def on_resize(self) -> None:
+        self.arrange_panes()
+
+    def bring_forward(self, pane: Pane) -> None:
+        self.current = pane
+        self.arrange_panes()
+
+    def arrange_panes(self) -> None:
+        width, height = self.app.size
+        self.set_class(self.is_zoomed or width < NARROW_WIDTH or height < SHORT_HEIGHT, "single")
+        for widget in (*self.panes, *self._columns):
+            widget.set_class(widget in (self.current, self.current.parent), "current")
+        self._tabs.current = self.current.TITLE
+        self._tabs.refresh()

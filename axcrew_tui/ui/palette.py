@@ -1,0 +1,46 @@
+"""The command palette: every command, crew and agent."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from textual.command import DiscoveryHit, Hit, Hits, Provider
+from textual.content import Content
+from textual.fuzzy import FuzzySearch
+
+from axcrew_tui.display import one_line
+from axcrew_tui.ui.commands import COMMANDS, key_label
+from axcrew_tui.ui.main_screen import MainScreen
+
+
+class Everything(Provider):
+    async def discover(self) -> Hits:
+        for title, key, run in self._entries():
+            yield DiscoveryHit(_line(Content(title), key), run, title)
+
+    async def search(self, query: str) -> Hits:
+        fuzzy = FuzzySearch()  # Textual's own matcher would read a crew's name as markup
+        for title, key, run in self._entries():
+            score, offsets = fuzzy.match(query, title)
+            if score:
+                marked = Content(title)
+                for offset in offsets:
+                    marked = marked.stylize("bold $accent", offset, offset + 1)
+                yield Hit(score, _line(marked, key), run, title)
+
+    def _entries(self) -> Iterator[tuple[str, str, Callable[[], object]]]:
+        screen = self.screen
+        if not isinstance(screen, MainScreen):
+            return
+        for command in COMMANDS:
+            if command.slash not in ("agent", "crew"):
+                yield command.summary, key_label(command.key), partial(screen.run_command, command, "")
+        for title in screen.arguments_of("pane"):
+            yield f"Go to {title}", "", partial(screen.action_pane, title)
+        for agent in screen.session.agents:
+            yield f"Talk to {one_line(agent)}", "", partial(screen.open, screen.session, agent)
+        for session in screen.sessions:
+            yield f"Open the crew {one_line(session.name)}", "", partial(screen.open, session, "")
+
+
+def _line(title: Content, key: str) -> Content:
+    return Content.assemble(title, "  ", (key, "$text-muted"))

@@ -1,0 +1,98 @@
+"""The chat: each crew's transcript, a welcome while it is empty, and the search line."""
+
+from textual import on
+from textual.app import ComposeResult
+from textual.containers import Horizontal
+from textual.widgets import Input, Static
+
+from axcrew_tui.engine.events import Event, TaskStarted
+from axcrew_tui.ui.panes.chat.welcome import Welcome
+from axcrew_tui.ui.panes.pane import Pane
+from axcrew_tui.ui.session import Session
+from axcrew_tui.ui.transcript import Transcript
+
+
+class SearchLine(Horizontal):
+    HELP = """\
+## Search
+
+It looks in folded entries too. `Enter` or `↑` goes to an older match, `↓` to a newer one,
+and `Esc` closes it.
+"""
+    BINDINGS = [("up", "screen.match(True)", "Older"), ("down", "screen.match(False)", "Newer")]
+
+
+class ChatPane(Pane):
+    TITLE = "Chat"
+    HELP = Transcript.HELP
+    DEFAULT_CSS = """
+    ChatPane {
+        Transcript { height: 1fr; }
+        SearchLine {
+            display: none; dock: bottom; height: 1; background: $surface; padding: 0 1;
+            Static { width: auto; color: $text-muted; }
+            Input, Input:focus { width: 1fr; background: $surface; background-tint: $surface 0%; }
+        }
+    }
+    """
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._transcripts: dict[Session, Transcript] = {}
+        self._welcome = Welcome()
+        self._query = Input(compact=True)
+        self._found = Static(markup=False)
+        self._search = SearchLine(Static("Find  "), self._query, self._found)
+
+    def compose(self) -> ComposeResult:
+        yield self._welcome
+        yield self._search
+
+    @property
+    def transcript(self) -> Transcript:
+        return self.transcript_of(self.session)
+
+    def transcript_of(self, session: Session) -> Transcript:
+        """A crew that is not on screen goes on working into its own."""
+        if session not in self._transcripts:
+            transcript = self._transcripts[session] = Transcript()
+            transcript.display = False
+            session.events.subscribe(transcript.apply)
+            self.mount(transcript)
+        return self._transcripts[session]
+
+    def observe(self, event: Event) -> None:
+        if type(event) is TaskStarted:
+            self.redraw_soon()
+
+    def redraw(self) -> None:
+        current = self.transcript
+        current.agents = self.session.agents
+        for transcript in self._transcripts.values():
+            transcript.display = transcript is current and not current.is_empty
+        self._welcome.display = current.is_empty
+        if current.is_empty:
+            self._welcome.show(self.session, self.palette)
+
+    def open_search(self, text: str) -> None:
+        self._search.display = True
+        self._query.value = text or self._query.value
+        self._query.focus()
+
+    def close_search(self) -> bool:
+        was_open, self._search.display = self._search.display, False
+        self._query.value = ""
+        return was_open
+
+    @on(Input.Changed)
+    def _search_anew(self, event: Input.Changed) -> None:
+        self.transcript.search(event.value)
+
+    @on(Input.Submitted)
+    def _search_on(self) -> None:
+        self.transcript.next_match(backwards=True)
+
+    @on(Transcript.Searched)
+    def _count_matches(self, event: Transcript.Searched) -> None:
+        nothing = "no match" if self._query.value else ""
+        self._found.update(f"{event.position} of {event.total}" if event.total else nothing)

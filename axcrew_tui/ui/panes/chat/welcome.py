@@ -1,0 +1,88 @@
+"""What the chat shows before the first message."""
+
+from dataclasses import dataclass
+
+from rich.text import Text
+from textual import on
+from textual.app import ComposeResult
+from textual.containers import VerticalScroll
+from textual.message import Message
+from textual.widgets import OptionList, Static
+
+from axcrew_tui.display import one_line, printable
+from axcrew_tui.ui.session import Session
+from axcrew_tui.ui.theme import Palette
+
+_LETTERS = (
+    ("▄▀▄ ", "█▀█ "),
+    ("▀▄▀ ", "█ █ "),
+    ("▄▀▀ ", "▀▄▄ "),
+    ("█▀▄ ", "█▀▄ "),
+    ("█▀▀ ", "██▄ "),
+    ("█   █", "▀▄▀▄▀"),
+)
+
+
+class Welcome(VerticalScroll, can_focus=False):
+    DEFAULT_CSS = """
+    Welcome {
+        height: 1fr; align: center middle; padding: 0 2;
+        & > Static { width: 100%; max-width: 78; text-align: center; }
+        & > Static.broken { text-align: left; }
+        #questions, #questions:focus {
+            width: 100%; max-width: 78; height: auto; margin-top: 1; padding: 0 1;
+            text-wrap: nowrap; text-overflow: ellipsis;
+            border: round $border-blurred; border-title-color: $text-muted;
+        }
+    }
+    """
+
+    @dataclass
+    class Asked(Message):
+        question: str
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._text, self._list = Static(), OptionList(id="questions")
+        self._list.border_title = "Try"
+        self._questions: list[str] = []
+
+    def compose(self) -> ComposeResult:
+        yield self._text
+        yield self._list
+
+    def show(self, session: Session, palette: Palette) -> None:
+        self._text.update(_greeting(session, palette) if session.crew else _faults(session, palette))
+        self._text.set_class(session.crew is None, "broken")
+        self._questions = session.crew.config.questions if session.crew else []
+        self._list.set_options(
+            Text.assemble(("❯ ", palette.accent), one_line(text)) for text in self._questions
+        )
+        self._list.highlighted = 0 if self._questions else None
+        self._list.display = bool(self._questions)
+
+    @on(OptionList.OptionSelected)
+    def _ask(self, event: OptionList.OptionSelected) -> None:
+        self.post_message(self.Asked(self._questions[event.option_index]))
+
+
+def _greeting(session: Session, palette: Palette) -> Text:
+    assert session.crew
+    text = Text()
+    for row in range(2):
+        for letter, colour in zip(_LETTERS, (palette.accent, *palette.agents), strict=False):
+            text.append(letter[row], colour)
+        text.append("\n")
+    direct = session.conversation.active_agent
+    about = session.crew.agents[direct].description if direct else session.crew.config.description
+    text.append(f"\n{one_line(direct or session.name)}\n", f"bold {palette.text}")
+    return text.append(one_line(about, 400) or "Type a message below to begin.", palette.muted)
+
+
+def _faults(session: Session, palette: Palette) -> Text:
+    text = Text(f"{one_line(session.path.name)} cannot be opened\n", palette.text)
+    text.stylize(f"bold {palette.error}")
+    text.append(f"{one_line(str(session.path))}\n\n", palette.muted)
+    for line in session.error.splitlines()[:100]:
+        text.append("× ", palette.error).append(printable(line.removeprefix(f"{session.path}: ")) + "\n")
+    return text.append("\nMend the file, then pick the crew again.", palette.muted)

@@ -1,0 +1,3 @@
+from axcrew_tui.ui.panes.metrics.pane import MetricsPane
+
+__all__ = ["MetricsPane"]

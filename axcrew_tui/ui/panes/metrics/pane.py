@@ -1,0 +1,126 @@
+"""What the crew has used so far, in total and by agent."""
+
+from collections.abc import Iterator
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import VerticalScroll
+from textual.widgets import Static
+
+from axcrew_tui.display import count, duration, money, one_line
+from axcrew_tui.engine.events import ModelCharged, StepFinished, TaskStarted
+from axcrew_tui.engine.metrics import Tally
+from axcrew_tui.engine.usage import Cost
+from axcrew_tui.ui.panes.pane import Empty, Pane, spread
+from axcrew_tui.ui.session import Session
+
+_BARS = "▁▂▃▄▅▆▇█"
+_COLUMNS = {"Calls": 7, "Errors": 8, "In": 8, "Out": 8, "Latency": 9, "Tok/s": 7, "Cost": 12}
+
+
+class MetricsPane(Pane):
+    TITLE = "Metrics"
+    REDRAWN_BY = (ModelCharged, StepFinished, TaskStarted)
+    DEFAULT_CSS = "MetricsPane #figures { padding: 0 1; }"
+    HELP = """\
+## Metrics
+
+Model calls, errors, tokens, cost, mean latency and output tokens a second. The bar is the share of the
+budget that is spent: the latest task's of `limits.maxCostUSD`, or that of `--max-cost`. The sparkline shows
+each call's tokens in its agent's colour. `≥` marks a lower bound, where a price or some usage is unknown.
+
+| Key | Action |
+|---|---|
+| `r` | Reset the figures. The budget still counts what was spent |
+"""
+    BINDINGS = [Binding("r", "reset", "Reset")]
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._figures = Static(id="figures")
+        self._empty = Empty("Tokens, cost and speed appear here as the agents work.")
+        self._empty.can_focus = False
+
+    def compose(self) -> ComposeResult:
+        yield VerticalScroll(self._empty, self._figures)
+
+    def action_reset(self) -> None:
+        self.session.metrics.reset()
+        self.session.recent_calls.clear()
+        self.redraw()
+        self.screen.query("Header").refresh()
+
+    def redraw(self) -> None:
+        tallies, width = self.session.metrics.by_agent, max(self.size.width - 3, 20)
+        self._figures.display, self._empty.display = bool(tallies), not tallies
+        if tallies:
+            by_agent = self._table(width) if width >= sum(_COLUMNS.values()) + 12 else self._cards(width)
+            self._figures.update(Text("\n").join([*self._summary(width), Text(), *by_agent]))
+
+    def _summary(self, width: int) -> Iterator[Text]:
+        palette, session, total = self.palette, self.session, self.session.metrics.total
+        calls = f"{_tokens(total)} tokens · {total.requests} call{'s' * (total.requests != 1)}"
+        yield spread(Text(money(total.cost), f"bold {palette.text}"), Text(calls, palette.muted), width)
+
+        budget = session.runner.options.budget
+        cap, spent = session.runner.crew.config.limits.max_cost_usd, session.task_cost
+        if budget.cap is not None:
+            cap, spent = budget.cap, Cost(budget.spent, complete=total.cost.complete)
+        share = float(spent.total / cap) if cap else 1.0
+        percent = f"{share:.0%}" if share >= 0.01 or not share else "<1%"
+        label = f" {percent if spent.complete else f'≥{share:.0%}' if share >= 0.01 else '?'} of ${cap:f}"
+        length = max(width - len(label), 1)
+        filled = min(max(round(share * length), bool(share)), length)
+        colour = palette.error if share >= 1 else palette.warning if share >= 0.8 else palette.accent
+        yield Text.assemble(
+            ("━" * filled, colour), ("━" * (length - filled), palette.line), (label, palette.muted)
+        )
+
+        recent = list(session.recent_calls)[-(width - 12) :]
+        most = max((tokens for _, tokens in recent), default=1)
+        bar_width = 2 if len(recent) * 2 <= width - 12 else 1
+        bars = [(_BARS[tokens * 7 // most] * bar_width, self.colour_of(agent)) for agent, tokens in recent]
+        if bars:
+            yield spread(Text.assemble(*bars), Text("tokens/call", palette.muted), width)
+
+    def _cards(self, width: int) -> Iterator[Text]:
+        palette = self.palette
+        for agent, tally in self.session.metrics.by_agent.items():
+            amount = Text.assemble(
+                (f"{_tokens(tally)} tok  ", palette.muted), (money(tally.cost), palette.text)
+            )
+            yield spread(Text(one_line(agent), self.colour_of(agent)), amount, width)
+            calls = Text(f"{tally.requests} call{'s' * (tally.requests != 1)}", palette.muted)
+            calls.append(f" · {tally.errors} err", palette.error if tally.errors else palette.muted)
+            yield spread(calls, Text(f"{_latency(tally)} · {_speed(tally)} tok/s", palette.muted), width)
+
+    def _table(self, width: int) -> Iterator[Text]:
+        palette, metrics = self.palette, self.session.metrics
+
+        def row(name: Text, cells: list[str], colour: str) -> Text:
+            aligned = "".join(cell.rjust(room) for cell, room in zip(cells, _COLUMNS.values(), strict=True))
+            name.truncate(width - len(aligned), overflow="ellipsis", pad=True)
+            return Text.assemble(name, (aligned, colour))
+
+        def cells(tally: Tally) -> list[str]:
+            counts = (tally.requests, tally.errors, tally.usage.prompt, tally.usage.completion)
+            return [*map(count, counts), _latency(tally), _speed(tally), money(tally.cost)]
+
+        yield row(Text("Agent", palette.muted), list(_COLUMNS), palette.muted)
+        for agent, tally in metrics.by_agent.items():
+            yield row(Text(one_line(agent), self.colour_of(agent)), cells(tally), palette.text)
+        yield Text("─" * width, palette.line)
+        yield row(Text("Total", "bold"), cells(metrics.total), f"bold {palette.text}")
+
+
+def _tokens(tally: Tally) -> str:
+    return "≥" * bool(tally.unreported) + count(tally.usage.total)
+
+
+def _latency(tally: Tally) -> str:
+    return "–" if tally.latency is None else duration(tally.latency)
+
+
+def _speed(tally: Tally) -> str:
+    return "–" if tally.tokens_per_second is None else count(tally.tokens_per_second)

@@ -1,0 +1,105 @@
+"""What every pane shares: a titled frame, help, and a redraw that is batched."""
+
+from typing import ClassVar
+
+from rich.text import Text
+from textual.containers import Vertical
+from textual.content import Content
+from textual.timer import Timer
+from textual.widgets import Static
+
+from axcrew_tui.display import one_line
+from axcrew_tui.engine.events import Event
+from axcrew_tui.ui.session import Session
+from axcrew_tui.ui.theme import Palette, agent_colour, palette_of
+
+_BATCH_SECONDS = 0.05
+
+
+class Empty(Static, can_focus=True):
+    """Says what will appear. It takes the focus in place of an empty list, so the pane's keys still work."""
+
+    DEFAULT_CSS = "Empty { color: $text-muted; padding: 1 2; }"
+
+
+class Pane(Vertical):
+    TITLE: ClassVar[str]
+    REDRAWN_BY: ClassVar[tuple[type[Event], ...]] = ()
+    DEFAULT_CSS = """
+    Pane {
+        border: round $border-blurred;
+        border-title-color: $text-muted;
+        border-subtitle-color: $text-muted;
+        &:focus-within { border: round $accent; border-title-color: $accent; border-title-style: bold; }
+        Tree, OptionList, OptionList:focus, Tree:focus {
+            background: $background; background-tint: $background 0%; border: none; padding: 0 1;
+            height: 1fr; max-height: 100%; overflow-x: hidden;
+        }
+        Tree > .tree--guides, Tree > .tree--guides-hover, Tree > .tree--guides-selected,
+        Tree:focus > .tree--guides, Tree:focus > .tree--guides-hover, Tree:focus > .tree--guides-selected {
+            color: $border-blurred; text-style: none;
+        }
+        Tree > .tree--cursor, OptionList > .option-list--option-highlighted { background: transparent; }
+        Tree:focus > .tree--cursor, OptionList:focus > .option-list--option-highlighted {
+            background: $block-cursor-background;
+        }
+    }
+    """
+
+    _redraw_timer: Timer | None = None
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(id=self.TITLE.lower())
+        self.session = session
+        self.set_title()
+
+    @property
+    def palette(self) -> Palette:
+        return palette_of(self.app.current_theme)
+
+    def colour_of(self, agent: str) -> str:
+        return agent_colour(self.palette, agent, self.session.agents)
+
+    def set_title(self, detail: str = "") -> None:
+        self.border_title = Content(f"{self.TITLE} · {one_line(detail)}" if detail else self.TITLE)
+
+    def on_mount(self) -> None:
+        self.app.theme_changed_signal.subscribe(self, lambda _: self.redraw())
+        self.redraw()
+
+    def on_resize(self) -> None:
+        self.redraw_soon()
+
+    def show(self, session: Session) -> None:
+        self.session = session
+        self.redraw()
+
+    def observe(self, event: Event) -> None:
+        if isinstance(event, self.REDRAWN_BY):
+            self.redraw_soon()
+
+    def redraw_soon(self) -> None:
+        def redraw_now() -> None:
+            self._redraw_timer = None
+            self.redraw()
+
+        self._redraw_timer = self._redraw_timer or self.set_timer(_BATCH_SECONDS, redraw_now)
+
+    def redraw(self) -> None:
+        raise NotImplementedError
+
+    def take_focus(self) -> None:
+        self.call_after_refresh(self._focus_first_shown)
+
+    def _focus_first_shown(self) -> None:
+        next(
+            (widget for widget in self.screen.focus_chain if self in widget.ancestors_with_self), self
+        ).focus()
+
+
+def spread(left: Text, right: Text, width: int) -> Text:
+    """One line with `right` at its right edge. `left` gives way first, down to half of the width."""
+    left, right = left.copy(), right.copy()
+    right.truncate(max(width - min(left.cell_len + 1, width // 2), 0), overflow="ellipsis")
+    left.truncate(max(width - right.cell_len - bool(right), 1), overflow="ellipsis")
+    return Text.assemble(left, " " * (width - left.cell_len - right.cell_len), right, no_wrap=True)

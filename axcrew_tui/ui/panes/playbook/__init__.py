@@ -1,0 +1,3 @@
+from axcrew_tui.ui.panes.playbook.pane import PlaybookPane
+
+__all__ = ["PlaybookPane"]

@@ -1,0 +1,3 @@
+from axcrew_tui.ui.panes.state.pane import StatePane
+
+__all__ = ["StatePane"]

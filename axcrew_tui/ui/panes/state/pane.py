@@ -1,0 +1,177 @@
+"""The shared state as a live tree, with what changed and who changed it."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+from rich.text import Text
+from textual import on, work
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.widgets import Tree
+from textual.widgets.tree import TreeNode
+
+from axcrew_tui.display import as_text, json_or_text, one_line, printable
+from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.events import StateChanged, TaskStarted
+from axcrew_tui.engine.state import snapshot
+from axcrew_tui.ui.clipboard import copy_text
+from axcrew_tui.ui.dialogs.form import Form, FormField
+from axcrew_tui.ui.panes.fitted_tree import FittedTree
+from axcrew_tui.ui.panes.pane import Empty, Pane, spread
+from axcrew_tui.ui.panes.state.rows import Path, Row, lines, members, preview
+from axcrew_tui.ui.session import Session
+
+_LONGEST_EDIT = 200_000
+
+
+class StatePane(Pane):
+    TITLE = "State"
+    REDRAWN_BY = (StateChanged, TaskStarted)
+    HELP = """\
+## State
+
+What the agents and their functions share in this conversation. Beside each key is who wrote it last, and
+at which step. `●` marks the keys that the latest task changed.
+
+| Key | Action |
+|---|---|
+| `a` | Add a key. A value is JSON where it is JSON, else text |
+| `e` `Enter` | Edit the key |
+| `d` `Delete` | Delete the key; `u` undoes that |
+| `c` | Copy the value |
+| `←` `→` | Fold, unfold |
+"""
+    BINDINGS = [
+        Binding("a", "edit(True)", "Add"),
+        Binding("e", "edit(False)", "Edit"),
+        Binding("d,delete", "delete", "Delete"),
+        Binding("u", "undo", "Undo", show=False),
+        Binding("c", "copy", "Copy", show=False),
+    ]
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._tree = FittedTree(self._draw)
+        self._empty = Empty("What agents store appears here. Press a to add a key.")
+        self._unfolded: dict[Path, bool] = {}
+        self._pages: Counter[Path] = Counter()
+        self._deleted: list[tuple[Any, str, Any]] = []  # the state, the key and its value
+
+    def compose(self) -> ComposeResult:
+        yield self._empty
+        yield self._tree
+
+    def redraw(self) -> None:
+        state = self.session.conversation.state.get_all() if self.session.crew else {}
+        had_focus, line = self.has_focus_within, self._tree.cursor_line
+        self._tree.display, self._empty.display = bool(state), not state
+        self._tree.root.remove_children()
+        self._add(self._tree.root, members((), state, 1 + self._pages[()]))
+        self._tree.cursor_line = max(line, 0)
+        if had_focus:
+            (self._tree if state else self._empty).focus()
+
+    def _add(self, parent: TreeNode[Row], rows: Iterable[Row]) -> None:
+        for row in rows:
+            is_top = row.kind == "member" and len(row.path) == 1
+            foldable = row.is_container or is_top
+            unfolded = foldable and self._unfolded.get(row.path, is_top)
+            node = parent.add("", row, expand=unfolded, allow_expand=foldable)
+            if unfolded and row.is_container:
+                self._add(node, members(row.path, row.value, 1 + self._pages[row.path]))
+            elif unfolded:
+                most = 200 if self.screen.query("PaneLayout.single") else 3
+                self._add(node, lines(row, self.app.console, max(self.size.width - 7, 10), most))
+
+    def _draw(self, row: Row, width: int) -> Text:
+        palette = self.palette
+        if row.kind != "member":
+            return spread(
+                Text(row.value, palette.muted if row.kind == "more" else palette.text), Text(), width
+            )
+        key = one_line(str(row.path[-1]))
+        if len(row.path) > 1:
+            colour = palette.muted if row.is_container else palette.text
+            return spread(
+                Text.assemble((f"{key}  ", palette.muted), (preview(row.value), colour)), Text(), width
+            )
+        write, note = self.session.writes.get(row.path[0]), Text()
+        if write:
+            colour = self.colour_of(write.agent) if write.agent else palette.accent
+            is_recent = write.task == self.session.task_id
+            note.append(one_line(write.agent) or "you", colour if is_recent else palette.muted)
+            note.append(f" · {write.step}" if write.step else "", palette.muted)
+            note.append(" ●" if is_recent else "", colour)
+        return spread(Text(key, f"bold {palette.text}"), note, width)
+
+    @on(Tree.NodeExpanded)
+    @on(Tree.NodeCollapsed)
+    def _remember_fold(self, event: Tree.NodeExpanded[Row] | Tree.NodeCollapsed[Row]) -> None:
+        if event.node.data:
+            self._unfolded[event.node.data.path] = event.node.is_expanded
+            self.redraw()
+
+    @on(Tree.NodeSelected)
+    def _select(self, event: Tree.NodeSelected[Row]) -> None:
+        if (row := event.node.data) and row.kind == "more":
+            self._pages[row.path] += 1
+            self.redraw()
+        else:
+            self.action_edit(False)
+
+    @property
+    def _key(self) -> str | None:
+        row = self._tree.cursor_node.data if self._tree.display and self._tree.cursor_node else None
+        return row.path[0] if row and row.path and row.path[0] in self.session.conversation.state else None
+
+    @work
+    async def action_edit(self, add: bool) -> None:
+        old_key = None if add else self._key
+        if not self.session.crew or (not add and old_key is None):
+            return
+        state = self.session.conversation.state
+        text = "" if old_key is None else _editable(state[old_key])
+        if len(text) > _LONGEST_EDIT:
+            self.notify("This value is too large to edit here. Press c to copy it.", severity="warning")
+            return
+
+        def save(values: dict[str, str]) -> None:
+            key = values["key"].strip()
+            if not key or (key != old_key and key in state):
+                raise CrewError(
+                    "input", f"There is a key '{key}' already." if key else "Give the key a name."
+                )
+            unchanged = old_key is not None and values["value"] == text
+            state[key] = state[old_key] if old_key and unchanged else json_or_text(values["value"])
+            if old_key is not None and old_key != key:
+                state.pop(old_key, None)
+
+        fields = [FormField("key", value=old_key or ""), FormField("value", "JSON or text", value=text)]
+        title = "Add a key" if add else "Edit a key"
+        await self.app.push_screen_wait(Form(title, fields, save, "Save", focus=0 if add else 1))
+
+    def action_delete(self) -> None:
+        if (key := self._key) is not None:
+            state = self.session.conversation.state
+            self._deleted.append((state, key, state.pop(key)))
+            self.notify(f"Deleted {one_line(key)}. Press u to undo.")
+
+    def action_undo(self) -> None:
+        if self._deleted:
+            state, key, value = self._deleted.pop()
+            state.setdefault(key, value)
+
+    def action_copy(self) -> None:
+        if (key := self._key) is not None:
+            copy_text(self.app, as_text(snapshot(self.session.conversation.state[key])))
+            self.notify("Copied", timeout=1.5)
+
+
+def _editable(value: Any) -> str:
+    """Text that reads back as the same value."""
+    if isinstance(value, str) and json_or_text(value) == value == printable(value):
+        return value
+    text = json.dumps(snapshot(value), ensure_ascii=False, indent=2)
+    return text if printable(text) == text else json.dumps(snapshot(value), indent=2)

@@ -1,0 +1,48 @@
+"""A box for typing that grows with its text. Enter submits, and a paste stays whole and unsent."""
+
+from dataclasses import dataclass
+
+from textual import events
+from textual.binding import Binding
+from textual.content import Content
+from textual.message import Message
+from textual.widgets import TextArea
+
+from axcrew_tui.display import printable
+
+
+class TextBox(TextArea):
+    DEFAULT_CSS = """
+    TextBox, TextBox:focus { height: auto; max-height: 10; border: none; padding: 0 1; }
+    TextBox > .text-area--placeholder { color: $text-muted; }
+    """
+    BINDINGS = [
+        Binding("enter", "submit", "Send", priority=True, show=False),
+        Binding("shift+enter,alt+enter,ctrl+j", "new_line", "New line", show=False),
+    ]
+
+    @dataclass
+    class Submitted(Message):
+        box: "TextBox"
+
+    def __init__(self, text: str = "", placeholder: str = "", name: str | None = None) -> None:
+        super().__init__(
+            printable(text), name=name, placeholder=Content(placeholder), highlight_cursor_line=False
+        )
+        self.cursor_blink = False  # an idle app draws nothing
+        self.move_cursor(self.document.end)
+
+    def put(self, text: str) -> None:
+        self.load_text(printable(text))
+        self.move_cursor(self.document.end)
+
+    def action_submit(self) -> None:
+        self.post_message(self.Submitted(self))
+
+    def action_new_line(self) -> None:
+        self.replace("\n", *self.selection, maintain_selection_offset=False)
+
+    def on_paste(self, event: events.Paste) -> None:
+        """Runs before the text area's own handler. Terminals paste line breaks as carriage returns."""
+        event.text = printable(event.text.replace("\r\n", "\n").replace("\r", "\n"))
+        event.stop()
