@@ -395,7 +395,8 @@ async def test_several_processes_write_at_once_also_to_one_conversation(provider
         assert [found.tasks for found in store.conversations(runner.crew)] == [20, 5, 5]
         said = [message.content for message in store.restore(runner, "last").histories[""]]
     assert len(said) >= 20
-    assert said[1::2] == [f"Re: {text}" for text in said[::2]]
+    for question, answer in zip(said[::2], said[1::2], strict=True):
+        assert answer == f"Re: {question}" or "before I answered" in answer  # restored while another ran
     assert sql(store, "PRAGMA integrity_check") == [("ok",)]
 
 
