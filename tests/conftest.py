@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import pytest
 
 from axcrew_tui.engine.config.loader import load_crew
+from axcrew_tui.engine.metrics import Metrics
 from axcrew_tui.engine.models import client
 from axcrew_tui.engine.runner import Runner, RunOptions
 from tests.support.provider import ScriptedProvider
@@ -80,7 +81,9 @@ class Session:
     events: list = field(default_factory=list)
 
     def __post_init__(self):
+        self._metrics = Metrics()
         self.runner.events.subscribe(self.events.append)
+        self.runner.events.subscribe(self._metrics.observe)
         self.conversation = self.runner.new_conversation()
 
     async def send(self, message="Hello", **inputs):
@@ -91,7 +94,7 @@ class Session:
 
     @property
     def metrics(self):
-        return self.runner.metrics.report()
+        return self._metrics.report()
 
 
 @pytest.fixture

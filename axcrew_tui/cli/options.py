@@ -23,6 +23,7 @@ class ModelOptions:
     debug: bool
 
     def for_engine(self) -> "RunOptions":
+        from axcrew_tui.cli.questions import ask_approval
         from axcrew_tui.engine.errors import CrewError
         from axcrew_tui.engine.limits import Budget
         from axcrew_tui.engine.models.endpoint import ModelChoice, split_model
@@ -42,7 +43,9 @@ class ModelOptions:
         if self.model:
             split_model(self.model, has_url=bool(self.api_url))
         choice = ModelChoice(self.model, self.api_url, self.api_key_name)
-        return RunOptions(choice, Budget(self.max_cost), self._confirm_download)
+        return RunOptions(
+            choice, Budget(self.max_cost), self._confirm_download, None if self.yes else ask_approval
+        )
 
     async def _confirm_download(self, download: "Download") -> bool:
         from axcrew_tui.cli.questions import confirm
@@ -68,7 +71,7 @@ _OPTIONS = (
     ),
     click.option("--api-key-name", default="", metavar="VAR", help="The variable that holds the key."),
     click.option("--max-cost", type=_dollars, metavar="USD", help="Start no model call once this is spent."),
-    click.option("--yes", "-y", is_flag=True, help="Agree to the model's download."),
+    click.option("--yes", "-y", is_flag=True, help="Approve every tool call, and the model's download."),
     click.option("--debug", is_flag=True, help="Log every request, reply and traceback."),
 )
 

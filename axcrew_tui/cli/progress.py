@@ -16,6 +16,7 @@ class ProgressPrinter:
         self._is_terminal = sys.stderr.isatty()
         self._live = ""
         self._shown_at = 0.0
+        self._paused = 0  # while a question is on screen, nothing may draw over it
         self._stream = ("", "")  # the step that is writing, and the end of its text
         self._calls: dict[str, str] = {}
         self._said: set[str] = set()
@@ -46,6 +47,15 @@ class ProgressPrinter:
                 self._clear()
                 line = f"{self._calls.pop(event.step)} → {one_line(outcome, 80)}"
                 click.secho(one_line(line, 400), dim=True, err=True)
+            case events.HandedOff() if self._is_terminal:
+                self._calls.pop(event.step, None)
+                self._clear()
+                click.secho(one_line(f"{event.agent} hands off to {event.target}"), dim=True, err=True)
+            case events.StepPaused():
+                self._paused += 1
+                self._clear()
+            case events.StepResumed():
+                self._paused -= 1
             case events.TaskFinished():
                 self._clear()
 
@@ -60,7 +70,7 @@ class ProgressPrinter:
             click.echo(one_line(line), err=True)
 
     def _show(self, head: str, tail: str = "", *, at_once: bool = False) -> None:
-        if not self._is_terminal or not (at_once or monotonic() - self._shown_at > 0.05):
+        if not self._is_terminal or self._paused or not (at_once or monotonic() - self._shown_at > 0.05):
             return
         from rich.cells import cell_len, set_cell_size
 

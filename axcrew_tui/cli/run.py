@@ -1,10 +1,14 @@
 """`run`: one task, without the app."""
 
 import sys
+from collections.abc import Coroutine
+from typing import Any
 
 import click
 
 from axcrew_tui.cli.options import ModelOptions, model_options
+from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.files import decode_text, describe_read_error
 
 
 def _pairs(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
@@ -24,6 +28,13 @@ def _pairs(context: click.Context, parameter: click.Parameter, values: tuple[str
 @click.option(
     "--state", multiple=True, callback=_pairs, metavar="KEY=VALUE", help="Shared state; may be JSON."
 )
+@click.option(
+    "--continue",
+    "earlier",
+    default="",
+    metavar="CONVERSATION",
+    help="Go on with a conversation: its id, or last.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print one object with outputs, state and metrics.")
 @click.option("--events", "as_events", is_flag=True, help="Print each event as a line of JSON.")
 @model_options
@@ -33,6 +44,7 @@ def run(
     agent: str,
     inputs: dict[str, str],
     state: dict[str, str],
+    earlier: str,
     as_json: bool,
     as_events: bool,
     options: ModelOptions,
@@ -53,4 +65,16 @@ def run(
     from axcrew_tui.cli.task import TaskCommand
 
     command = TaskCommand(options, "json" if as_json else "events" if as_events else "plain")
-    sys.exit(command.execute(lambda: command.run(crew, text, agent, inputs, state)))
+
+    def work() -> Coroutine[Any, Any, None]:
+        # Read before the event loop starts, where Ctrl+C still ends the wait.
+        return command.run(crew, _standard_input() if text == "-" else text, agent, inputs, state, earlier)
+
+    sys.exit(command.execute(work))
+
+
+def _standard_input() -> str:
+    try:
+        return decode_text(sys.stdin.buffer.read()).rstrip("\r\n")
+    except UnicodeDecodeError as error:
+        raise CrewError("input", f"Standard input: {describe_read_error(error)}") from error

@@ -2,7 +2,6 @@
 
 import asyncio
 import signal
-import sys
 from collections.abc import Callable, Coroutine
 from dataclasses import replace
 from typing import Any, Literal
@@ -11,19 +10,15 @@ import click
 
 from axcrew_tui.cli.options import ModelOptions
 from axcrew_tui.cli.progress import ProgressPrinter
-from axcrew_tui.cli.terminal import FAILED, exit_code, print_json, report_error, tell, warn
+from axcrew_tui.cli.running import running, stop_on_termination
+from axcrew_tui.cli.terminal import FAILED, exit_code, print_json, report_error, tell
 from axcrew_tui.display import as_text, json_or_text, printable
-from axcrew_tui.engine.config.discovery import resolve_crew
-from axcrew_tui.engine.config.loader import load_crew
 from axcrew_tui.engine.conversation import Conversation
-from axcrew_tui.engine.debug_log import debug_logger
-from axcrew_tui.engine.errors import CrewError, Failure
+from axcrew_tui.engine.errors import Failure
 from axcrew_tui.engine.event_json import event_to_json
 from axcrew_tui.engine.events import Event, EventBus, TaskFinished
-from axcrew_tui.engine.files import decode_text, describe_read_error
 from axcrew_tui.engine.gate import failure_of
 from axcrew_tui.engine.metrics import Metrics
-from axcrew_tui.engine.runner import Runner
 from axcrew_tui.engine.state import snapshot
 
 
@@ -38,7 +33,7 @@ class TaskCommand:
 
     def execute(self, work: Callable[[], Coroutine[Any, Any, None]]) -> int:
         """Do the work, print the outcome whatever it is, and return the exit code."""
-        signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+        stop_on_termination()
         try:
             asyncio.run(work())
         except (Exception, KeyboardInterrupt) as error:
@@ -58,16 +53,20 @@ class TaskCommand:
         return FAILED if failure.kind == "input" and self._end.task else exit_code(failure)
 
     async def run(
-        self, crew: str, text: str, agent: str, inputs: dict[str, str], state: dict[str, str]
+        self, crew: str, text: str, agent: str, inputs: dict[str, str], state: dict[str, str], earlier: str
     ) -> None:
-        definition = load_crew(resolve_crew(crew))
-        async with Runner(definition, self._options.for_engine(), self._events) as runner:
-            for warning in runner.warnings(keys=False):
-                warn(f"{crew}: {warning}")
-            self._events.subscribe(debug_logger(definition, tell, everything=self._options.debug))
-            values = {key: json_or_text(value) for key, value in state.items()}
-            self._conversation = runner.new_conversation(agent, values)
-            await runner.run(self._conversation, _read_standard_input() if text == "-" else text, inputs)
+        async with running(crew, self._options.for_engine(), self._events, debug=self._options.debug) as (
+            runner,
+            recorder,
+            store,
+        ):
+            conversation = store.restore(runner, earlier) if earlier else runner.new_conversation()
+            if agent:
+                conversation.active_agent = runner.crew.agent(agent).name
+            conversation.state.update({key: json_or_text(value) for key, value in state.items()})
+            recorder.watch(conversation)
+            self._conversation = conversation
+            await runner.run(conversation, text, inputs)
 
     def _observe(self, event: Event) -> None:
         if type(event) is TaskFinished:
@@ -98,10 +97,3 @@ class TaskCommand:
         for name, value in outputs.items():
             line = as_text(value) if len(outputs) == 1 else f"{name}: {as_text(value)}"
             click.echo(printable(line))
-
-
-def _read_standard_input() -> str:
-    try:
-        return decode_text(sys.stdin.buffer.read()).rstrip("\r\n")
-    except UnicodeDecodeError as error:
-        raise CrewError("input", f"Standard input: {describe_read_error(error)}") from error

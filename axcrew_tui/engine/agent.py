@@ -9,7 +9,7 @@ from axcrew_tui.engine.config.definition import CrewDefinition
 from axcrew_tui.engine.config.schema import AgentConfig, ModelConfig
 from axcrew_tui.engine.models.endpoint import Endpoint
 from axcrew_tui.engine.signature import parse_signature
-from axcrew_tui.engine.tools.tool import ToolSpec, tool_name
+from axcrew_tui.engine.tools.tool import Tool, ToolSpec, handoff_name, tool_name
 
 
 class Agent:
@@ -30,9 +30,20 @@ class Agent:
         return PlaybookFile(self._crew, self.config)
 
     @cached_property
-    def as_tool(self) -> ToolSpec:
-        description = self.config.description or self.signature.description
-        return ToolSpec(tool_name(self.name), description, self.signature.input_schema())
+    def as_tool(self) -> Tool:
+        return Tool(
+            ToolSpec(tool_name(self.name), self._purpose, self.signature.input_schema()), agent=self.name
+        )
+
+    @cached_property
+    def as_handoff(self) -> Tool:
+        description = f"Hand the conversation to {self.name}. {self._purpose}".rstrip()
+        spec = ToolSpec(handoff_name(self.name), description, {"type": "object", "properties": {}})
+        return Tool(spec, handoff=self.name)
+
+    @property
+    def _purpose(self) -> str:
+        return self.config.description or self.signature.description
 
     def instructions(self, playbook: Playbook | None) -> dict[str, str]:
         """The system prompt. The playbook is last, so that a lesson leaves the cached prefix whole."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from axcrew_tui.engine.models.messages import Message
 from axcrew_tui.engine.state import State
+from axcrew_tui.engine.tools.tool import Tool
 
 MAIN = ""  # the history of the active agent; each stage has its own, under its name
 
@@ -14,9 +15,10 @@ def new_id() -> str:
     return os.urandom(6).hex()
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, weakref_slot=True)
 class Conversation:
     state: State
     active_agent: str = ""  # empty: the crew's stages or entry
     histories: defaultdict[str, list[Message]] = field(default_factory=lambda: defaultdict(list))
     id: str = field(default_factory=new_id)
+    functions: dict[str, Tool] = field(default_factory=dict, compare=False)  # bound to this state

@@ -17,6 +17,7 @@ ErrorKind = Literal[
     "truncated",
     "invalid_reply",
     "tool",
+    "approval",
     "limit",
     "refused",
     "cancelled",

@@ -57,6 +57,24 @@ class StepFinished(Event):
 
 
 @dataclass(frozen=True, slots=True)
+class StepPaused(Event):
+    """The step waits at the gate, and has not started."""
+
+    name: str
+    reason: Literal["approval"]
+
+
+@dataclass(frozen=True, slots=True)
+class StepResumed(Event):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class HandedOff(Event):
+    target: str
+
+
+@dataclass(frozen=True, slots=True)
 class OutputDelta(Event):
     """More text from a model step: of one typed output, or plain text where `field` is empty."""
 
@@ -116,7 +134,7 @@ class ToolProgressed(Event):
 
 @dataclass(frozen=True, slots=True)
 class ServerChanged(Event):
-    """An MCP server's status, tools or log changed. It belongs to the crew, not to a task."""
+    """An MCP server's status or tools changed. It belongs to the crew, not to a task."""
 
     server: str
     status: ServerStatus

@@ -4,52 +4,23 @@ import asyncio
 import time
 import traceback
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
+from axcrew_tui.engine.approval import Approver
 from axcrew_tui.engine.errors import CrewError, Failure
 from axcrew_tui.engine.events import StepFinished, StepKind, StepStarted
 from axcrew_tui.engine.limits import TaskLimits
+from axcrew_tui.engine.pause import Checkpoint, Decision, GoOnWith, Pending, Refuse, UseResult
 from axcrew_tui.engine.step import Step, current_step
+from axcrew_tui.engine.tools.tool import Tool
 
 Request = TypeVar("Request")
 Result = TypeVar("Result")
 
 
-@dataclass(frozen=True, slots=True)
-class Pending:
-    """A step that is about to run."""
-
-    task: str
-    step: str
-    agent: str
-    kind: StepKind
-    name: str
-    request: Any
-
-
-@dataclass(frozen=True, slots=True)
-class GoOnWith:
-    request: Any
-
-
-@dataclass(frozen=True, slots=True)
-class UseResult:
-    result: Any
-
-
-@dataclass(frozen=True, slots=True)
-class Refuse:
-    reason: str
-
-
-Decision = GoOnWith | UseResult | Refuse | None  # None: go on
-Checkpoint = Callable[[Pending], Awaitable[Decision]]  # the step is paused until it returns
-
-
 class Gate:
-    def __init__(self, limits: TaskLimits, checkpoints: Sequence[Checkpoint]) -> None:
-        self._limits, self._checkpoints = limits, checkpoints
+    def __init__(self, limits: TaskLimits, checkpoints: Sequence[Checkpoint], approver: Approver) -> None:
+        self.limits, self._checkpoints, self._approver = limits, checkpoints, approver
 
     async def run(
         self,
@@ -59,6 +30,7 @@ class Gate:
         request: Request,
         perform: Callable[[Request], Awaitable[Result]],
         signature: str = "",
+        approve: Tool | None = None,
     ) -> Result:
         decision: Decision = None
         for checkpoint in self._checkpoints:
@@ -67,8 +39,12 @@ class Gate:
                 request = decision.request
             elif decision:
                 break
+        if approve and not isinstance(decision, UseResult | Refuse):
+            decision = await self._approver.decide(step, approve.spec, cast(dict[str, Any], request))
+            if isinstance(decision, GoOnWith):
+                request = decision.request
         if kind == "model" and not isinstance(decision, UseResult | Refuse):
-            self._limits.admit_model_call()
+            self.limits.admit_model_call()
 
         step.emit(StepStarted, kind, name, request, time.time(), signature)
         started, token = time.monotonic(), current_step.set(step)

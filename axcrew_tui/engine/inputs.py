@@ -41,7 +41,9 @@ def plan_inputs(stages: Sequence[Signature], given: Sequence[str], *, has_messag
     return InputPlan(tuple(message_fields), tuple(open_fields.values()))
 
 
-def check_inputs(stages: Sequence[Signature], message: str, given: Mapping[str, Any]) -> dict[str, Any]:
+def check_inputs(
+    stages: Sequence[Signature], message: str, given: Mapping[str, Any], *, allow_paths: bool = True
+) -> dict[str, Any]:
     """The given inputs, typed. Raises before any model is paid if the task could not finish."""
     fields = {field.name: field for signature in reversed(stages) for field in signature.inputs}
     for name in given.keys() - fields.keys():
@@ -55,6 +57,6 @@ def check_inputs(stages: Sequence[Signature], message: str, given: Mapping[str, 
         raise CrewError("input", "No text input is left for the message.", "Give the inputs by name alone.")
     try:
         only_given = Signature("", "", tuple(fields[name] for name in given), ())
-        return only_given.validate_inputs(given, allow_paths=True) if given else {}
+        return only_given.validate_inputs(given, allow_paths=allow_paths) if given else {}
     except FieldError as error:
         raise CrewError("input", str(error)) from error

@@ -20,7 +20,7 @@ class TaskLimits:
     def __init__(self, limits: Limits, budget: Budget) -> None:
         self._limits, self._budget = limits, budget
         self._spent = Decimal(0)
-        self._calls = 0
+        self._calls = self._handoffs = 0
 
     def observe(self, event: Event) -> None:
         if type(event) is ModelCharged:
@@ -40,3 +40,11 @@ class TaskLimits:
             message = f"Stopped at the limit of {limits.max_calls} model calls in one task (limits.maxCalls)."
             raise CrewError("limit", message, "Raise limits.maxCalls if the task really needs more.")
         self._calls += 1
+
+    def admit_handoff(self) -> None:
+        if self._handoffs >= self._limits.max_turns:
+            message = (
+                f"Stopped at the limit of {self._limits.max_turns} handoffs in one task (limits.maxTurns)."
+            )
+            raise CrewError("limit", message, "Tell the agents when to answer, or raise limits.maxTurns.")
+        self._handoffs += 1

@@ -1,17 +1,16 @@
-"""The agent loop: ask the model, run the calls that it asks for, and go on until it answers."""
+"""The agent loop: ask the model, run the calls that it asks for, and go on until it answers or hands off."""
 
 import asyncio
-import json
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from axcrew_tui.engine.agent import Agent
 from axcrew_tui.engine.errors import CrewError
-from axcrew_tui.engine.events import ReplyRejected, Warned
+from axcrew_tui.engine.events import HandedOff, ReplyRejected, Warned
 from axcrew_tui.engine.gate import Gate
 from axcrew_tui.engine.models.client import ModelClient
-from axcrew_tui.engine.models.messages import Message, ModelRequest, ToolCall
+from axcrew_tui.engine.models.messages import Message, ModelRequest, ToolCall, tool_message
 from axcrew_tui.engine.signature import FieldError
 from axcrew_tui.engine.step import Step
 from axcrew_tui.engine.suggest import suggest
@@ -26,6 +25,17 @@ _NOT_FINISHED = "Error: the task was stopped before this call finished."
 _NOT_ANSWERED = "(I was stopped before I answered.)"
 
 
+@dataclass(slots=True)
+class Turn:
+    """One agent's part in a call. However it ends, it leaves a history that every provider accepts."""
+
+    agent: Agent
+    step: Step
+    history: list[Message]
+    outputs: Values = field(default_factory=dict)
+    successor: Agent | None = None  # whom it handed off to
+
+
 @dataclass(frozen=True, slots=True)
 class AgentLoop:
     """Runs the agents of one task."""
@@ -35,46 +45,66 @@ class AgentLoop:
     models: ModelClient
     toolbox: Toolbox
 
-    async def call(self, agent: Agent, step: Step, inputs: Values, history: list[Message]) -> Values:
-        """However this ends, `history` is left as one that every provider accepts."""
+    async def call(
+        self,
+        agent: Agent,
+        root: Step,
+        inputs: Values,
+        history: list[Message],
+        activate: Callable[[str], None],
+    ) -> Turn:
+        """The turn of whoever answers in the end. `activate` is told of each agent that takes over."""
+        turn = Turn(agent, root.child(agent.name), history)
+        await self._take(turn, inputs)
+        return await self._follow(turn, root, activate)
+
+    async def _follow(self, turn: Turn, parent: Step, activate: Callable[[str], None]) -> Turn:
+        while successor := turn.successor:
+            activate(successor.name)
+            turn = Turn(successor, parent.child(successor.name), turn.history)
+            await self._take(turn, None)
+        return turn
+
+    async def _take(self, turn: Turn, inputs: Values | None, *, is_delegated: bool = False) -> None:
+        """`inputs` is None after a handoff, where the history says it all."""
+        agent = turn.agent
 
         async def perform(given: Values) -> Values:
+            kept = len(turn.history)
+            if inputs is not None:
+                turn.history.append(_user_message(agent, given))
             try:
-                content = agent.signature.user_content(
-                    agent.signature.validate_inputs(given, allow_paths=False)
-                )
-            except FieldError as error:
-                raise CrewError("input", f"Bad inputs for {agent.name}: {error}") from error
-            exchange = [Message("user", content)]
-            try:
-                return await self._converse(agent, step, tuple(history), exchange)
+                outputs = await self._converse(turn)
             except BaseException as error:
-                if len(exchange) > 1 or isinstance(error, asyncio.CancelledError):
-                    exchange.append(Message("assistant", _NOT_ANSWERED, agent.name))
+                if turn.history[-1].role == "user" and not isinstance(error, asyncio.CancelledError):
+                    del turn.history[kept:]  # nothing happened, so a retry starts clean
                 else:
-                    exchange.clear()  # nothing happened, so a retry starts clean
+                    turn.history.append(Message("assistant", _NOT_ANSWERED, agent.name))
                 raise
-            finally:
-                history.extend(exchange)
+            if is_delegated and turn.successor:  # as children, since siblings may be running in parallel
+                return (await self._follow(turn, turn.step, lambda _: None)).outputs
+            return outputs
 
-        return await self.gate.run(step, "agent", agent.name, inputs, perform, agent.config.signature)
+        signature = agent.config.signature
+        turn.outputs = await self.gate.run(turn.step, "agent", agent.name, inputs or {}, perform, signature)
 
-    async def _converse(
-        self, agent: Agent, step: Step, past: tuple[Message, ...], exchange: list[Message]
-    ) -> Values:
-        tools = self.toolbox.tools_of(agent)
-        specs = tuple(tool.spec for tool in tools.values())
+    async def _converse(self, turn: Turn) -> Values:
+        agent, step = turn.agent, turn.step
         instructions = _instructions(agent, step)
         repairs: list[Message] = []  # shown to the model, and kept out of the history
         rejected = 0
         for _ in range(agent.max_steps):
-            messages = (*past, *exchange, *repairs)
+            tools = await self.toolbox.tools_of(agent, step)
+            specs = tuple(tool.spec for tool in tools.values())
+            messages = (*turn.history, *repairs)
             request = ModelRequest(instructions, messages, specs, agent.config.signature, bool(repairs))
             model_step = step.child()
             reply = await self._ask(agent, model_step, request)
             if reply.tool_calls:
                 repairs.clear()
-                await self._run_calls(reply, tools, step, exchange)
+                await self._run_calls(turn, reply, tools)
+                if turn.successor:
+                    return {}
                 continue
             try:
                 if not str(reply.content).strip():
@@ -92,7 +122,7 @@ class AgentLoop:
                 said = reply if str(reply.content).strip() else Message("assistant", "…", agent.name)
                 repairs += [said, Message("user", f"That reply is not valid. {error} Answer again.")]
             else:
-                exchange.append(reply)
+                turn.history.append(reply)
                 return outputs
         raise CrewError(
             "limit",
@@ -106,56 +136,80 @@ class AgentLoop:
 
         return await self.gate.run(step, "model", agent.endpoint.label, request, perform)
 
-    async def _run_calls(
-        self, reply: Message, tools: Mapping[str, Tool], step: Step, exchange: list[Message]
-    ) -> None:
-        results = dict.fromkeys((call.id for call in reply.tool_calls), _NOT_FINISHED)
+    async def _run_calls(self, turn: Turn, reply: Message, tools: Mapping[str, Tool]) -> None:
+        """In parallel, and then the handoffs, of which the first wins."""
+        results: dict[str, Any] = {call.id: _NOT_FINISHED for call in reply.tool_calls}
 
-        async def run(call: ToolCall) -> None:
-            # Its id is taken before the first await, so ids follow the order of the calls.
+        async def run(call: ToolCall, tool: Tool | None, step: Step) -> None:
             try:
-                result = await self._run_call(call, tools, step)
+                results[call.id] = await self._run_call(turn, call, tool, step, tools)
             except CrewError as error:
                 results[call.id] = f"Error: {error.failure.message}"
                 if error.failure.kind not in _RECOVERABLE:
                     raise
-            else:
-                results[call.id] = (
-                    result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)
-                )
 
+        work: list[tuple[ToolCall, Tool | None, Step]] = []
+        handoffs = work.copy()
+        for call in reply.tool_calls:
+            tool = tools.get(call.name)
+            is_delegation = tool and tool.agent and isinstance(call.arguments, dict)
+            step = turn.step.child(tool.agent if tool and is_delegation else "")
+            (handoffs if tool and tool.handoff else work).append((call, tool, step))
         try:
-            if len(reply.tool_calls) == 1:
-                await run(reply.tool_calls[0])
-            else:
+            if len(work) > 1:
                 async with asyncio.TaskGroup() as group:
-                    for call in reply.tool_calls:
-                        group.create_task(run(call))
+                    for job in work:
+                        group.create_task(run(*job))
+            for job in handoffs if len(work) > 1 else work + handoffs:
+                await run(*job)
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
         finally:
-            exchange.append(reply)
-            exchange += (
-                Message("tool", text or "(empty)", step.agent, call_id=key) for key, text in results.items()
-            )
+            turn.history.append(reply)
+            turn.history += (tool_message(turn.agent.name, key, result) for key, result in results.items())
 
-    async def _run_call(self, call: ToolCall, tools: Mapping[str, Tool], parent: Step) -> Any:
-        tool = tools.get(call.name)
+    async def _run_call(
+        self, turn: Turn, call: ToolCall, tool: Tool | None, step: Step, tools: Mapping[str, Tool]
+    ) -> Any:
         if tool and tool.agent and isinstance(call.arguments, dict):
-            agent = self.agents[tool.agent]
-            names = {field.name for field in agent.signature.inputs}
-            inputs = {name: value for name, value in call.arguments.items() if name in names}
-            outputs = await self.call(agent, parent.child(agent.name), inputs, [])
-            return next(iter(outputs.values()), "") if agent.signature.is_plain else outputs
+            return await self._delegate(self.agents[tool.agent], step, call.arguments)
 
         async def perform(arguments: Values | str) -> Any:
             if tool is None:
                 raise CrewError("tool", f"There is no tool '{call.name}'. {suggest(call.name, tools)}")
+            if tool.handoff:
+                return self._hand_off(turn, self.agents[tool.handoff], step)
             if isinstance(arguments, str) or tool.call is None:
                 raise CrewError("tool", f"The arguments are not one JSON object: {str(arguments)[:200]}")
             return await tool.call(arguments)
 
-        return await self.gate.run(parent.child(), "tool", call.name, call.arguments, perform)
+        guarded = tool if tool and tool.needs_approval and isinstance(call.arguments, dict) else None
+        return await self.gate.run(step, "tool", call.name, call.arguments, perform, approve=guarded)
+
+    async def _delegate(self, agent: Agent, step: Step, arguments: Values) -> Any:
+        names = {item.name for item in agent.signature.inputs}
+        turn = Turn(agent, step, [])
+        await self._take(turn, {k: value for k, value in arguments.items() if k in names}, is_delegated=True)
+        values = list(turn.outputs.values())
+        is_text = len(values) == 1 and isinstance(values[0], str) and agent.signature.is_plain
+        return values[0] if is_text else turn.outputs
+
+    def _hand_off(self, turn: Turn, target: Agent, step: Step) -> str:
+        if turn.successor:
+            raise CrewError("tool", f"Not transferred: the conversation goes to {turn.successor.name}.")
+        self.gate.limits.admit_handoff()
+        turn.successor = target
+        step.emit(HandedOff, target.name)
+        return f"Transferred. You are now {target.name}."
+
+
+def _user_message(agent: Agent, inputs: Values) -> Message:
+    try:
+        return Message(
+            "user", agent.signature.user_content(agent.signature.validate_inputs(inputs, allow_paths=False))
+        )
+    except FieldError as error:
+        raise CrewError("input", f"Bad inputs for {agent.name}: {error}") from error
 
 
 def _instructions(agent: Agent, step: Step) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """Runs the tasks of one crew. The app and the commands both drive this."""
 
+import asyncio
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -9,23 +10,25 @@ from functools import cached_property
 from typing import Any, Self
 
 from axcrew_tui.engine.agent import Agent
+from axcrew_tui.engine.approval import Approver, AskApproval
 from axcrew_tui.engine.config.definition import CrewDefinition
 from axcrew_tui.engine.config.problems import ConfigError, Problem
-from axcrew_tui.engine.config.schema import ModelConfig
+from axcrew_tui.engine.config.schema import Limits, ModelConfig
 from axcrew_tui.engine.conversation import MAIN, Conversation, new_id
 from axcrew_tui.engine.errors import CrewError
-from axcrew_tui.engine.events import Event, EventBus, TaskFinished, TaskStarted, TaskStatus
-from axcrew_tui.engine.gate import Checkpoint, Gate, failure_of
+from axcrew_tui.engine.events import EventBus, Listener, TaskFinished, TaskStarted, TaskStatus
+from axcrew_tui.engine.gate import Gate, failure_of
 from axcrew_tui.engine.inputs import InputPlan, check_inputs, plan_inputs
 from axcrew_tui.engine.limits import Budget, TaskLimits
 from axcrew_tui.engine.loop import AgentLoop
-from axcrew_tui.engine.metrics import Metrics
 from axcrew_tui.engine.models.client import ModelClient
 from axcrew_tui.engine.models.endpoint import Endpoint, ModelChoice, default_choice, resolve_endpoint
 from axcrew_tui.engine.models.local import ConfirmDownload, LocalModels
 from axcrew_tui.engine.models.parameters import idle_settings
+from axcrew_tui.engine.pause import Checkpoint
 from axcrew_tui.engine.state import State
 from axcrew_tui.engine.step import Step, current_step
+from axcrew_tui.engine.tools.mcp import McpServers
 from axcrew_tui.engine.tools.toolbox import Toolbox
 from axcrew_tui.engine.variables import load_variables
 
@@ -35,6 +38,8 @@ class RunOptions:
     model: ModelChoice = field(default_factory=ModelChoice)  # overrides every agent's
     budget: Budget = field(default_factory=Budget)
     confirm_download: ConfirmDownload | None = None
+    ask_approval: AskApproval | None = None  # None: the caller has approved its own tools
+    allow_paths: bool = True  # whether a media input may name a local file
     checkpoints: Sequence[Checkpoint] = ()
     default_model: ModelChoice | None = None  # just picked in the app
 
@@ -45,11 +50,11 @@ class Runner:
     ) -> None:
         self.crew, self.options = crew, options or RunOptions()
         self.events = events or EventBus()
-        self.metrics = Metrics()
-        self._unsubscribe = self.events.subscribe(self.metrics.observe)
         self.variables = load_variables(crew.folder)
         self.agents = {name: Agent(config, crew, self.resolve) for name, config in crew.agents.items()}
         self.models = ModelClient(self.variables, LocalModels(crew.folder, self.options.confirm_download))
+        self.servers = McpServers(crew, self.variables, self.events.emit)
+        self._approver = Approver(self.options.ask_approval)
 
     async def __aenter__(self) -> Self:
         return self
@@ -58,8 +63,7 @@ class Runner:
         await self.close()
 
     async def close(self) -> None:
-        self._unsubscribe()
-        await self.models.transports.close()
+        await asyncio.gather(self.models.transports.close(), self.servers.close())
 
     @cached_property
     def default_model(self) -> ModelChoice | None:
@@ -70,11 +74,11 @@ class Runner:
 
     def verify(self, label: str) -> None:
         """Raise for the faults that show only once models and functions are looked up."""
-        toolbox = Toolbox(self.agents, self.crew.functions, self.new_conversation().state)
+        toolbox = self.toolbox(self.new_conversation())
         problems = []
         for agent in self.agents.values():
             try:
-                _ = agent.endpoint, toolbox.tools_of(agent)
+                _ = agent.endpoint, toolbox.own_tools(agent)
             except CrewError as error:
                 problems.append(Problem(str(error), agent=agent.name))
         if problems:
@@ -90,6 +94,11 @@ class Runner:
                     found.append(Problem(f"{agent.endpoint.key_name} is not set."))
             try:
                 if keys:
+                    unset = self.servers.unset_variables(agent.name)
+                    found += [
+                        Problem(f"{name} is not set.", f"mcpServers.{server}", agent.name)
+                        for server, name in unset
+                    ]
                     agent.playbook.load()
             except CrewError as error:
                 found.append(Problem(str(error), agent=agent.name))
@@ -99,6 +108,9 @@ class Runner:
         """With `agent`, that agent is addressed directly in place of the stages or the entry."""
         initial = deepcopy(self.crew.config.state) | dict(state or {})
         return Conversation(State(initial, self.events.emit), agent and self.crew.agent(agent).name)
+
+    def toolbox(self, conversation: Conversation) -> Toolbox:
+        return Toolbox(self.agents, self.crew.functions, self.servers, conversation)
 
     def recipients(self, conversation: Conversation) -> list[Agent]:
         """Who gets the next message, in order."""
@@ -110,19 +122,29 @@ class Runner:
         return plan_inputs([agent.signature for agent in self.recipients(conversation)], [], has_message=True)
 
     async def run(
-        self, conversation: Conversation, message: str = "", inputs: Mapping[str, Any] | None = None
+        self,
+        conversation: Conversation,
+        message: str = "",
+        inputs: Mapping[str, Any] | None = None,
+        *,
+        listener: Listener | None = None,
+        limits: Limits | None = None,
     ) -> TaskFinished:
-        """One task. Bad inputs raise before it starts; after that a failure is in the result."""
+        """One task. Bad inputs raise before it starts; after that a failure is in the result.
+
+        `listener` hears this task alone, and `limits` stand in for the crew's.
+        """
         recipients = self.recipients(conversation)
-        given = check_inputs([agent.signature for agent in recipients], message, inputs or {})
-        limits = TaskLimits(self.crew.config.limits, self.options.budget)
-
-        def publish(event: Event) -> None:
-            limits.observe(event)
-            self.events.emit(event)
-
-        toolbox = Toolbox(self.agents, self.crew.functions, conversation.state)
-        loop = AgentLoop(self.agents, Gate(limits, self.options.checkpoints), self.models, toolbox)
+        signatures = [agent.signature for agent in recipients]
+        given = check_inputs(signatures, message, inputs or {}, allow_paths=self.options.allow_paths)
+        spending = TaskLimits(limits or self.crew.config.limits, self.options.budget)
+        events = EventBus()
+        for each in filter(None, (spending.observe, self.events.emit, listener)):
+            events.subscribe(each)
+        publish = events.emit
+        gate = Gate(spending, self.options.checkpoints, self._approver)
+        loop = AgentLoop(self.agents, gate, self.models, self.toolbox(conversation))
+        self.servers.start(self.crew.called_by(agent.name for agent in recipients))
         root = Step(new_id(), "", recipients[0].name, publish)
         root.emit(TaskStarted, conversation.id, message, given, time.time())
         started = time.monotonic()
@@ -151,18 +173,25 @@ class Runner:
         staged = bool(self.crew.config.stages) and not conversation.active_agent
         plan = plan_inputs([agent.signature for agent in recipients], list(given), has_message=bool(message))
         known, outputs = dict(given), {}
+
+        def activate(name: str) -> None:
+            root.agent = name
+            if not staged:  # inside a stage, a handoff ends with that stage
+                conversation.active_agent = name
+
         for agent, message_field in zip(recipients, plan.message_fields, strict=True):
             root.agent = agent.name
             if message_field:
                 known[message_field] = message
             inputs = {item.name: known[item.name] for item in agent.signature.inputs if item.name in known}
-            step = root.child()
-            outputs = await loop.call(
-                agent, step, inputs, conversation.histories[agent.name if staged else MAIN]
-            )
+            history = conversation.histories[agent.name if staged else MAIN]
+            turn = await loop.call(agent, root, inputs, history, activate)
+            outputs = turn.outputs
+            if turn.agent is not agent and agent.signature.is_plain and turn.agent.signature.is_plain:
+                known |= dict.fromkeys([agent.signature.outputs[0].name], next(iter(outputs.values()), ""))
             known |= outputs
             if staged:
-                token = current_step.set(step)
+                token = current_step.set(turn.step)
                 conversation.state.update(outputs)
                 current_step.reset(token)
         return outputs

@@ -15,7 +15,7 @@ from axcrew_tui.engine.events import (
     StepStarted,
     Warned,
 )
-from axcrew_tui.engine.gate import GoOnWith, Refuse, UseResult
+from axcrew_tui.engine.pause import GoOnWith, Refuse, UseResult
 from axcrew_tui.engine.limits import Budget
 from axcrew_tui.engine.runner import RunOptions
 from tests.support.provider import Reply, as_json, call

@@ -9,7 +9,7 @@ from axcrew_tui.engine.config.problems import Problem
 from axcrew_tui.engine.models.providers import check_key_name, check_url, find_provider
 from axcrew_tui.engine.signature import DEFAULT_SIGNATURE, FieldError, SignatureError, parse_signature
 from axcrew_tui.engine.suggest import suggest
-from axcrew_tui.engine.tools.tool import tool_name
+from axcrew_tui.engine.tools.tool import handoff_name, tool_name
 
 Data = Mapping[str, Any]
 
@@ -69,11 +69,11 @@ def _check_signature(agent: Data) -> Iterator[tuple[str, str]]:
 
 def _check_tool_names(agent: Data) -> Iterator[tuple[str, str]]:
     taken: dict[str, str] = {}
-    for key in ("functions", "agents"):
+    for key, named in (("functions", tool_name), ("agents", tool_name), ("handoffs", handoff_name)):
         for name in dict.fromkeys(texts(agent, key)):
-            if other := taken.get(tool_name(name)):
+            if other := taken.get(named(name)):
                 yield key, f"'{name}' and '{other}' would be one tool to the model. Rename one."
-            taken[tool_name(name)] = name
+            taken[named(name)] = name
 
 
 def _check_models(agent: Data) -> Iterator[tuple[str, str]]:

@@ -1,6 +1,6 @@
 """A crew that has passed every check."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -56,6 +56,18 @@ class CrewDefinition:
         listed = {n for a in self.config.crew for n in (*a.agents, *a.handoffs) if n != a.name}
         unlisted = (name for name in self.agents if name not in listed)
         return self.config.entry or next(unlisted, self.config.crew[0].name)
+
+    def called_by(self, agents: Iterable[str], *, handoffs: bool = False) -> list[str]:
+        """These agents, and all that they may call or, with `handoffs`, hand off to."""
+        found = dict.fromkeys(agents)
+        pending = list(found)
+        while pending:
+            agent = self.agent(pending.pop())
+            for name in (*agent.agents, *(agent.handoffs if handoffs else ())):
+                if name not in found:
+                    found[name] = None
+                    pending.append(name)
+        return list(found)
 
     def agent(self, name: str) -> AgentConfig:
         if name not in self.agents:

@@ -22,6 +22,7 @@ from axcrew_tui.engine.models.pricing import read_usage
 from axcrew_tui.engine.models.providers import LOCAL
 from axcrew_tui.engine.models.reply import Chunk, ReplyBuilder
 from axcrew_tui.engine.models.transports import Transport, Transports
+from axcrew_tui.engine.models.written_calls import WrittenCalls
 from axcrew_tui.engine.signature import FieldStream, parse_signature
 from axcrew_tui.engine.step import Step
 from axcrew_tui.engine.usage import Cost
@@ -44,13 +45,14 @@ class _Quirks:
     """What an endpoint's refusals have taught us."""
 
     refused: set[str] = field(default_factory=set)
+    blind: bool = False
     room: int | None = None  # characters of history
 
 
 class ModelClient:
     def __init__(self, variables: Mapping[str, str], local: LocalModels) -> None:
         self.transports = Transports(variables)
-        self._local = local
+        self.local = local
         self._quirks: dict[tuple[str, str, str], _Quirks] = {}
 
     async def complete(self, endpoint: Endpoint, request: ModelRequest, step: Step) -> Message:
@@ -60,10 +62,12 @@ class ModelClient:
         quirks = self._quirks.setdefault((endpoint.url, endpoint.model, step.agent), _Quirks())
         retries = 0
         while True:
-            target = await self._local.reach(endpoint, step) if endpoint.provider is LOCAL else endpoint
+            target = await self.local.reach(endpoint, step) if endpoint.provider is LOCAL else endpoint
             wanted = parameters.request_parameters(target, request, direct=direct)
             body = {name: value for name, value in wanted.items() if name not in quirks.refused}
             messages = _fit(target, request, body, quirks, step)
+            if quirks.blind or (target.facts and not target.facts.get("supports_vision")):
+                messages = tuple(replace(each, images=()) if each.images else each for each in messages)
             marks = "claude" in target.model and (not direct or target.provider.route == "openrouter")
             body["messages"] = to_wire(request.system, messages, target.label, mark_cache=marks)
             try:
@@ -75,6 +79,9 @@ class ModelClient:
                     if size_of(shorten(request.messages, smaller)) >= size_of(messages):
                         raise error from fault
                     quirks.room = smaller
+                elif any(each.images for each in messages) and _refuses_images(fault):
+                    quirks.blind = True
+                    step.emit(Warned, f"{target.label} takes no images, so it is only told of them.")
                 elif refused := _refused_parameter(fault, body):
                     quirks.refused.add(refused)
                     step.emit(Warned, f"{target.label} refuses `{refused}`, so it is left out.")
@@ -107,6 +114,10 @@ def _refused_parameter(fault: Fault, body: dict[str, Any]) -> str | None:
         return None
     named = (name for name, sign in _DISPENSABLE.items() if re.search(sign, fault.detail, re.IGNORECASE))
     return next((name for name in named if name in body), None)
+
+
+def _refuses_images(fault: Fault) -> bool:
+    return not fault.is_passing and bool(re.search("image|vision|multimodal", fault.detail, re.IGNORECASE))
 
 
 def _fit(
@@ -143,7 +154,9 @@ async def _attempt(
     on_thinking = (
         (lambda text: step.emit(ThinkingDelta, text)) if options.show_thoughts else (lambda text: None)
     )
-    builder = ReplyBuilder(_text_listener(request, step), on_thinking)
+    writable = [tool.name for tool in request.tools] if endpoint.provider.free else []
+    written = WrittenCalls(writable, _text_listener(request, step))
+    builder = ReplyBuilder(written.feed, on_thinking)
     silence = (options.timeout or 0) / 1000 or (
         LOCAL_SILENCE_SECONDS if endpoint.provider.free else SILENCE_SECONDS
     )
@@ -201,7 +214,7 @@ async def _attempt(
     if builder.refusal or builder.finish_reason in ("content_filter", "refusal"):
         reason = builder.refusal or "its content filter stopped the reply."
         raise CrewError("refused", f"{endpoint.label} refused: {reason}", "Reword the message.")
-    return builder.message(step.agent, endpoint.label)
+    return written.resolve(builder.message(step.agent, endpoint.label))
 
 
 def _text_listener(request: ModelRequest, step: Step) -> Callable[[str], None]:

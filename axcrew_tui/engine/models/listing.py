@@ -18,7 +18,9 @@ async def served_models(url: str, key: str = "") -> list[str]:
             timeout=aiohttp.ClientTimeout(total=10),
         ) as response:
             if response.status != 200:
-                raise CrewError("provider", f"{url} answered with HTTP {response.status}.", "Check the URL and key.")
+                raise CrewError(
+                    "provider", f"{url} answered with HTTP {response.status}.", "Check the URL and key."
+                )
             return [str(model["id"]) for model in (await response.json(content_type=None))["data"] or ()]
     except (aiohttp.ClientError, TimeoutError) as error:
         raise CrewError("connection", f"Nothing answers at {url}.", "Is the server running?") from error

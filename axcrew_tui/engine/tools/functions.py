@@ -99,17 +99,15 @@ def _read_docstring(text: str) -> tuple[str, dict[str, str | None]]:
 
 def _bind_by_schema(function: Callable[..., Any], schema: dict[str, Any]) -> Callable[[Arguments], Arguments]:
     """`func` takes the arguments by name, or as one dict if its only parameter is not among them."""
-    from jsonschema import Draft202012Validator
-
-    validator = Draft202012Validator(schema)
+    spec = ToolSpec("", "", portable_schema(schema))
     parameters = inspect.signature(function).parameters
     open_ended = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
     foreign = parameters.keys() - schema.get("properties", ()) - {"state"}
     whole = foreign.pop() if foreign and len(parameters.keys() - {"state"}) == 1 and not open_ended else None
 
     def bind(arguments: Arguments) -> Arguments:
-        if faults := [fault.message for fault in validator.iter_errors(arguments)]:
-            raise CrewError("tool", f"Bad arguments. {'; '.join(faults)}.")
+        if faults := spec.faults_in(arguments):
+            raise CrewError("tool", f"Bad arguments. {faults}")
         if whole:
             return {whole: arguments}
         return {name: value for name, value in arguments.items() if open_ended or name in parameters}

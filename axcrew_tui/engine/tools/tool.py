@@ -17,12 +17,22 @@ class ToolSpec:
     description: str
     parameters: dict[str, Any]
 
+    def faults_in(self, arguments: Any) -> str:
+        """Why the arguments don't fit the parameters, or nothing."""
+        from jsonschema import Draft202012Validator
+
+        errors = Draft202012Validator(self.parameters).iter_errors(arguments)
+        return " ".join(
+            f"{''.join(f'{key}: ' for key in error.path)}{error.message[:300]}." for error in errors
+        )
+
 
 @dataclass(frozen=True, slots=True)
 class Tool:
     spec: ToolSpec
     call: Callable[[dict[str, Any]], Awaitable[Any]] | None = None  # returns JSON-ready data
     agent: str = ""  # in place of `call`: the sub-agent that does the work
+    handoff: str = ""  # in place of `call`: the agent that takes over
     needs_approval: bool = False
 
 
@@ -34,3 +44,7 @@ def tool_name(name: str) -> str:
     if len(safe) > _LONGEST_NAME or not name.isascii():
         safe = f"{safe[: _LONGEST_NAME - 9]}_{crc32(name.encode(errors='replace')):08x}"
     return safe
+
+
+def handoff_name(agent: str) -> str:
+    return tool_name(f"transferTo{agent[:1].upper()}{agent[1:]}")
