@@ -590,6 +590,16 @@ async def test_the_smollm3_template_keeps_calls_names_results_and_defuses_specia
     assert special_tokens("".join(CONTROL_TOKENS + TAG_TOKENS)) == special_tokens("plain") != []
 
 
+async def test_the_smollm3_template_gives_the_date_and_asks_to_correct_a_failed_call(model_file):
+    server = await embedded.serve(model_file, ignore)
+    tools = [{"type": "function", "function": {"name": "First", "parameters": {"type": "object"}}}]
+    messages = history("Hi")
+    assert time.strftime("Today is %Y-%m-%d") in prompt_of(server, messages, tools=tools)
+    assert "corrected call" not in prompt_of(server, messages, tools=tools)
+    messages[-1]["content"] = "Error: that is not a date."
+    assert "corrected call" in prompt_of(server, messages, tools=tools)
+
+
 async def test_other_models_keep_their_own_template(hub):
     hub.repositories["acme/llama"] = tiny_repository(vocabulary=49152, model_type="llama")
     await embedded.install("acme/llama", ignore)
