@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from axcrew_tui.engine.embedded import Download
+from axcrew_tui.engine.models.messages import attachments_in
 from axcrew_tui.engine.usage import Cost, round_usd
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -32,6 +33,25 @@ def json_or_text(text: str) -> Any:
         return json.loads(text, parse_constant=str)
     except (ValueError, RecursionError):
         return text
+
+
+def editable_text(value: Any) -> str:
+    """Text that `json_or_text` reads back as the same JSON-ready value."""
+    if isinstance(value, str) and json_or_text(value) == value == printable(value):
+        return value
+    text = json.dumps(value, ensure_ascii=False, indent=2)
+    return text if printable(text) == text else json.dumps(value, indent=2)
+
+
+def without_media(result: Any) -> Any:
+    """A tool's result with each attachment as one line, in place of its base64."""
+    if not (attachments := attachments_in(result)):
+        return result
+    lines = (
+        f"[{item.get('filename') or 'file'}: {item['mimeType']}, {len(item['data']) * 3 // 4000:,} KB]"
+        for item in attachments
+    )
+    return "\n".join(filter(None, [str(result["text"]), *lines]))
 
 
 def one_line(value: Any, limit: int = 200) -> str:

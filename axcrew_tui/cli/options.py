@@ -24,25 +24,11 @@ class ModelOptions:
 
     def for_engine(self) -> "RunOptions":
         from axcrew_tui.cli.questions import ask_approval
-        from axcrew_tui.engine.errors import CrewError
         from axcrew_tui.engine.limits import Budget
-        from axcrew_tui.engine.models.endpoint import ModelChoice, split_model
-        from axcrew_tui.engine.models.providers import check_key_name, check_url
+        from axcrew_tui.engine.models.endpoint import ModelChoice
         from axcrew_tui.engine.runner import RunOptions
 
-        given = (
-            ("--api-url", self.api_url, check_url),
-            ("--api-key-name", self.api_key_name, check_key_name),
-        )
-        for option, value, check in given:
-            try:
-                if value:
-                    check(value)
-            except ValueError as error:
-                raise CrewError("input", f"{option} {error}") from None
-        if self.model:
-            split_model(self.model, has_url=bool(self.api_url))
-        choice = ModelChoice(self.model, self.api_url, self.api_key_name)
+        choice = ModelChoice(self.model, self.api_url, self.api_key_name).checked()
         return RunOptions(
             choice, Budget(self.max_cost), self._confirm_download, None if self.yes else ask_approval
         )

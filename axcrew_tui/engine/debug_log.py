@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from collections.abc import Callable
 
 from axcrew_tui.engine.config.definition import CrewDefinition
@@ -28,6 +29,10 @@ def debug_logger(crew: CrewDefinition, write: Callable[[str], object], *, everyt
             write(f"[{event.step}] {event.text.rstrip()}")
 
     return log
+
+
+def write_to_stderr(line: str) -> None:
+    print(line, file=sys.stderr)
 
 
 def write_to_log_file(line: str) -> None:

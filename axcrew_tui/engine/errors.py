@@ -41,6 +41,12 @@ class Failure:
 class CrewError(Exception):
     """An expected failure, shown to the user without a traceback."""
 
+    task_id = ""  # where a task had started
+
     def __init__(self, kind: ErrorKind, message: str, hint: str = "", traceback: str = "") -> None:
         self.failure = Failure(kind, message, hint, traceback)
         super().__init__(str(self.failure))
+
+    @property
+    def kind(self) -> ErrorKind:
+        return self.failure.kind

@@ -49,7 +49,7 @@ class AgentLoop:
         self,
         agent: Agent,
         root: Step,
-        inputs: Values,
+        inputs: Values | None,
         history: list[Message],
         activate: Callable[[str], None],
     ) -> Turn:

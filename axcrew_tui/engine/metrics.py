@@ -109,6 +109,29 @@ class Metrics:
     def report(self) -> dict[str, Any]:
         return self.total.report() | {"byAgent": {agent: self.agent_report(agent) for agent in self.by_agent}}
 
+    def aggregated_costs(self) -> dict[str, Any]:
+        def amounts(cost: Cost) -> dict[str, str | None]:
+            parts = {"promptCost": cost.prompt, "completionCost": cost.completion, "totalCost": cost.total}
+            return {name: f"{amount:f}" if cost.complete else None for name, amount in parts.items()}
+
+        def tokens(usage: Usage) -> dict[str, int]:
+            return {
+                "promptTokens": usage.prompt,
+                "completionTokens": usage.completion,
+                "totalTokens": usage.total,
+            }
+
+        total = self.total
+        costs = amounts(total.cost)
+        return {
+            "totalCost": costs.pop("totalCost"),
+            "byAgent": {
+                name: {**amounts(t.cost), "tokenMetrics": tokens(t.usage)}
+                for name, t in self.by_agent.items()
+            },
+            "aggregatedMetrics": {**tokens(total.usage), **costs},
+        }
+
     def _charge(self, tally: Tally, event: ModelCharged) -> None:
         self._models[event.agent] = {"provider": event.provider, "model": event.model}
         if event.streamed:

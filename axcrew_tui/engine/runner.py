@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
@@ -26,7 +25,7 @@ from axcrew_tui.engine.models.endpoint import Endpoint, ModelChoice, default_cho
 from axcrew_tui.engine.models.local import ConfirmDownload, LocalModels
 from axcrew_tui.engine.models.parameters import idle_settings
 from axcrew_tui.engine.pause import Checkpoint
-from axcrew_tui.engine.state import State
+from axcrew_tui.engine.state import State, copy_of
 from axcrew_tui.engine.step import Step, current_step
 from axcrew_tui.engine.tools.mcp import McpServers
 from axcrew_tui.engine.tools.toolbox import Toolbox
@@ -72,13 +71,13 @@ class Runner:
     def resolve(self, config: ModelConfig) -> Endpoint:
         return resolve_endpoint(config, self.options.model, self.variables, self.default_model)
 
-    def verify(self, label: str) -> None:
+    def verify(self, label: str, *, models: bool = True) -> None:
         """Raise for the faults that show only once models and functions are looked up."""
         toolbox = self.toolbox(self.new_conversation())
         problems = []
         for agent in self.agents.values():
             try:
-                _ = agent.endpoint, toolbox.own_tools(agent)
+                _ = models and agent.endpoint, toolbox.own_tools(agent)
             except CrewError as error:
                 problems.append(Problem(str(error), agent=agent.name))
         if problems:
@@ -106,11 +105,11 @@ class Runner:
 
     def new_conversation(self, agent: str = "", state: Mapping[str, Any] | None = None) -> Conversation:
         """With `agent`, that agent is addressed directly in place of the stages or the entry."""
-        initial = deepcopy(self.crew.config.state) | dict(state or {})
+        initial = copy_of(self.crew.config.state) | dict(state or {})
         return Conversation(State(initial, self.events.emit), agent and self.crew.agent(agent).name)
 
     def toolbox(self, conversation: Conversation) -> Toolbox:
-        return Toolbox(self.agents, self.crew.functions, self.servers, conversation)
+        return Toolbox(self.agents, self.crew.functions, self.servers, conversation, self.variables)
 
     def recipients(self, conversation: Conversation) -> list[Agent]:
         """Who gets the next message, in order."""
@@ -124,29 +123,34 @@ class Runner:
     async def run(
         self,
         conversation: Conversation,
-        message: str = "",
+        message: str | None = "",
         inputs: Mapping[str, Any] | None = None,
         *,
-        listener: Listener | None = None,
+        listeners: Sequence[Listener] = (),
         limits: Limits | None = None,
     ) -> TaskFinished:
         """One task. Bad inputs raise before it starts; after that a failure is in the result.
 
-        `listener` hears this task alone, and `limits` stand in for the crew's.
+        With a `message` of None, the history ends with the user's already. `listeners` hear this task alone,
+        and `limits` stand in for the crew's.
         """
         recipients = self.recipients(conversation)
         signatures = [agent.signature for agent in recipients]
-        given = check_inputs(signatures, message, inputs or {}, allow_paths=self.options.allow_paths)
+        given = (
+            {}
+            if message is None
+            else check_inputs(signatures, message, inputs or {}, allow_paths=self.options.allow_paths)
+        )
         spending = TaskLimits(limits or self.crew.config.limits, self.options.budget)
         events = EventBus()
-        for each in filter(None, (spending.observe, self.events.emit, listener)):
+        for each in (spending.observe, self.events.emit, *listeners):
             events.subscribe(each)
         publish = events.emit
         gate = Gate(spending, self.options.checkpoints, self._approver)
         loop = AgentLoop(self.agents, gate, self.models, self.toolbox(conversation))
         self.servers.start(self.crew.called_by(agent.name for agent in recipients))
         root = Step(new_id(), "", recipients[0].name, publish)
-        root.emit(TaskStarted, conversation.id, message, given, time.time())
+        root.emit(TaskStarted, conversation.id, message or "", given, time.time())
         started = time.monotonic()
 
         def finish(status: TaskStatus, outputs: dict[str, Any], error: BaseException | None) -> TaskFinished:
@@ -167,7 +171,12 @@ class Runner:
         return finish("done", outputs, None)
 
     async def _answer(
-        self, loop: AgentLoop, root: Step, conversation: Conversation, message: str, given: dict[str, Any]
+        self,
+        loop: AgentLoop,
+        root: Step,
+        conversation: Conversation,
+        message: str | None,
+        given: dict[str, Any],
     ) -> dict[str, Any]:
         recipients = self.recipients(conversation)
         staged = bool(self.crew.config.stages) and not conversation.active_agent
@@ -185,7 +194,7 @@ class Runner:
                 known[message_field] = message
             inputs = {item.name: known[item.name] for item in agent.signature.inputs if item.name in known}
             history = conversation.histories[agent.name if staged else MAIN]
-            turn = await loop.call(agent, root, inputs, history, activate)
+            turn = await loop.call(agent, root, None if message is None else inputs, history, activate)
             outputs = turn.outputs
             if turn.agent is not agent and agent.signature.is_plain and turn.agent.signature.is_plain:
                 known |= dict.fromkeys([agent.signature.outputs[0].name], next(iter(outputs.values()), ""))

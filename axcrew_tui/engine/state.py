@@ -17,6 +17,13 @@ def snapshot(value: Any) -> Any:
         return ascii(value)
 
 
+def copy_of(value: Any) -> Any:
+    """Dicts and lists are copied. A program's own objects, such as a connection, are shared."""
+    if type(value) is dict:
+        return {key: copy_of(inner) for key, inner in value.items()}
+    return [copy_of(inner) for inner in value] if type(value) is list else value
+
+
 class State(MutableMapping[str, Any]):
     """Works like a dict, and tells who changed what. A value changed in place is seen at its next `set`."""
 

@@ -3,7 +3,7 @@
 import asyncio
 import threading
 from collections.abc import Callable
-from contextvars import Context, ContextVar
+from contextvars import ContextVar, copy_context
 from typing import Concatenate, ParamSpec
 
 from axcrew_tui.engine.events import Event, Listener
@@ -34,10 +34,13 @@ class Step:
         event = kind(self.task, self.id, self.agent, *args, **kwargs)
         if printing_step.get() is None and threading.get_ident() == self._thread:
             self._publish(event)
-        elif threading.get_ident() == self._thread:
-            Context().run(self._publish, event)  # what a listener prints is not the function's
+            return
+        outside = copy_context()  # what a listener prints is not the function's
+        outside.run(printing_step.set, None)
+        if threading.get_ident() == self._thread:
+            outside.run(self._publish, event)
         elif not self._loop.is_closed():
-            self._loop.call_soon_threadsafe(self._publish, event, context=Context())
+            self._loop.call_soon_threadsafe(self._publish, event, context=outside)
 
 
 current_step: ContextVar[Step | None] = ContextVar("current_step", default=None)

@@ -6,14 +6,19 @@ import logging
 import signal
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from rich.text import Text
 from textual.app import App
 from textual.binding import Binding
 
 from axcrew_tui.display import printable
+from axcrew_tui.engine.config.definition import CrewDefinition
 from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.record import Store
 from axcrew_tui.engine.runner import RunOptions
 from axcrew_tui.engine.settings import Settings
 from axcrew_tui.ui.main_screen import MainScreen
@@ -32,7 +37,7 @@ class CrewApp(App[None]):
     BINDINGS = [Binding("ctrl+q", "quit", "Quit", priority=True)]
     CSS = """
     * { scrollbar-size-vertical: 1; scrollbar-size-horizontal: 1; }
-    Footer { padding: 0 1; }
+    Footer { padding: 0 1; scrollbar-size-horizontal: 0; }
     Footer.-compact FooterKey { margin-right: 2; }
     Footer.-compact FooterKey.-command-palette { margin: 0; padding: 0; border: none; }
     Toast { background: $panel; width: auto; max-width: 60; padding: 0 1; }
@@ -49,7 +54,7 @@ class CrewApp(App[None]):
 
     def __init__(
         self,
-        crews: Sequence[Path],
+        crews: Sequence[Path | CrewDefinition],
         options: RunOptions | None = None,
         *,
         trusted: bool = False,
@@ -58,12 +63,16 @@ class CrewApp(App[None]):
     ) -> None:
         """`trusted`: the user named these crews. `agreed`: they passed --yes."""
         super().__init__()
-        setup = ModelSetup(self, options or RunOptions(), agreed)
-        self.sessions = [Session(path, lambda: setup.options, debug) for path in crews]
-        self._setup, self._sender = setup, Sender(self, trusted)
+        self._setup, self._sender = ModelSetup(self, options or RunOptions(), agreed), Sender(self, trusted)
+        self._store, self._agreed = Store(), agreed
+        self.sessions = [Session(crew, self._options_of, self._store, debug) for crew in crews]
         for theme in _THEMES.values():
             self.register_theme(theme)
         self.theme = _THEMES.get(Settings.load().theme, _THEMES["dark"]).name
+
+    def _options_of(self, session: Session) -> RunOptions:
+        ask = None if self._agreed else partial(self._sender.approve, session)
+        return replace(self._setup.options, ask_approval=ask)
 
     def get_default_screen(self) -> MainScreen:
         return MainScreen(self.sessions, self._setup, self._sender)
@@ -78,6 +87,10 @@ class CrewApp(App[None]):
 
     async def on_unmount(self) -> None:
         await asyncio.gather(*(session.close() for session in self.sessions))
+        try:
+            self._store.close()
+        except CrewError as error:
+            self.exit(message=Text(printable(str(error))))
 
     def action_toggle_dark(self) -> None:
         name = "light" if self.current_theme.dark else "dark"

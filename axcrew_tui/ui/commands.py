@@ -15,6 +15,7 @@ class Command:
 
 COMMANDS = (
     Command("new", "Start a new conversation", "new_conversation", "ctrl+n", "New"),
+    Command("resume", "Resume an earlier conversation", "resume", "ctrl+o", "Resume"),
     Command("stop", "Stop the running task", "stop", "escape"),
     Command("retry", "Send the last message again", "retry", "ctrl+r"),
     Command("find", "Search the chat", "find", "ctrl+f", argument="TEXT"),

@@ -17,15 +17,17 @@ class PaneLayout(Vertical):
     PaneLayout {
         PaneTabs { display: none; }
         Pane { height: 1fr; }
-        #left { dock: left; width: 19%; min-width: 25; max-width: 36; }
+        #left { dock: left; width: 19%; min-width: 27; max-width: 36; }
         #right { dock: right; width: 26%; min-width: 39; max-width: 52; }
+        #flow { height: 2fr; }
+        #crews { height: 3fr; }
         #metrics { min-height: 12; }
         &.single {
             PaneTabs { display: block; }
             #left, #right { dock: none; width: 100%; max-width: 100%; height: 1fr; display: none; }
             #left.current, #right.current { display: block; }
             Pane { display: none; min-height: 0; }
-            Pane.current { display: block; height: 1fr; max-height: 100%; }
+            Pane.current, #flow.current, #crews.current { display: block; height: 1fr; max-height: 100%; }
         }
     }
     """

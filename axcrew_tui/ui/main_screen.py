@@ -14,9 +14,11 @@ from textual.widgets import Footer
 
 from axcrew_tui.display import one_line
 from axcrew_tui.engine.errors import CrewError
-from axcrew_tui.engine.events import Event, ModelCharged, OutputDelta, Progress, TaskFinished
+from axcrew_tui.engine.events import Event, ModelCharged, OutputDelta, Progress, TaskFinished, Warned
 from axcrew_tui.engine.gate import failure_of
 from axcrew_tui.engine.suggest import suggest
+from axcrew_tui.engine.threads import in_thread
+from axcrew_tui.ui.asking import ask
 from axcrew_tui.ui.bars import Header, PaneTabs, SetupLine
 from axcrew_tui.ui.clipboard import copy_text
 from axcrew_tui.ui.commands import COMMANDS, Command
@@ -26,6 +28,7 @@ from axcrew_tui.ui.model_setup import ModelSetup
 from axcrew_tui.ui.panes.chat import ChatPane
 from axcrew_tui.ui.panes.chat.welcome import Welcome
 from axcrew_tui.ui.panes.crews import CrewsPane
+from axcrew_tui.ui.panes.flow import FlowPane
 from axcrew_tui.ui.panes.metrics import MetricsPane
 from axcrew_tui.ui.panes.pane import Pane
 from axcrew_tui.ui.panes.playbook import PlaybookPane
@@ -55,10 +58,10 @@ class MainScreen(Screen[None]):
             Composer(self.arguments_of),
         )
         right = [StatePane(session), MetricsPane(session), self._playbook]
-        self._panes = PaneLayout(self.chat, [self._crews], right, [self._setup_line, self.composer])
+        self._panes = PaneLayout(
+            self.chat, [self._crews, FlowPane(session)], right, [self._setup_line, self.composer]
+        )
         self._prepared: object = None  # the runner whose models are being made ready
-        for each in sessions:
-            each.events.subscribe(partial(self._route, each))
 
     def compose(self) -> ComposeResult:
         yield self._header
@@ -66,6 +69,8 @@ class MainScreen(Screen[None]):
         yield Footer(compact=True)
 
     def on_mount(self) -> None:
+        for each in self.sessions:
+            each.watch(partial(self._route, each))
         self.redraw()
         self.call_after_refresh(self._after_first_frame)
 
@@ -94,6 +99,8 @@ class MainScreen(Screen[None]):
             return
         for pane in self._panes.panes if session is self.session else [self._crews]:
             pane.observe(event)
+        if isinstance(event, Warned):
+            self.chat.redraw_soon()
         if isinstance(event, ModelCharged | TaskFinished):
             self._header.refresh()
 
@@ -144,7 +151,7 @@ class MainScreen(Screen[None]):
     async def _send(
         self, session: Session, message: str, inputs: dict[str, Any] | None, always_form: bool
     ) -> None:
-        task_before = session.task_id
+        task_before = session.activity.task_id
         try:
             if self._setup.is_needed(session) and not await self._choose_model(session):
                 return
@@ -156,19 +163,18 @@ class MainScreen(Screen[None]):
                 else await self._sender.request(session, message, always_form=always_form)
             )
             if request:
-                session.last_request = request
-                await session.run(*request)
+                await session.runner.run(session.conversation, *request)
         except Exception as error:
             failure = failure_of(error)
             self.report(CrewError(failure.kind, failure.message, failure.hint), session)
         finally:
-            if session.task_id == task_before and inputs is None and self.is_running:
+            if session.activity.task_id == task_before and inputs is None and self.is_running:
                 self.composer.restore(message)
 
     @on(Transcript.RetryRequested)
     def action_retry(self) -> None:
-        if self.session.last_request:
-            self.send(*self.session.last_request)
+        if self.session.activity.last_request:
+            self.send(*self.session.activity.last_request)
 
     def action_inputs(self) -> None:
         self.send("", always_form=True)
@@ -245,6 +251,37 @@ class MainScreen(Screen[None]):
             session.new_conversation()
             self.chat.transcript_of(session).clear()
             self.open(session, None)
+
+    @work
+    async def action_resume(self) -> None:
+        from axcrew_tui.ui.dialogs.conversations import Conversations
+
+        session, crew = self.session, self.session.crew
+        try:
+            found = await in_thread(lambda: session.store.conversations(crew)) if crew else []
+            if not found:
+                self.notify("This crew has no earlier conversation.")
+            elif chosen := await ask(self.app, Conversations(session.name, found)):
+                await session.stop()
+                past = await session.resume(chosen)
+                transcript = self.chat.transcript_of(session)
+                transcript.clear()
+                for event in past:
+                    transcript.apply(event)
+                self.open(session, None)
+        except CrewError as error:
+            self.report(error, session)
+
+    @on(CrewsPane.Inspected)
+    @work
+    async def _inspect(self, event: CrewsPane.Inspected) -> None:
+        from axcrew_tui.ui.inspecting import inspect
+
+        try:
+            if await self._sender.start(event.row.session):
+                await inspect(self.app, event.row)
+        except CrewError as error:
+            self.report(error)
 
     # The model
 

@@ -1,11 +1,13 @@
 """From a typed message to a running task: the model, trust and inputs are settled on the way."""
 
+import asyncio
 from typing import Any
 
 from rich.text import Text
 from textual.app import App
 
 from axcrew_tui.display import one_line, printable
+from axcrew_tui.engine.approval import Answer, ApprovalRequest
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.trust import Reach, unapproved_reach
 from axcrew_tui.ui.asking import ask
@@ -38,11 +40,20 @@ class Sender:
         form = InputsForm(session, message)
         return None if await ask(self._app, form) is None else form.request
 
+    async def approve(self, session: Session, request: ApprovalRequest) -> Answer:
+        from axcrew_tui.ui.dialogs.approval import ask_approval
+
+        answer = await ask_approval(self._app, session.name, request)
+        if answer is None and session.job:
+            session.job.cancel()
+            await asyncio.Event().wait()  # until the cancellation arrives here
+        return False if answer is None else answer
+
     async def _ask_trust(self, session: Session, reach: Reach) -> bool:
         from axcrew_tui.ui.dialogs.dialog import Question
 
         palette = palette_of(self._app.current_theme)
-        text = Text(f"{one_line(reach.path)} will run or use these, with your rights:\n")
+        text = Text(f"{one_line(session.label)} will run or use these, with your rights:\n")
         for kind, items in reach.listed.items():
             text.append(f"\n{kind}\n", f"bold {palette.muted}")
             text.append("".join(f"  {printable(item)}\n" for item in items), palette.warning)

@@ -1,59 +1,59 @@
-"""One crew as the app holds it: its runner, its conversation and what the panes know of both."""
+"""One crew as the app holds it: its runner, its conversation and its record."""
 
 import asyncio
-from collections import Counter, deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import ExitStack
+from contextvars import copy_context
 from pathlib import Path
-from typing import Any
 
-from axcrew_tui.engine import events
-from axcrew_tui.engine.config.definition import CrewDefinition
-from axcrew_tui.engine.config.loader import load_crew
+from axcrew_tui.engine.config.definition import CrewDefinition, is_bundled
+from axcrew_tui.engine.config.loader import load_crew, with_modules
 from axcrew_tui.engine.conversation import Conversation
 from axcrew_tui.engine.debug_log import debug_logger, write_to_log_file
 from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.events import Event, EventBus, HandedOff, Listener, Warned
 from axcrew_tui.engine.metrics import Metrics
+from axcrew_tui.engine.record import Recorder, Store
 from axcrew_tui.engine.runner import Runner, RunOptions
 from axcrew_tui.engine.threads import in_thread
-from axcrew_tui.engine.usage import Cost
-
-
-@dataclass(frozen=True, slots=True)
-class Write:
-    """The latest change of a state key. `agent` is empty where the user made it."""
-
-    agent: str
-    step: str
-    task: str
+from axcrew_tui.engine.tools.tool import Tool
+from axcrew_tui.ui.activity import Activity
 
 
 class Session:
-    """Opening one only reads its file. Nothing of the crew's runs until `start`."""
+    """Reading one only reads its file. Nothing of the crew's runs until `start`."""
 
     runner: Runner
     conversation: Conversation
 
-    def __init__(self, path: Path, options: Callable[[], RunOptions], debug: bool = False) -> None:
-        self.path, self._options, self._debug = path, options, debug
+    def __init__(
+        self,
+        source: Path | CrewDefinition,
+        options: Callable[["Session"], RunOptions],
+        store: Store,
+        debug: bool,
+    ) -> None:
+        self._source, self._options, self.store, self._debug = source, options, store, debug
+        self.path = source if isinstance(source, Path) else source.path or Path(source.name)
         self.is_read = self.is_started = False
         self.crew: CrewDefinition | None = None
         self.error = ""
-        self.events, self.metrics = events.EventBus(), Metrics()
+        self.events, self.metrics, self.activity = EventBus(), Metrics(), Activity()
         self.selected_agent = ""  # whose playbook is shown
-        self.working: Counter[str] = Counter()
-        self.writes: dict[str, Write] = {}
-        self.recent_calls: deque[tuple[str, int]] = deque(maxlen=200)  # agent, tokens
-        self.task_id = ""
-        self.task_cost = Cost()
-        self.last_request: tuple[str, dict[str, Any]] | None = None
         self.job: asyncio.Task[None] | None = None
-        self.events.subscribe(self.metrics.observe)
-        self.events.subscribe(self._observe)
+        self._addressed = ""  # the user's own choice, which a new conversation keeps
+        self._recorder: Recorder | None = None
+        self._consumers = ExitStack()  # those that belong to the present runner
+        for listener in (self.metrics.observe, self.activity.observe, self._follow_handoff):
+            self.events.subscribe(listener)
 
     @property
     def name(self) -> str:
         return self.crew.name if self.crew else self.path.stem
+
+    @property
+    def label(self) -> str:
+        return f"The bundled crew {self.name}" if is_bundled(self.path) else str(self.path)
 
     @property
     def agents(self) -> list[str]:
@@ -67,14 +67,25 @@ class Session:
     def is_busy(self) -> bool:
         return self.job is not None and not self.job.done()
 
+    def watch(self, listener: Listener) -> None:
+        """For widgets: Textual finds its app in the context, which a server's own task doesn't share."""
+        context = copy_context()
+        self.events.subscribe(lambda event: context.copy().run(listener, event))
+
+    def server_tools(self, agent: str) -> dict[str, list[Tool]]:
+        if not self.is_started:
+            return {}
+        own = self.runner.toolbox(self.conversation).own_tools(self.runner.agents[agent])
+        return self.runner.servers.known_tools(agent, own)
+
     def read(self) -> None:
         """A broken crew is read again each time, so that it works as soon as it is mended."""
         if self.crew:
             return
-        self.is_read = True
+        self.is_read, source = True, self._source
         try:
-            crew = load_crew(self.path, import_modules=False)
-            self.runner = Runner(crew, self._options(), self.events)
+            crew = load_crew(source, import_modules=False) if isinstance(source, Path) else source
+            self.runner = Runner(crew, self._options(self), self.events)
         except CrewError as error:
             self.error = str(error)
         else:
@@ -82,44 +93,49 @@ class Session:
             self.new_conversation()
 
     async def start(self) -> None:
-        """Import the crew's modules, once the user trusts it."""
+        """Once the user trusts the crew: import its modules, and begin to record."""
         assert self.crew
-        if self.crew.config.modules and not self.is_started:
-            await self.rebuild(await in_thread(lambda: load_crew(self.path)))
-        if not self.is_started:
-            for warning in self.runner.warnings(keys=False):
-                self.events.emit(events.Warned("", "", "", f"{self.path.name}: {warning}"))
+        if self.is_started:
+            return
+        if isinstance(self._source, Path):
+            crew = self.crew
+            await self.rebuild(await in_thread(lambda: with_modules(crew)))
+        self.runner.verify(str(self.path), models=False)
         self.is_started = True
+        self._attach_consumers()
+        for warning in self.runner.warnings(keys=False):
+            self.events.emit(Warned("", "", "", f"{self.path.name}: {warning}"))
 
     async def rebuild(self, crew: CrewDefinition | None = None) -> None:
         """A new runner for the same conversation, with the options and keys as they are now."""
         if crew := crew or self.crew:
-            old, self.runner = self.runner, Runner(crew, self._options(), self.events)
+            old, self.runner = self.runner, Runner(crew, self._options(self), self.events)
             self.crew = crew
-            if self.conversation.active_agent not in crew.agents:
-                self.address("")
+            self._attach_consumers()
             await old.close()
 
     def new_conversation(self) -> None:
-        previous = getattr(self, "conversation", None)
-        self.conversation = self.runner.new_conversation()
-        self.address(self._addressed if previous else "")
-        self.writes.clear()
-        self.last_request = None
+        self._enter(self.runner.new_conversation(self._addressed))
+
+    async def resume(self, conversation_id: str) -> list[Event]:
+        """Returns the conversation's events, for the chat to show again."""
+        conversation, past = await in_thread(
+            lambda: (
+                self.store.restore(self.runner, conversation_id),
+                list(self.store.events(conversation_id)),
+            )
+        )
+        self._enter(conversation)
+        self.metrics.reset()
+        for event in past:
+            self.metrics.observe(event)
+            self.activity.observe(event)
+        return past
 
     def address(self, agent: str) -> None:
         """Talk to one agent directly, or with "" to the crew as a whole."""
         self.conversation.active_agent = self._addressed = agent
         self.selected_agent = self.recipients[-1]
-
-    async def run(self, message: str, inputs: dict[str, Any]) -> None:
-        unsubscribe = self.events.subscribe(
-            debug_logger(self.runner.crew, write_to_log_file, everything=self._debug)
-        )
-        try:
-            await self.runner.run(self.conversation, message, inputs)
-        finally:
-            unsubscribe()
 
     async def stop(self) -> None:
         if self.job:
@@ -128,22 +144,30 @@ class Session:
 
     async def close(self) -> None:
         await self.stop()
+        self._consumers.close()
         if self.crew:
             await self.runner.close()
 
-    def _observe(self, event: events.Event) -> None:
-        match event:
-            case events.OutputDelta():
-                pass
-            case events.TaskStarted():
-                self.task_id, self.task_cost = event.task, Cost()
-            case events.StepStarted(kind="agent"):
-                self.working[event.agent] += 1
-            case events.StepFinished(kind="agent"):
-                self.working[event.agent] -= 1
-            case events.ModelCharged():
-                self.task_cost += event.cost
-                if event.usage:
-                    self.recent_calls.append((event.agent, event.usage.total))
-            case events.StateChanged():
-                self.writes[event.key] = Write(event.agent, event.step, event.task or self.task_id)
+    def _enter(self, conversation: Conversation) -> None:
+        self.conversation = conversation
+        self.selected_agent = self.recipients[-1]
+        self.activity.clear()
+        if self._recorder:
+            self._recorder.watch(conversation)
+
+    def _attach_consumers(self) -> None:
+        if not self.is_started:
+            return
+        from axcrew_tui.engine.telemetry import start_telemetry
+
+        self._consumers.close()
+        self._recorder = Recorder(self.store, self.runner)
+        self._recorder.watch(self.conversation)
+        self._consumers.callback(self._recorder.close)
+        self._consumers.callback(start_telemetry(self.events, self.runner.variables))
+        log = debug_logger(self.runner.crew, write_to_log_file, everything=self._debug)
+        self._consumers.callback(self.events.subscribe(log))
+
+    def _follow_handoff(self, event: Event) -> None:
+        if type(event) is HandedOff:
+            self.selected_agent = event.target

@@ -29,20 +29,20 @@ def check_crew(crew: Data, agents: list[Data], functions: Collection[str] | None
     entry = crew.get("entry")
     if entry and crew.get("stages"):
         yield Problem("`stages` runs in place of `entry`. Keep one of them.", "entry")
-    yield from _unknown("agent", [entry] if isinstance(entry, str) else [], names, "entry")
-    yield from _unknown("agent", texts(crew, "stages"), names, "stages")
+    yield from unknown_names("agent", [entry] if isinstance(entry, str) else [], names, "entry")
+    yield from unknown_names("agent", texts(crew, "stages"), names, "stages")
     for agent in named:
         name = agent["name"]
         for key in ("agents", "handoffs"):
-            yield from _unknown("agent", texts(agent, key), names, key, name)
+            yield from unknown_names("agent", texts(agent, key), names, key, name)
         if functions is not None:
-            yield from _unknown("function", texts(agent, "functions"), functions, "functions", name)
+            yield from unknown_names("function", texts(agent, "functions"), functions, "functions", name)
         for key, message in (*_check_signature(agent), *_check_tool_names(agent), *_check_models(agent)):
             yield Problem(message, key, name)
     yield from _cycles({agent["name"]: texts(agent, "agents") for agent in named})
 
 
-def _unknown(
+def unknown_names(
     what: str, used: list[str], known: Collection[str], key: str, agent: str = ""
 ) -> Iterator[Problem]:
     for name in used:

@@ -42,7 +42,7 @@ def find_crews(names: Sequence[str]) -> list[Path]:
             found.append(resolve_crew(name))
     if not names:
         bundled = _first(bundled_crews().values(), "planner")
-        found = [path for path in _project_crews(Path.cwd()) if path.resolve() not in bundled] + bundled
+        found = [path for path in _project_crews(Path()) if path.resolve() not in bundled] + bundled
     return list({path.resolve(): path for path in found}.values())
 
 

@@ -1,12 +1,13 @@
 """From a file or a dict to a checked crew, with all errors at once."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
-from axcrew_tui.engine.config.checks import check_crew, texts
+from axcrew_tui.engine.config.checks import check_crew, texts, unknown_names
 from axcrew_tui.engine.config.definition import CrewDefinition, module_path, project_folder
 from axcrew_tui.engine.config.document import DocumentError, check_size, read_document
 from axcrew_tui.engine.config.problems import ConfigError, KeyPath, Problem, dotted, explain, idle_keys
@@ -39,19 +40,14 @@ def load_crew(
         problems += [_locate(data, *found) for found in explain(error, CrewConfig)]
 
     folder = project_folder(path)
-    registry = dict(BUILTIN_FUNCTIONS)
-    unread = texts(data, "modules")
-    for module in list(unread) if import_modules else ():
-        try:
-            registry |= import_functions(module_path(folder, module))
-            unread.remove(module)
-        except ModuleError as error:
-            problems.append(Problem(str(error), "modules"))
-    registry |= functions or {}
+    modules = texts(data, "modules")
+    imported, failed = _import_modules(folder, modules if import_modules else [])
+    problems += failed
+    registry = {**BUILTIN_FUNCTIONS, **imported, **(functions or {})}
 
     listed = merged.get("crew")
     agents = [agent for agent in listed if isinstance(agent, Mapping)] if isinstance(listed, list) else []
-    problems += check_crew(data, agents, None if unread else registry)
+    problems += check_crew(data, agents, None if failed or (modules and not import_modules) else registry)
     if problems:
         raise ConfigError(label, problems)
     warnings = (
@@ -60,6 +56,28 @@ def load_crew(
         for found in idle_keys(agent, ("crew", index))
     )
     return CrewDefinition(config, path, folder, registry, tuple(dict.fromkeys(warnings)))
+
+
+def with_modules(crew: CrewDefinition) -> CrewDefinition:
+    """Import the modules of a crew that was only listed. Its file is not read again: it may have changed."""
+    functions, problems = _import_modules(crew.folder, crew.config.modules)
+    registry = {**crew.functions, **functions}
+    for agent in () if problems else crew.config.crew:
+        problems += unknown_names("function", agent.functions, registry, "functions", agent.name)
+    if problems:
+        raise ConfigError(str(crew.path), problems)
+    return replace(crew, functions=registry)
+
+
+def _import_modules(folder: Path, modules: list[str]) -> tuple[dict[str, Any], list[Problem]]:
+    functions: dict[str, Any] = {}
+    problems = []
+    for module in modules:
+        try:
+            functions |= import_functions(module_path(folder, module))
+        except ModuleError as error:
+            problems.append(Problem(str(error), "modules"))
+    return functions, problems
 
 
 def _apply_defaults(data: Mapping[str, Any]) -> dict[str, Any]:

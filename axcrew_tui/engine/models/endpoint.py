@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from axcrew_tui.engine.config.schema import ModelConfig, ProviderArgs
 from axcrew_tui.engine.errors import CrewError
@@ -15,6 +15,8 @@ from axcrew_tui.engine.models.providers import (
     PROVIDERS,
     VERTEX,
     Provider,
+    check_key_name,
+    check_url,
     find_provider,
     origin,
 )
@@ -28,6 +30,20 @@ class ModelChoice:
     model: str = ""  # PROVIDER/MODEL
     api_url: str = ""
     api_key_name: str = ""
+
+    def checked(self) -> Self:
+        for option, value, check in (
+            ("--api-url", self.api_url, check_url),
+            ("--api-key-name", self.api_key_name, check_key_name),
+        ):
+            try:
+                if value:
+                    check(value)
+            except ValueError as error:
+                raise CrewError("input", f"{option} {error}") from None
+        if self.model:
+            split_model(self.model, has_url=bool(self.api_url))
+        return self
 
 
 @dataclass(frozen=True)

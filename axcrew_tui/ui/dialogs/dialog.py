@@ -21,6 +21,7 @@ Result = TypeVar("Result")
 class Dialog(ModalScreen[Result | None]):
     """Esc dismisses it with None."""
 
+    CLOSING_HINT = "Esc closes"
     SCOPED_CSS = False
     DEFAULT_CSS = """
     Dialog { align: center middle; background: $background 70%; }
@@ -56,7 +57,7 @@ class Dialog(ModalScreen[Result | None]):
 
     def compose(self) -> ComposeResult:
         with Vertical(id="frame") as frame:
-            frame.border_title, frame.border_subtitle = Content(one_line(self._heading)), "Esc closes"
+            frame.border_title, frame.border_subtitle = Content(one_line(self._heading)), self.CLOSING_HINT
             yield VerticalScroll(*self.body(), id="body", can_focus=False)
             with Vertical(id="foot"):
                 yield Static(id="problem", markup=False)

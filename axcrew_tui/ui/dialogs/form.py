@@ -31,6 +31,7 @@ class Form(Dialog[dict[str, str]]):
     Form .label { margin-top: 1; }
     Form .label:first-child { margin-top: 0; }
     Form TextBox, Form SelectCurrent { background: $surface; }
+    Form SelectCurrent { padding: 0 1 !important; }
     Form TextBox:focus { background: $panel; }
     """
 
@@ -41,12 +42,15 @@ class Form(Dialog[dict[str, str]]):
         accept: Callable[[dict[str, str]], object],
         button: str,
         focus: int = 0,
+        about: str = "",
     ) -> None:
         super().__init__(heading, [button, "Cancel"])
-        self._fields, self._accept, self._focus = fields, accept, focus
+        self._fields, self._accept, self._focus, self._about = fields, accept, focus, about
         self._editors = [_editor(field) for field in fields]
 
     def body(self) -> Iterable[Widget]:
+        if self._about:
+            yield Static(one_line(self._about, 400), markup=False, classes="muted")
         for field, editor in zip(self._fields, self._editors, strict=True):
             label = Content.assemble(
                 (one_line(field.name), "bold"), "  ", (one_line(field.note), "$text-muted")

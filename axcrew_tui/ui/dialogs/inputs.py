@@ -26,7 +26,7 @@ class InputsForm(Form):
         plan = session.runner.input_plan(session.conversation)
         self._signatures = [agent.signature for agent in session.runner.recipients(session.conversation)]
         self._message_field = next(filter(None, plan.message_fields), None)
-        earlier = session.last_request[1] if session.last_request else {}
+        earlier = session.activity.last_request[1] if session.activity.last_request else {}
         fields = [_form_field(field, str(earlier.get(field.name, ""))) for field in plan.open_fields]
         if self._message_field:
             fields.insert(0, FormField(self._message_field, "your message", value=message))

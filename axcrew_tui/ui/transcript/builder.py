@@ -19,7 +19,7 @@ from axcrew_tui.ui.transcript.messages import (
     UserMessage,
 )
 from axcrew_tui.ui.transcript.parallel import Parallel
-from axcrew_tui.ui.transcript.steps import AgentCall, Call, Thinking, ToolCall, traceback_of
+from axcrew_tui.ui.transcript.steps import AgentCall, Call, Handoff, Thinking, ToolCall, traceback_of
 
 
 class _Agent:
@@ -27,6 +27,7 @@ class _Agent:
 
     def __init__(self, entry: AgentCall, signature: str) -> None:
         self.entry = entry
+        self.has_handed_off = False
         parsed = parse_signature(signature) if signature else None
         self.is_plain = parsed is None or parsed.is_plain
         self.outputs = {output.name: output for output in parsed.outputs} if parsed else {}
@@ -102,6 +103,7 @@ class _Task:
     first_entry: int
     agents: dict[str, _Agent] = field(default_factory=dict)  # those still running, by step
     calls: dict[str, Call] = field(default_factory=dict)
+    waiting: dict[str, Notice] = field(default_factory=dict)
 
 
 class Builder:
@@ -138,6 +140,15 @@ class Builder:
                 parent.void_reply(f"{retry}: {one_line(event.error.message)}")
             case events.ReplyRejected() if parent:
                 parent.void_reply(f"Reply rejected: {one_line(event.reason)}")
+            case events.StepLogged() | events.ToolProgressed() | events.HandedOff() if task:
+                self._update_tool(event, task, parent)
+            case events.StepPaused() if task and parent:
+                task.waiting[event.step] = Notice(
+                    f"{one_line(event.name)} waits for your approval", "warning", is_branch=True
+                )
+                parent.entry.add(task.waiting[event.step])
+            case events.StepResumed() if task and event.step in task.waiting:
+                task.waiting.pop(event.step).is_void = True
             case events.TaskFinished():
                 self._end_progress()
                 if task:  # else it was cleared away
@@ -175,6 +186,19 @@ class Builder:
         else:
             self.root.add(call)
 
+    def _update_tool(self, event: events.Event, task: _Task, parent: _Agent | None) -> None:
+        call = task.calls.get(event.step)
+        if not isinstance(call, ToolCall):
+            return
+        if isinstance(event, events.StepLogged):
+            call.log(event.text)
+        elif isinstance(event, events.ToolProgressed):
+            share = f"{event.done / event.total:.0%}" if event.total else f"{event.done:g}"
+            call.progress = one_line(f"{share} {event.message}")
+        elif isinstance(event, events.HandedOff) and parent:
+            call.is_void = parent.has_handed_off = True
+            parent.entry.add(Handoff(event.target))
+
     def _finish_step(self, event: events.StepFinished, task: _Task) -> None:
         if event.kind == "model":
             self._end_progress()
@@ -183,7 +207,7 @@ class Builder:
         if agent := task.agents.pop(event.step, None):
             if event.error:
                 agent.break_off()
-            else:
+            elif not agent.has_handed_off:
                 agent.answer(event.result or {})
                 if not agent.entry.is_branch:
                     self.last_answer = agent.entry

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from rich.segment import Segment
 
-from axcrew_tui.display import as_text, count, duration, money, one_line
+from axcrew_tui.display import as_text, count, duration, money, one_line, without_media
 from axcrew_tui.engine.errors import Failure
 from axcrew_tui.engine.usage import Cost
 from axcrew_tui.ui.transcript.document import Document
@@ -123,6 +123,8 @@ class Call(Foldable):
 class ToolCall(Call):
     is_folded = True
     result: Any = None
+    progress = ""
+    _log: Document | None = None
 
     def __init__(self, name: str, arguments: Any) -> None:
         super().__init__(name, arguments)
@@ -132,8 +134,14 @@ class ToolCall(Call):
     def finish(self, result: Any, failure: Failure | None, seconds: float | None) -> None:
         super().finish(result, failure, seconds)
         if failure is None:
-            self.result = result
-            self.add(_value_field("result", result))
+            self.result = without_media(result)
+            self.add(_value_field("result", self.result))
+
+    def log(self, text: str) -> None:
+        if self._log is None:
+            self._log = Document(form="aside")
+            self.add(Passage(self._log, "printed", _LABEL_WIDTH))
+        self._log.append(text)
 
     def source(self) -> str:
         return as_text(self.result) if self.status == "done" else str(self.failure or self.title)
@@ -159,6 +167,8 @@ class ToolCall(Call):
         inks = look.inks
         name = span(self.title, inks.text)
         outcome = self.outcome(look)
+        if self.status == "running" and self.progress:
+            outcome = (span(f"  {self.progress}", inks.muted),)
         if not self.is_folded:
             return (name, *outcome)
         if self.status == "done":
@@ -168,6 +178,18 @@ class ToolCall(Call):
             [span(self._arguments_preview, inks.muted)], max(room - width_of(outcome), room // 3)
         )
         return (name, Segment("(", inks.muted), *arguments, Segment(")", inks.muted), *outcome)
+
+
+class Handoff(Entry):
+    is_branch = is_compact = True
+
+    def __init__(self, target: str) -> None:
+        super().__init__()
+        self.title = one_line(target)
+
+    def head(self, width: int, look: Look) -> list[Row]:
+        words = [Segment("hands off to ", look.inks.muted), span(self.title, look.agent(self.title))]
+        return [Row(shorten(words, width - 2), (Segment("→ ", look.agent(self.title)),))]
 
 
 class AgentCall(Call):

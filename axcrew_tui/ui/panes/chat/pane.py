@@ -57,7 +57,7 @@ class ChatPane(Pane):
         if session not in self._transcripts:
             transcript = self._transcripts[session] = Transcript()
             transcript.display = False
-            session.events.subscribe(transcript.apply)
+            session.watch(transcript.apply)
             self.mount(transcript)
         return self._transcripts[session]
 

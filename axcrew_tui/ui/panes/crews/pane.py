@@ -1,40 +1,37 @@
-"""The crews that were found and their agents, with who is working now."""
+"""The crews that were found, their agents and their tools, with who is working now."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rich.text import Text
 from textual import on
 from textual.app import ComposeResult
 from textual.message import Message
 from textual.widgets import Tree
+from textual.widgets.tree import TreeNode
 
-from axcrew_tui.display import one_line
-from axcrew_tui.engine.events import StepFinished, StepStarted
+from axcrew_tui.engine.events import ServerChanged, StepFinished, StepStarted
+from axcrew_tui.ui.panes.crews.rows import Row
 from axcrew_tui.ui.panes.fitted_tree import FittedTree
-from axcrew_tui.ui.panes.pane import Pane, spread
+from axcrew_tui.ui.panes.pane import Pane
 from axcrew_tui.ui.session import Session
-from axcrew_tui.ui.theme import agent_colour
-
-
-@dataclass(frozen=True, slots=True)
-class Row:
-    session: Session
-    agent: str = ""
 
 
 class CrewsPane(Pane):
     TITLE = "Crews"
-    REDRAWN_BY = (StepStarted, StepFinished)
+    REDRAWN_BY = (StepStarted, StepFinished, ServerChanged)
     HELP = """\
 ## Crews
 
-The crews that were found, and their agents. `❯` marks who gets your next message. Each crew keeps its own
-conversation, and goes on working while you look at another.
+The crews that were found, with their agents, and each agent's functions and MCP servers. `●` is working now,
+and the active agent or the stages get your next message. Each crew keeps its own conversation, and goes on
+working while you look at another.
 
 | Key | Action |
 |---|---|
-| `Enter`, or a click | Talk to this crew, or to this agent directly |
+| `Enter` on a crew | Open it; again, to talk to the crew as a whole |
+| `Enter` on an agent | Talk to it directly |
+| `Enter` on a tool | Try it by itself |
+| `Enter` on a server | Start it, read its log, or restart it |
 | `↑` `↓` | Move; the playbook pane follows |
 | `←` `→` | Fold, unfold |
 """
@@ -49,10 +46,17 @@ conversation, and goes on working while you look at another.
         session: Session
         agent: str
 
+    @dataclass
+    class Inspected(Message):
+        """A tool or a server was chosen."""
+
+        row: Row
+
     def __init__(self, session: Session, sessions: Sequence[Session]) -> None:
         super().__init__(session)
-        self._tree = FittedTree(self._draw)
+        self._tree = FittedTree[Row](lambda row, width: row.draw(width, self.palette, self.session))
         self._crew_nodes = {each: self._tree.root.add("", Row(each)) for each in sessions}
+        self._crew_nodes[session].expand()
 
     def compose(self) -> ComposeResult:
         yield self._tree
@@ -60,43 +64,30 @@ conversation, and goes on working while you look at another.
     def show(self, session: Session) -> None:
         if session is not self.session:
             self._crew_nodes[self.session].collapse()
-        self._crew_nodes[session].expand()
+            self._crew_nodes[session].expand()
+            self.call_after_refresh(self._tree.move_cursor, self._crew_nodes[session])
         super().show(session)
 
     def redraw(self) -> None:
         for session, node in self._crew_nodes.items():
+            if node.is_expanded:
+                self._update(node)
             node.allow_expand = not session.error
-            if (
-                node.is_expanded
-                and [child.data.agent for child in node.children if child.data] != session.agents
-            ):
-                node.remove_children()
-                for agent in session.agents:
-                    node.add_leaf("", Row(session, agent))
         self._tree.repaint()
 
-    def _draw(self, row: Row, width: int) -> Text:
-        palette, session = self.palette, row.session
-        is_open = session is self.session
-        if not row.agent:
-            name = Text(one_line(session.name), f"bold {palette.text}" if is_open else palette.muted)
-            note = Text("broken", palette.error) if session.error else Text()
-            return spread(
-                name, Text("working", palette.accent) if session.is_busy and not is_open else note, width
-            )
-        colour = agent_colour(palette, row.agent, session.agents)
-        working, recipients = session.working[row.agent], session.recipients
-        name = Text.assemble(("● " if working else "○ ", colour), (one_line(row.agent), colour))
-        note = Text()
-        if working:
-            name.stylize("bold")
-            note = Text("working" if working == 1 else f"×{working}", colour)
-        elif is_open and row.agent in recipients:
-            note = Text(f"❯ {recipients.index(row.agent) + 1}" if len(recipients) > 1 else "❯", palette.muted)
-        return spread(name, note, width)
+    def _update(self, node: TreeNode[Row]) -> None:
+        rows = node.data.children() if node.data else []
+        node.allow_expand = bool(rows)
+        if node.is_expanded:
+            if rows != [child.data for child in node.children]:
+                node.remove_children()
+                for row in rows:
+                    node.add("", row)
+            for child in node.children:
+                self._update(child)
 
     @on(Tree.NodeExpanded)
-    def _read_when_unfolded(self, event: Tree.NodeExpanded[Row]) -> None:
+    def _fill(self, event: Tree.NodeExpanded[Row]) -> None:
         if event.node.data:
             event.node.data.session.read()
             self.redraw()
@@ -104,7 +95,9 @@ conversation, and goes on working while you look at another.
     @on(Tree.NodeSelected)
     def _pick(self, event: Tree.NodeSelected[Row]) -> None:
         if row := event.node.data:
-            self.post_message(self.Picked(row.session, row.agent))
+            self.post_message(
+                self.Inspected(row) if row.tool or row.server else self.Picked(row.session, row.agent)
+            )
 
     @on(Tree.NodeHighlighted)
     def _highlight(self, event: Tree.NodeHighlighted[Row]) -> None:

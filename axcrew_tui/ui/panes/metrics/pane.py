@@ -47,7 +47,7 @@ each call's tokens in its agent's colour. `≥` marks a lower bound, where a pri
 
     def action_reset(self) -> None:
         self.session.metrics.reset()
-        self.session.recent_calls.clear()
+        self.session.activity.recent_calls.clear()
         self.redraw()
         self.screen.query("Header").refresh()
 
@@ -64,7 +64,7 @@ each call's tokens in its agent's colour. `≥` marks a lower bound, where a pri
         yield spread(Text(money(total.cost), f"bold {palette.text}"), Text(calls, palette.muted), width)
 
         budget = session.runner.options.budget
-        cap, spent = session.runner.crew.config.limits.max_cost_usd, session.task_cost
+        cap, spent = session.runner.crew.config.limits.max_cost_usd, session.activity.task_cost
         if budget.cap is not None:
             cap, spent = budget.cap, Cost(budget.spent, complete=total.cost.complete)
         share = float(spent.total / cap) if cap else 1.0
@@ -77,7 +77,7 @@ each call's tokens in its agent's colour. `≥` marks a lower bound, where a pri
             ("━" * filled, colour), ("━" * (length - filled), palette.line), (label, palette.muted)
         )
 
-        recent = list(session.recent_calls)[-(width - 12) :]
+        recent = list(session.activity.recent_calls)[-(width - 12) :]
         most = max((tokens for _, tokens in recent), default=1)
         bar_width = 2 if len(recent) * 2 <= width - 12 else 1
         bars = [(_BARS[tokens * 7 // most] * bar_width, self.colour_of(agent)) for agent, tokens in recent]

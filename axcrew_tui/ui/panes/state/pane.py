@@ -1,6 +1,5 @@
 """The shared state as a live tree, with what changed and who changed it."""
 
-import json
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any
@@ -12,7 +11,7 @@ from textual.binding import Binding
 from textual.widgets import Tree
 from textual.widgets.tree import TreeNode
 
-from axcrew_tui.display import as_text, json_or_text, one_line, printable
+from axcrew_tui.display import as_text, editable_text, json_or_text, one_line
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.events import StateChanged, TaskStarted
 from axcrew_tui.engine.state import snapshot
@@ -97,10 +96,10 @@ at which step. `●` marks the keys that the latest task changed.
             return spread(
                 Text.assemble((f"{key}  ", palette.muted), (preview(row.value), colour)), Text(), width
             )
-        write, note = self.session.writes.get(row.path[0]), Text()
+        write, note = self.session.activity.writes.get(row.path[0]), Text()
         if write:
             colour = self.colour_of(write.agent) if write.agent else palette.accent
-            is_recent = write.task == self.session.task_id
+            is_recent = write.task == self.session.activity.task_id
             note.append(one_line(write.agent) or "you", colour if is_recent else palette.muted)
             note.append(f" · {write.step}" if write.step else "", palette.muted)
             note.append(" ●" if is_recent else "", colour)
@@ -132,7 +131,7 @@ at which step. `●` marks the keys that the latest task changed.
         if not self.session.crew or (not add and old_key is None):
             return
         state = self.session.conversation.state
-        text = "" if old_key is None else _editable(state[old_key])
+        text = "" if old_key is None else editable_text(snapshot(state[old_key]))
         if len(text) > _LONGEST_EDIT:
             self.notify("This value is too large to edit here. Press c to copy it.", severity="warning")
             return
@@ -167,11 +166,3 @@ at which step. `●` marks the keys that the latest task changed.
         if (key := self._key) is not None:
             copy_text(self.app, as_text(snapshot(self.session.conversation.state[key])))
             self.notify("Copied", timeout=1.5)
-
-
-def _editable(value: Any) -> str:
-    """Text that reads back as the same value."""
-    if isinstance(value, str) and json_or_text(value) == value == printable(value):
-        return value
-    text = json.dumps(snapshot(value), ensure_ascii=False, indent=2)
-    return text if printable(text) == text else json.dumps(snapshot(value), indent=2)

@@ -1,0 +1,92 @@
+"""One agent of a crew, from Python."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from axcrew_tui.api.callbacks import Callback
+from axcrew_tui.api.messages import from_dicts, to_dict
+from axcrew_tui.api.results import Chunk, Result
+from axcrew_tui.engine.conversation import MAIN
+from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.events import Event, StepStarted, TaskFinished
+from axcrew_tui.engine.state import State
+
+if TYPE_CHECKING:
+    from axcrew_tui.api.crew import Crew
+
+Messages = list[dict[str, Any]]
+OnStream = Callable[[Chunk], object]
+
+
+@dataclass(frozen=True)
+class Turn:
+    """`messages` are the new ones: add them to yours, and send the next to `active_agent`."""
+
+    messages: Messages
+    active_agent: "CrewAgent"
+    result: Result
+
+
+class CrewAgent:
+    """It also compares equal to its name."""
+
+    def __init__(self, crew: "Crew", name: str) -> None:
+        self._crew, self.name = crew, name
+        config = crew.definition.agent(name)
+        self.description, self.signature = config.description, config.signature
+
+    def __eq__(self, other: object) -> bool:
+        return other == self.name if isinstance(other, str) else other is self
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    def __repr__(self) -> str:
+        return f"<agent {self.name}>"
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def state(self) -> State:
+        return self._crew.state
+
+    def get_metrics(self) -> dict[str, Any]:
+        return self._crew.metrics.agent_report(self.name)
+
+    async def forward(self, inputs: Mapping[str, Any] | str, *, on_stream: OnStream | None = None) -> Result:
+        """One task with a fresh history. Text in place of a mapping fills the first text input."""
+        message, named = (inputs, {}) if isinstance(inputs, str) else ("", inputs)
+        return await self._crew.run_task(self._crew.fresh_conversation(self.name), message, named, on_stream)
+
+    async def run(
+        self,
+        messages: Iterable[Mapping[str, Any]],
+        *,
+        on_messages: Callable[[Messages], object] | None = None,
+        on_stream: OnStream | None = None,
+        max_turns: int | None = None,
+    ) -> Turn:
+        """Answer the last of `messages`, with handoffs. `on_messages` gets each batch of new ones."""
+        conversation = self._crew.fresh_conversation(self.name)
+        history = conversation.histories[MAIN]
+        history += from_dicts(messages)
+        if not history or history[-1].role != "user":
+            raise CrewError("input", "The last of the messages must be the user's.")
+        given = told = len(history)
+        callback = Callback(on_messages or (lambda _: None))
+
+        def tell(event: Event) -> None:
+            nonlocal told
+            if isinstance(event, StepStarted | TaskFinished) and len(history) > told:
+                batch, told = history[told:], len(history)
+                callback([to_dict(message) for message in batch])
+
+        result = await self._crew.run_task(conversation, None, {}, on_stream, tell, max_turns)
+        await callback.finish()
+        active = await self._crew.add_agents_to_crew([result.agent])
+        return Turn([to_dict(message) for message in history[given:]], active[result.agent], result)
+
+    def forward_sync(self, inputs: Mapping[str, Any] | str, *, on_stream: OnStream | None = None) -> Result:
+        return self._crew.sync(self.forward(inputs, on_stream=on_stream))

@@ -1,0 +1,227 @@
+"""A crew, from Python."""
+
+import asyncio
+import atexit
+import inspect
+import logging
+import threading
+import warnings
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
+from dataclasses import replace
+from decimal import Decimal
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from axcrew_tui.api.agent import CrewAgent, OnStream
+from axcrew_tui.api.callbacks import Callback
+from axcrew_tui.api.involvement import Involvement
+from axcrew_tui.api.loops import BackgroundLoop, Runners
+from axcrew_tui.api.results import AnswerStream, Result
+from axcrew_tui.engine.approval import Answer, ApprovalRequest
+from axcrew_tui.engine.config.discovery import resolve_crew
+from axcrew_tui.engine.config.loader import load_crew
+from axcrew_tui.engine.conversation import Conversation
+from axcrew_tui.engine.debug_log import debug_logger, write_to_stderr
+from axcrew_tui.engine.embedded import Download
+from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.events import Event, EventBus, Listener, Warned
+from axcrew_tui.engine.limits import Budget
+from axcrew_tui.engine.metrics import Metrics
+from axcrew_tui.engine.models.endpoint import ModelChoice
+from axcrew_tui.engine.runner import Runner, RunOptions
+from axcrew_tui.engine.state import State
+from axcrew_tui.engine.telemetry import start_telemetry
+from axcrew_tui.engine.threads import in_thread
+
+T = TypeVar("T")
+
+
+class Crew:
+    """A crew from a file, a bundled crew's name or a dict. Raises CrewError with all of its faults.
+
+    Args:
+        functions: Functions by the names that agents list, beside the built-in ones and the modules'.
+        model, api_url, api_key_name: Override every agent's model, like the command's options.
+        max_cost: No model call starts once this many dollars are spent, over all tasks.
+        approve: Asked before an MCP tool that may change something. It returns True, False, other
+            arguments or `Always()`. Without it, every tool is approved.
+        download: Lets the embedded model be downloaded.
+        tracer, meter, capture_content: For OpenTelemetry.
+        debug: Logs each request and reply to standard error.
+    """
+
+    def __init__(
+        self,
+        source: str | Path | Mapping[str, Any],
+        functions: Mapping[str, Any] | None = None,
+        *,
+        model: str = "",
+        api_url: str = "",
+        api_key_name: str = "",
+        max_cost: float | Decimal | None = None,
+        approve: Callable[[ApprovalRequest], Answer | Awaitable[Answer]] | None = None,
+        download: bool = False,
+        tracer: Any = None,
+        meter: Any = None,
+        capture_content: bool | None = None,
+        debug: bool = False,
+    ) -> None:
+        async def confirm_download(_: Download) -> bool:
+            return download
+
+        async def ask_approval(request: ApprovalRequest) -> Answer:
+            assert approve
+            answer = await in_thread(lambda: approve(request))  # a plain handler may wait for a person
+            return await answer if inspect.isawaitable(answer) else answer
+
+        self.definition = load_crew(
+            source if isinstance(source, Mapping) else resolve_crew(str(source)), functions
+        )
+        self.agents: dict[str, CrewAgent] = {}
+        self.metrics, self._involvement, self._events = Metrics(), Involvement(), EventBus()
+        self._options = RunOptions(
+            ModelChoice(model, api_url, api_key_name).checked(),
+            Budget(None if max_cost is None else Decimal(str(max_cost))),
+            confirm_download,
+            ask_approval if approve else None,
+        )
+        self._runners = Runners(lambda: Runner(self.definition, self._options, self._events))
+        self._is_sending = False
+        self._background: BackgroundLoop | None = None
+        self._starting_background = threading.Lock()
+
+        unopened = Runner(self.definition, self._options, self._events)
+        self._conversation = unopened.new_conversation()
+        for warning in unopened.warnings(keys=False):
+            warnings.warn(f"{self.definition.name}: {warning}", stacklevel=2)
+        debug_log = debug_logger(self.definition, write_to_stderr, everything=debug)
+        for listener in (self.metrics.observe, self._involvement.observe, debug_log, _log_warning):
+            self._events.subscribe(listener)
+        self._stop_telemetry = start_telemetry(
+            self._events, unopened.variables, tracer, meter, capture_content
+        )
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    async def aclose(self) -> None:
+        """Close the connections and end the MCP servers."""
+        await self._runners.close_current()
+        await asyncio.to_thread(self.close)
+
+    def close(self) -> None:
+        background, self._background = self._background, None
+        if background:
+            atexit.unregister(self.close)
+            background.wait_for(self._runners.close_current())
+            background.stop()
+        stop_telemetry, self._stop_telemetry = self._stop_telemetry, lambda: None
+        stop_telemetry()
+
+    def sync(self, work: Coroutine[Any, Any, T]) -> T:
+        """Wait for any of the async methods from synchronous code: `crew.sync(crew.add_all_agents())`."""
+        with self._starting_background:
+            if self._background is None:
+                self._background = BackgroundLoop()
+                atexit.register(self.close)
+        return self._background.wait_for(work)
+
+    @property
+    def state(self) -> State:
+        return self._conversation.state
+
+    def subscribe(self, listener: Listener) -> Callable[[], None]:
+        """Hear every event, as `run --events` prints them. Returns the function that unsubscribes."""
+        return self._events.subscribe(listener)
+
+    async def add_all_agents(self) -> dict[str, CrewAgent]:
+        return await self.add_agents_to_crew(self.definition.agents)
+
+    async def add_agents_to_crew(self, names: Iterable[str]) -> dict[str, CrewAgent]:
+        """These agents in any order, with all whom they call or hand off to."""
+        for name in self.definition.called_by([names] if isinstance(names, str) else names, handoffs=True):
+            self.agents.setdefault(name, CrewAgent(self, name))
+        return self.agents
+
+    async def add_agent(self, name: str) -> CrewAgent:
+        """One agent, whose sub-agents must have been added."""
+        if missing := [other for other in self.definition.agent(name).agents if other not in self.agents]:
+            hint = "Add them first, or use add_agents_to_crew."
+            raise CrewError("input", f"{name} calls agents that are not added: {', '.join(missing)}.", hint)
+        return self.agents.setdefault(name, CrewAgent(self, name))
+
+    async def send(
+        self, message: str = "", inputs: Mapping[str, Any] | None = None, *, on_stream: OnStream | None = None
+    ) -> Result:
+        """A message to the crew as a whole, as in the app: it remembers the conversation."""
+        if self._is_sending:
+            hint = "Wait for the answer, or use an agent's forward, which can run many tasks at once."
+            raise CrewError("input", "A conversation takes one message at a time.", hint)
+        self._is_sending = True
+        try:
+            return await self.run_task(self._conversation, message, inputs or {}, on_stream)
+        finally:
+            self._is_sending = False
+
+    def new_conversation(self) -> None:
+        """Make `send` forget the history and the active agent. The state stays."""
+        self._conversation = self.fresh_conversation("")
+
+    def fresh_conversation(self, agent: str) -> Conversation:
+        return Conversation(self.state, agent, functions=self._conversation.functions)
+
+    async def run_task(
+        self,
+        conversation: Conversation,
+        message: str | None,
+        inputs: Mapping[str, Any],
+        on_stream: OnStream | None,
+        listener: Listener | None = None,
+        max_turns: int | None = None,
+    ) -> Result:
+        callback = Callback(on_stream) if on_stream else None
+        listeners = [each for each in (callback and AnswerStream(callback), listener) if each]
+        limits = self.definition.config.limits
+        limits = limits if max_turns is None else limits.model_copy(update={"max_turns": max_turns})
+        runner = await self._runners.current()
+        end = await runner.run(conversation, message, inputs, listeners=listeners, limits=limits)
+        if callback:
+            await callback.finish()
+        return Result(end)
+
+    def get_crew_metrics(self) -> dict[str, Any]:
+        return self.metrics.report()
+
+    def get_aggregated_costs(self) -> dict[str, Any]:
+        """Exact amounts as text, or None where unknown."""
+        return self.metrics.aggregated_costs()
+
+    def reset_costs(self) -> None:
+        self.metrics.reset()
+
+    def get_task_agent_involvement(self, task_id: str) -> dict[str, Any] | None:
+        return self._involvement.tasks.get(task_id)
+
+    def cleanup_old_executions(self, max_age_ms: float = 3_600_000) -> None:
+        self._involvement.forget_older_than(max_age_ms)
+
+    def open_app(self) -> None:
+        """Open the terminal app on this crew, with its functions and a copy of its state."""
+        from axcrew_tui.ui.app import CrewApp
+
+        config = self.definition.config.model_copy(update={"state": self.state.get_all()})
+        CrewApp([replace(self.definition, config=config)], self._options, trusted=True).run()
+
+
+def _log_warning(event: Event) -> None:
+    if type(event) is Warned:
+        logging.getLogger("axcrew_tui").warning("%s", event.message)

@@ -1,0 +1,66 @@
+"""Connections belong to an event loop, and one crew may meet several: `asyncio.run` twice, or sync code."""
+
+import asyncio
+import threading
+from collections.abc import Callable, Coroutine
+from typing import Any, TypeVar
+
+from axcrew_tui.engine.runner import Runner
+
+T = TypeVar("T")
+
+
+class Runners:
+    """A runner for each loop. It closes with its loop, as `asyncio.run` cancels the task that keeps it."""
+
+    def __init__(self, create: Callable[[], Runner]) -> None:
+        self._create = create
+        self._open: dict[asyncio.AbstractEventLoop, tuple[Runner, asyncio.Task[None]]] = {}
+
+    async def current(self) -> Runner:
+        loop = asyncio.get_running_loop()
+        if loop not in self._open:
+            runner = self._create()
+            self._open[loop] = runner, loop.create_task(self._keep(loop, runner))
+            await asyncio.sleep(0)  # a task that is cancelled before it starts runs no `finally`
+        return self._open[loop][0]
+
+    async def close_current(self) -> None:
+        if opened := self._open.get(asyncio.get_running_loop()):
+            opened[1].cancel()
+            await asyncio.wait([opened[1]])
+
+    async def _keep(self, loop: asyncio.AbstractEventLoop, runner: Runner) -> None:
+        try:
+            await loop.create_future()
+        finally:
+            del self._open[loop]
+            await runner.close()
+
+
+class BackgroundLoop:
+    """Runs coroutines for synchronous callers, also where their own thread has a loop, as in a notebook."""
+
+    def __init__(self) -> None:
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, name="axcrew", daemon=True)
+        self._thread.start()
+
+    @property
+    def is_current(self) -> bool:
+        return threading.current_thread() is self._thread
+
+    def wait_for(self, work: Coroutine[Any, Any, T]) -> T:
+        if self.is_current:
+            work.close()
+            raise RuntimeError("This code runs on the crew's event loop: use `await` here.")
+        outcome = asyncio.run_coroutine_threadsafe(work, self._loop)
+        try:
+            return outcome.result()
+        finally:
+            outcome.cancel()  # after Ctrl+C, the task must not go on spending
+
+    def stop(self) -> None:
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()

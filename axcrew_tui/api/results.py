@@ -1,0 +1,70 @@
+"""What a task gives back, as it streams and at its end."""
+
+from os.path import commonprefix
+from typing import Any
+
+from axcrew_tui.api.callbacks import Callback
+from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.events import (
+    Event,
+    ModelRetried,
+    OutputDelta,
+    ReplyRejected,
+    StepStarted,
+    TaskFinished,
+)
+
+
+class Result(dict[str, Any]):
+    """The outputs by name, with the task's id and the agent that gave them."""
+
+    def __init__(self, end: TaskFinished) -> None:
+        if error := end.error:
+            raised = CrewError(error.kind, error.message, error.hint, error.traceback)
+            raised.task_id = end.task
+            raise raised
+        super().__init__(end.outputs)
+        self.task_id, self.agent = end.task, end.agent
+
+
+class Chunk(str):
+    """A piece of an answer's text. `field` is empty for a plain answer."""
+
+    agent: str
+    field: str
+
+
+class AnswerStream:
+    """Passes on the text of the agents that answer the caller. Text that was passed on cannot be taken
+    back, so a second attempt adds only what is new: from where it differs, on a new line."""
+
+    def __init__(self, callback: Callback[Chunk]) -> None:
+        self._callback = callback
+        self._sent: dict[str, list[str]] = {}  # by field
+        self._to_skip: dict[str, str] = {}
+        self._is_repair = False
+
+    def __call__(self, event: Event) -> None:
+        if event.step.count(".") != 1:
+            return
+        if type(event) is OutputDelta:
+            self._pass_on(event)
+        elif isinstance(event, ModelRetried | ReplyRejected):
+            self._to_skip = {field: "".join(pieces) for field, pieces in self._sent.items()}
+            self._sent, self._is_repair = {}, isinstance(event, ReplyRejected)
+        elif isinstance(event, StepStarted) and event.kind == "model":
+            self._sent, self._to_skip = {}, self._to_skip if self._is_repair else {}
+            self._is_repair = False
+
+    def _pass_on(self, event: OutputDelta) -> None:
+        text = event.text
+        self._sent.setdefault(event.field, []).append(text)
+        if expected := self._to_skip.pop(event.field, ""):
+            same = len(commonprefix([expected, text]))  # noqa: RUF071
+            if same == len(text):
+                self._to_skip[event.field] = expected[same:]
+                return
+            text = text[same:] if same == len(expected) else "\n" + text[same:]
+        chunk = Chunk(text)
+        chunk.agent, chunk.field = event.agent, event.field
+        self._callback(chunk)

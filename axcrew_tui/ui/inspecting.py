@@ -1,0 +1,89 @@
+"""Looking at one tool or one MCP server, outside any task."""
+
+import asyncio
+import json
+from dataclasses import replace
+from time import monotonic
+from typing import Any
+
+from rich.text import Text
+from textual.app import App
+
+from axcrew_tui.display import duration, one_line, without_media
+from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.events import Event, StateChanged, StepLogged, ToolProgressed
+from axcrew_tui.engine.step import Step, current_step
+from axcrew_tui.engine.tools.tool import Tool
+from axcrew_tui.ui.asking import ask
+from axcrew_tui.ui.dialogs.arguments import ArgumentsForm
+from axcrew_tui.ui.dialogs.viewer import Viewer
+from axcrew_tui.ui.panes.crews.rows import Row
+from axcrew_tui.ui.session import Session
+from axcrew_tui.ui.theme import palette_of
+
+
+async def inspect(app: App[Any], row: Row) -> None:
+    session = row.session
+    if not row.tool:
+        await _show_server(app, row)
+    elif not row.server:
+        await _try_tool(app, session, session.runner.toolbox(session.conversation).function(row.tool))
+    elif tools := [t for t in session.server_tools(row.agent).get(row.server, []) if t.spec.name == row.tool]:
+        await _try_tool(app, session, tools[0])
+
+
+async def _show_server(app: App[Any], row: Row) -> None:
+    palette = palette_of(app.current_theme)
+    server = row.session.runner.servers.connections_of(row.agent)[row.server]
+    if server.status == "stopped":
+        server.start()
+
+    def read() -> tuple[Text, str]:
+        colour = {"ready": palette.success, "failed": palette.error}.get(server.status, palette.warning)
+        status = Text.assemble(
+            (server.status, f"bold {colour}"), "  ", (one_line(server.target), palette.muted)
+        )
+        return status.append(f"\n{one_line(server.error, 500)}" if server.error else ""), server.log()
+
+    restart = {"Restart": lambda: app.run_worker(server.restart())}
+    await ask(app, Viewer(f"MCP server {row.server}", read, restart, follow=True))
+
+
+async def _try_tool(app: App[Any], session: Session, tool: Tool) -> None:
+    form = ArgumentsForm(f"Try {tool.spec.name}", tool.spec, {}, "Run")
+    if await ask(app, form) is None:
+        return
+    palette = palette_of(app.current_theme)
+    status, printed, outcome = Text("running…", palette.warning), list[str](), ""
+
+    def observe(event: Event) -> None:
+        nonlocal status
+        if isinstance(event, StepLogged):
+            printed.append(event.text)
+        elif isinstance(event, ToolProgressed):
+            status = Text(f"running… {one_line(event.message)}", palette.warning)
+        elif isinstance(event, StateChanged):
+            session.events.emit(replace(event, agent=""))  # it is the user's doing
+
+    async def run() -> None:
+        nonlocal status, outcome
+        assert tool.call
+        current_step.set(Step("", "", "", observe))
+        started = monotonic()
+        try:
+            result = without_media(await tool.call(form.arguments))
+        except CrewError as error:
+            status, outcome = Text("failed", f"bold {palette.error}"), error.failure.traceback or str(error)
+        else:
+            status = Text("done", f"bold {palette.success}")
+            outcome = result if isinstance(result, str) else json.dumps(result, ensure_ascii=False, indent=2)
+        status.append(f"  {duration(monotonic() - started)}", f"not bold {palette.muted}")
+
+    def read() -> tuple[Text, str]:
+        return status, outcome + (f"\n\nPrinted:\n{''.join(printed)}" if printed else "")
+
+    call = asyncio.create_task(run())
+    try:
+        await ask(app, Viewer(tool.spec.name, read, {}, follow=False))
+    finally:
+        call.cancel()

@@ -1,0 +1,62 @@
+"""The rows of the crews tree: crews, their agents, and each agent's functions and MCP servers."""
+
+from dataclasses import dataclass
+
+from rich.text import Text
+
+from axcrew_tui.display import one_line
+from axcrew_tui.ui.panes.pane import spread
+from axcrew_tui.ui.session import Session
+from axcrew_tui.ui.theme import Palette, agent_colour
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    session: Session
+    agent: str = ""
+    server: str = ""
+    tool: str = ""
+
+    def children(self) -> list["Row"]:
+        session = self.session
+        if self.tool or not session.crew:
+            return []
+        if not self.agent:
+            return [Row(session, agent) for agent in session.agents]
+        if self.server:
+            tools = session.server_tools(self.agent).get(self.server, [])
+            return [Row(session, self.agent, self.server, tool.spec.name) for tool in tools]
+        functions = dict.fromkeys(session.crew.agents[self.agent].functions)
+        servers = session.runner.servers.connections_of(self.agent)
+        return [
+            *(Row(session, self.agent, tool=name) for name in functions),
+            *(Row(session, self.agent, server) for server in servers),
+        ]
+
+    def draw(self, width: int, palette: Palette, open_session: Session) -> Text:
+        session, is_open = self.session, self.session is open_session
+        if self.tool:
+            return spread(Text(one_line(self.tool), palette.muted), Text(), width)
+        if self.server:
+            status = session.runner.servers.connections_of(self.agent)[self.server].status
+            colours = {"ready": palette.success, "starting": palette.warning, "failed": palette.error}
+            return spread(
+                Text(one_line(self.server)), Text(status, colours.get(status, palette.muted)), width
+            )
+        if not self.agent:
+            name = Text(one_line(session.name), f"bold {palette.text}" if is_open else palette.muted)
+            note = Text("broken", palette.error) if session.error else Text()
+            return spread(
+                name, Text("working", palette.accent) if session.is_busy and not is_open else note, width
+            )
+        colour, working = (
+            agent_colour(palette, self.agent, session.agents),
+            session.activity.working[self.agent],
+        )
+        name, note = Text(one_line(self.agent), f"bold {colour}" if working else colour), Text()
+        if working:
+            note = Text("●" if working == 1 else f"×{working} ●", colour)
+        elif is_open and self.agent in (recipients := session.recipients):
+            is_staged = len(recipients) > 1
+            note = Text(f"stage {recipients.index(self.agent) + 1}" if is_staged else "active", palette.muted)
+        return spread(name, note, width)

@@ -1,0 +1,3 @@
+from axcrew_tui.ui.panes.flow.pane import FlowPane
+
+__all__ = ["FlowPane"]

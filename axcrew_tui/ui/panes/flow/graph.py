@@ -1,0 +1,52 @@
+"""A crew's delegations and handoffs as a tree. An edge that would close a cycle only names its target."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from axcrew_tui.engine.config.definition import CrewDefinition
+
+
+@dataclass(slots=True)
+class Node:
+    agent: str
+    source: str = ""
+    is_handoff: bool = False
+    stage: int = 0
+    children: list["Node"] = field(default_factory=list)
+    links: list["Node"] = field(default_factory=list)  # edges to agents that are drawn elsewhere
+
+
+def graph_of(crew: CrewDefinition) -> list[Node]:
+    """Breadth first, so that each agent is drawn as near to the start as it can be reached."""
+    roots = [Node(name, stage=index + 1) for index, name in enumerate(crew.config.stages)] or [
+        Node(crew.entry)
+    ]
+    placed, pending = {root.agent for root in roots}, deque(roots)
+    rest = iter(crew.agents)
+    while True:
+        while pending:
+            node = pending.popleft()
+            config = crew.agents[node.agent]
+            for is_handoff, targets in ((False, config.agents), (True, config.handoffs)):
+                for target in dict.fromkeys(targets):
+                    edge = Node(target, node.agent, is_handoff)
+                    (node.links if target in placed else node.children).append(edge)
+                    if target not in placed:
+                        placed.add(target)
+                        pending.append(edge)
+        if (unreached := next((name for name in rest if name not in placed), None)) is None:
+            return roots
+        placed.add(unreached)
+        roots.append(Node(unreached))
+        pending.append(roots[-1])
+
+
+def rows_of(roots: list[Node]) -> Iterator[tuple[Node, str, bool]]:
+    """Each node from the top down, with the guides before it and whether it is its parent's last."""
+    stack = [(root, "", True) for root in reversed(roots)]
+    while stack:
+        node, guides, is_last = stack.pop()
+        yield node, guides, is_last
+        inner = guides + ("" if not node.source else "    " if is_last else "│   ")
+        stack += [(child, inner, child is node.children[-1]) for child in reversed(node.children)]

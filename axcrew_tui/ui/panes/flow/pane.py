@@ -1,0 +1,86 @@
+"""The crew as a graph of delegations and handoffs, which lights up as it runs."""
+
+from collections.abc import Iterator
+
+from rich.text import Text
+from textual import on
+from textual.app import ComposeResult
+from textual.widgets import OptionList
+
+from axcrew_tui.display import one_line
+from axcrew_tui.engine.events import StepFinished, StepStarted
+from axcrew_tui.ui.panes.crews import CrewsPane
+from axcrew_tui.ui.panes.flow.graph import Node, graph_of, rows_of
+from axcrew_tui.ui.panes.pane import Pane, spread
+from axcrew_tui.ui.session import Session
+
+
+class FlowPane(Pane):
+    TITLE = "Flow"
+    REDRAWN_BY = (StepStarted, StepFinished)
+    DEFAULT_CSS = "FlowPane OptionList { text-wrap: nowrap; text-overflow: ellipsis; }"
+    HELP = """\
+## Flow
+
+Who can call whom (`─▶`) and who can hand the conversation to whom (`╌▷`). Numbers are stages. The path of the
+latest task is in colour, and `●` is working now. An agent that is drawn elsewhere is only named.
+
+| Key | Action |
+|---|---|
+| `Enter`, or a click | Talk to this agent |
+"""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._list = OptionList()
+        self._rows: list[tuple[str, Text]] = []
+
+    def compose(self) -> ComposeResult:
+        yield self._list
+
+    def redraw(self) -> None:
+        crew = self.session.crew
+        rows = [row for place in (rows_of(graph_of(crew)) if crew else ()) for row in self._draw(*place)]
+        if rows != self._rows:
+            self._rows, highlighted = rows, self._list.highlighted
+            self._list.set_options(text for _, text in rows)
+            self._list.highlighted = min(highlighted or 0, len(rows) - 1) if rows else None
+        agents = crew.config.crew if crew else []
+        kinds = ["─▶ calls"] * any(a.agents for a in agents) + ["╌▷ hands off"] * any(
+            a.handoffs for a in agents
+        )
+        self.border_subtitle = " ".join(kinds)
+
+    def _draw(self, node: Node, guides: str, is_last: bool) -> Iterator[tuple[str, Text]]:
+        palette, session = self.palette, self.session
+        is_working = session.activity.working[node.agent] > 0
+        is_lit = is_working or not session.activity.task_id or node.agent in session.activity.visited
+        colour = self.colour_of(node.agent) if is_lit else palette.muted
+        line = Text(no_wrap=True).append(guides, palette.line)
+        if node.source:
+            line.append("╰" if is_last else "├", self._edge_colour(node)).append(self._arrow(node))
+        line.append(one_line(node.agent), f"bold {colour}" if is_working else colour)
+        note = Text("●", colour) if is_working else Text(str(node.stage or ""), palette.muted)
+        yield node.agent, spread(line, note, max(self.size.width - 3, line.cell_len))
+        under = guides + ("" if not node.source else "    " if is_last else "│   ")
+        for is_handoff in (False, True):
+            if links := [link for link in node.links if link.is_handoff == is_handoff]:
+                names = [Text(one_line(link.agent), self._edge_colour(link, palette.muted)) for link in links]
+                lit = next(
+                    (link for link in links if (link.source, link.agent) in session.activity.edges), links[0]
+                )
+                is_final = not node.children and (is_handoff or len(links) == len(node.links))
+                row = Text(no_wrap=True).append(under, palette.line)
+                row.append("╰" if is_final else "├", self._edge_colour(lit)).append(self._arrow(lit))
+                yield links[0].agent, row.append(Text(", ", palette.muted).join(names))
+
+    def _edge_colour(self, edge: Node, idle: str = "") -> str:
+        is_taken = (edge.source, edge.agent) in self.session.activity.edges
+        return self.colour_of(edge.agent) if is_taken else idle or self.palette.line
+
+    def _arrow(self, edge: Node) -> Text:
+        return Text("╌▷ " if edge.is_handoff else "─▶ ", self._edge_colour(edge, self.palette.muted))
+
+    @on(OptionList.OptionSelected)
+    def _pick(self, event: OptionList.OptionSelected) -> None:
+        self.post_message(CrewsPane.Picked(self.session, self._rows[event.option_index][0]))

@@ -1,0 +1,68 @@
+"""Using the app through Textual's pilot, as a user would."""
+
+import asyncio
+
+from textual import events
+
+from axcrew_tui.engine.config.discovery import find_crews
+from axcrew_tui.ui.app import CrewApp
+
+
+class User:
+    def __init__(self, pilot):
+        self.pilot, self.app = pilot, pilot.app
+        self.main = self.app.screen_stack[0]
+        self.press = pilot.press
+
+    @property
+    def screen(self):
+        """All the text on the screen."""
+        strips = self.app.screen._compositor.render_strips()
+        return "\n".join(strip.text for strip in strips)
+
+    @property
+    def typed(self):
+        return self.main.composer.box.text
+
+    @property
+    def toasts(self):
+        return " ".join(toast.message for toast in self.app._notifications)
+
+    async def until(self, condition, seconds=30):
+        try:
+            async with asyncio.timeout(seconds):
+                while not condition():
+                    await self.pilot.pause(0.02)
+        except TimeoutError:
+            raise AssertionError(f"It never happened. The screen:\n{self.screen}") from None
+
+    async def sees(self, *texts, seconds=30):
+        await self.until(lambda: all(text in self.screen for text in texts), seconds)
+
+    async def paste(self, text):
+        self.app.post_message(events.Paste(text))
+        await self.pilot.pause()
+
+    async def enter(self, text):
+        await self.paste(text)
+        await self.press("enter")
+
+    async def send(self, text):
+        await self.enter(text)
+        await self.waits()
+
+    async def waits(self, seconds=30):
+        await self.until(lambda: not self.main.session.is_busy, seconds)
+        await self.pilot.pause(0.1)
+
+    async def clicks(self, text):
+        await self.sees(text)
+        y, line = next((y, line) for y, line in enumerate(self.screen.split("\n")) if text in line)
+        await self.pilot.click(offset=(line.index(text), y))
+
+
+def app_on(*paths, **options):
+    """As the command opens it: with no paths, on the crews that it finds."""
+    app = CrewApp(find_crews([str(path) for path in paths]), trusted=bool(paths), **options)
+    app.animation_level = "none"
+    return app
