@@ -4,6 +4,7 @@ import inspect
 import traceback
 import typing
 from collections.abc import Callable, Mapping
+from types import MappingProxyType
 from typing import Any
 
 from pydantic import ConfigDict, Field, ValidationError, create_model
@@ -18,7 +19,7 @@ from axcrew_tui.engine.tools.tool import Tool, ToolSpec, tool_name
 Arguments = dict[str, Any]
 
 
-def function_tool(name: str, source: Any, state: State) -> Tool:
+def function_tool(name: str, source: Any, state: State, variables: Mapping[str, str]) -> Tool:
     """`source` is a function, a class or object with `to_function()`, or the dict that this returns."""
     try:
         if isinstance(source, type):
@@ -33,7 +34,8 @@ def function_tool(name: str, source: Any, state: State) -> Tool:
         else:
             function = source
             description, schema, bind = _read_hints(function)
-        wants_state = "state" in inspect.signature(function).parameters.keys() - schema.get("properties", ())
+        ours = {"state": state, "env": MappingProxyType(variables)}
+        supplied = {key: ours[key] for key in _supplied(function) - set(schema.get("properties", ()))}
     except Exception as error:
         raise CrewError(
             "config",
@@ -43,16 +45,33 @@ def function_tool(name: str, source: Any, state: State) -> Tool:
         ) from error
 
     async def call(arguments: Arguments) -> Any:
-        bound = bind(arguments) | ({"state": state} if wants_state else {})
+        bound = bind(arguments) | supplied
         try:
             with capture_prints():
                 result = await _run(function, bound)
             return snapshot(result)
         except (Exception, SystemExit) as error:
-            trace = "".join(traceback.format_exception(error))
+            trace = _own_traceback(error)
             raise CrewError("tool", f"{type(error).__name__}: {error}", traceback=trace) from error
 
     return Tool(ToolSpec(tool_name(name), description, portable_schema(schema)), call)
+
+
+def _supplied(function: Callable[..., Any]) -> set[str]:
+    """The parameters that we fill. `env` needs its hint, so that `deploy(env)` is never handed the keys."""
+    return {
+        name
+        for name, parameter in inspect.signature(function).parameters.items()
+        if name == "state" or (name == "env" and "Mapping" in str(parameter.annotation))
+    }
+
+
+def _own_traceback(error: BaseException) -> str:
+    """From the user's function down: our frames above it tell them nothing."""
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_globals.get("__name__", "").startswith("axcrew_tui."):
+        frames = frames.tb_next
+    return "".join(traceback.format_exception(type(error), error, frames))
 
 
 def _read_hints(function: Callable[..., Any]) -> tuple[str, dict[str, Any], Callable[[Arguments], Arguments]]:
@@ -60,7 +79,7 @@ def _read_hints(function: Callable[..., Any]) -> tuple[str, dict[str, Any], Call
     parameters = [
         parameter
         for parameter in inspect.signature(function, eval_str=True).parameters.values()
-        if parameter.name != "state"
+        if parameter.name not in _supplied(function)
         and parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
     ]
     fields: dict[str, Any] = {}
@@ -102,8 +121,9 @@ def _bind_by_schema(function: Callable[..., Any], schema: dict[str, Any]) -> Cal
     spec = ToolSpec("", "", portable_schema(schema))
     parameters = inspect.signature(function).parameters
     open_ended = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
-    foreign = parameters.keys() - schema.get("properties", ()) - {"state"}
-    whole = foreign.pop() if foreign and len(parameters.keys() - {"state"}) == 1 and not open_ended else None
+    own = parameters.keys() - _supplied(function)
+    foreign = own - set(schema.get("properties", ()))
+    whole = foreign.pop() if foreign and len(own) == 1 and not open_ended else None
 
     def bind(arguments: Arguments) -> Arguments:
         if faults := spec.faults_in(arguments):

@@ -19,11 +19,12 @@ class Toolbox:
     functions: Mapping[str, Any]
     servers: McpServers
     conversation: Conversation
+    variables: Mapping[str, str]
 
     def function(self, name: str) -> Tool:
         bound = self.conversation.functions
         if name not in bound:
-            bound[name] = function_tool(name, self.functions[name], self.conversation.state)
+            bound[name] = function_tool(name, self.functions[name], self.conversation.state, self.variables)
         return bound[name]
 
     def own_tools(self, agent: Agent) -> dict[str, Tool]:

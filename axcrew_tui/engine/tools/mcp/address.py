@@ -1,5 +1,6 @@
 """How to reach a server: its configuration with the variables filled in."""
 
+import os
 import re
 import shlex
 from collections.abc import Mapping
@@ -7,6 +8,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from axcrew_tui.engine.config.schema import McpServer
+from axcrew_tui.engine.folders import bundled_folder, data_folder
 
 CALL_SECONDS = 120.0
 HTTP_START_SECONDS = 30.0
@@ -32,12 +34,13 @@ class Address:
         self.unset: list[str] = []
         self._variables = variables
         self._secrets: dict[str, str] = {}  # each with what is shown in its place
+        self._samples: dict[Path, Path] = {}  # bundled folders, each with the place of its copy
 
         url = config.url or config.sse_url or config.mcp_endpoint or ""
         self.target = url or " ".join(map(_quoted, [config.command or "", *config.args]))
         self.url = self._expand(url)
         self.command = self._expand(config.command or "")
-        self.args = [self._expand(argument) for argument in config.args]
+        self._args = [self._bundled_folder(argument) or self._expand(argument) for argument in config.args]
         self.env = {name: variables[name] for name in _NETWORK_VARIABLES if name in variables}
         self.env |= {name: self._expand(value) for name, value in config.env.items()}
 
@@ -54,10 +57,32 @@ class Address:
         self.call_seconds = chosen or CALL_SECONDS
         self.start_seconds = max(chosen, HTTP_START_SECONDS if url else STDIO_START_SECONDS)
 
+    @property
+    def args(self) -> list[str]:
+        """For a server that is about to start, so the folders that they name are made by now."""
+        for sample, copy in self._samples.items():
+            if not copy.exists():
+                copy.mkdir(parents=True, exist_ok=True)
+                for file in sample.iterdir():
+                    (copy / file.name).write_bytes(file.read_bytes())
+        return self._args
+
     def redact(self, text: str) -> str:
         for secret in sorted(self._secrets, key=len, reverse=True):
             text = text.replace(secret, self._secrets[secret])
         return text
+
+    def _bundled_folder(self, argument: str) -> str | None:
+        """A bundled crew's `${VAR:-crews/folder}`: the user's folder, or else a copy of the bundled one."""
+        reference = _REFERENCE.fullmatch(argument)
+        if not (reference and (reference[2] or "").startswith("crews/") and self.folder == data_folder()):
+            return None
+        if chosen := self._variables.get(reference[1]):
+            # From the current folder: where the server starts, "." would be the keys and the history.
+            return str(Path(os.path.expanduser(chosen)).absolute())  # noqa: PTH111 (Path's may raise)
+        sample = bundled_folder() / reference[2]
+        self._samples[sample] = self.folder / sample.name
+        return str(self._samples[sample])
 
     def _expand(self, text: str) -> str:
         def fill(reference: re.Match[str]) -> str:
