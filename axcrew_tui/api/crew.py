@@ -2,7 +2,6 @@
 
 import asyncio
 import atexit
-import inspect
 import logging
 import threading
 import warnings
@@ -31,7 +30,7 @@ from axcrew_tui.engine.models.endpoint import ModelChoice
 from axcrew_tui.engine.runner import Runner, RunOptions
 from axcrew_tui.engine.state import State
 from axcrew_tui.engine.telemetry import start_telemetry
-from axcrew_tui.engine.threads import in_thread
+from axcrew_tui.engine.threads import call_function
 
 T = TypeVar("T")
 
@@ -71,8 +70,8 @@ class Crew:
 
         async def ask_approval(request: ApprovalRequest) -> Answer:
             assert approve
-            answer = await in_thread(lambda: approve(request))  # a plain handler may wait for a person
-            return await answer if inspect.isawaitable(answer) else answer
+            answer: Answer = await call_function(approve, request)
+            return answer
 
         self.definition = load_crew(
             source if isinstance(source, Mapping) else resolve_crew(str(source)), functions

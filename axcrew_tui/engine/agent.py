@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import cached_property
 
 from axcrew_tui.engine.ace.playbook import Playbook
-from axcrew_tui.engine.ace.playbook_file import PlaybookFile
+from axcrew_tui.engine.ace.shelf import Shelf
 from axcrew_tui.engine.config.definition import CrewDefinition
 from axcrew_tui.engine.config.schema import AgentConfig, ModelConfig
 from axcrew_tui.engine.models.endpoint import Endpoint
@@ -26,8 +26,11 @@ class Agent:
         return self._resolve(self.config)
 
     @cached_property
-    def playbook(self) -> PlaybookFile:
-        return PlaybookFile(self._crew, self.config)
+    def shelf(self) -> Shelf:
+        """It belongs to the crew, so that a playbook held in memory outlives this runner."""
+        shelf: Shelf = self._crew.shelves.setdefault(self.name, Shelf(self._crew, self.config))
+        shelf.functions = self._crew.functions  # the modules may have been imported since
+        return shelf
 
     @cached_property
     def as_tool(self) -> Tool:
@@ -47,7 +50,7 @@ class Agent:
 
     def instructions(self, playbook: Playbook | None) -> dict[str, str]:
         """The system prompt. The playbook is last, so that a lesson leaves the cached prefix whole."""
-        return self._fixed_instructions | {"playbook": playbook.prompt() if playbook else ""}
+        return self._fixed_instructions | {"playbook": playbook.prompt if playbook else ""}
 
     @cached_property
     def _fixed_instructions(self) -> dict[str, str]:

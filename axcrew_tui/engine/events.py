@@ -10,6 +10,9 @@ from axcrew_tui.engine.usage import Cost, Usage
 
 StepKind = Literal["agent", "model", "tool"]
 ServerStatus = Literal["stopped", "starting", "ready", "failed"]
+Purpose = Literal[
+    "message", "again", "lesson", "row"
+]  # "again" repeats a message; "row" is one of a data set
 TaskStatus = Literal["done", "failed", "cancelled"]
 
 
@@ -28,6 +31,7 @@ class TaskStarted(Event):
     message: str
     inputs: dict[str, Any]  # those given by name, beside the message
     at: float
+    purpose: Purpose = "message"
 
 
 @dataclass(frozen=True, slots=True)

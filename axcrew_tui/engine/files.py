@@ -1,8 +1,9 @@
 """Reading the files that users save, and writing ours."""
 
+import errno
 import json
 import os
-import tempfile
+import stat
 from pathlib import Path
 
 from axcrew_tui.engine.errors import CrewError
@@ -25,15 +26,28 @@ def describe_read_error(error: OSError | UnicodeDecodeError) -> str:
 
 
 def write_private(path: Path, text: str) -> None:
-    """Replace the file in one step, readable by its owner alone."""
+    """Readable by its owner alone."""
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        handle, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
-        try:
-            with os.fdopen(handle, "w", encoding="utf-8", newline="\n") as file:
-                file.write(text)
-            Path(draft).replace(path)
-        finally:
-            Path(draft).unlink(missing_ok=True)
+        write_atomically(path, text, 0o600)
     except OSError as error:
         raise CrewError("setup", f"{path} cannot be written: {error.strerror}.") from error
+
+
+def write_atomically(path: Path, text: str, mode: int | None = None) -> None:
+    """Replace the file in one step. Without a `mode`, it keeps its own. A link stays a link."""
+    path = path.resolve()
+    if mode is None and path.exists():
+        if not os.access(path, os.W_OK):
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+        mode = stat.S_IMODE(path.stat().st_mode)
+    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
+    try:
+        handle = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode or 0o666)
+        with os.fdopen(handle, "w", encoding="utf-8", errors="replace", newline="\n") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(handle)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

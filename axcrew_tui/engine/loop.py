@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from axcrew_tui.engine.ace.playbook import Playbook
 from axcrew_tui.engine.agent import Agent
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.events import HandedOff, ReplyRejected, Warned
@@ -44,6 +45,7 @@ class AgentLoop:
     gate: Gate
     models: ModelClient
     toolbox: Toolbox
+    playbooks: Mapping[str, Playbook]  # by agent, in place of the saved ones
 
     async def call(
         self,
@@ -90,7 +92,7 @@ class AgentLoop:
 
     async def _converse(self, turn: Turn) -> Values:
         agent, step = turn.agent, turn.step
-        instructions = _instructions(agent, step)
+        instructions = agent.instructions(await self._playbook(agent, step))
         repairs: list[Message] = []  # shown to the model, and kept out of the history
         rejected = 0
         for _ in range(agent.max_steps):
@@ -129,6 +131,13 @@ class AgentLoop:
             f"{agent.name} did not answer within its limit of {agent.max_steps} model calls (maxSteps).",
             "Raise limits.maxSteps or the agent's options.maxSteps if it really needs more.",
         )
+
+    async def _playbook(self, agent: Agent, step: Step) -> Playbook | None:
+        try:
+            return self.playbooks.get(agent.name) or await agent.shelf.fetch()
+        except CrewError as error:
+            step.emit(Warned, str(error))
+            return None
 
     async def _ask(self, agent: Agent, step: Step, request: ModelRequest) -> Message:
         async def perform(final: ModelRequest) -> Message:
@@ -210,11 +219,3 @@ def _user_message(agent: Agent, inputs: Values) -> Message:
         )
     except FieldError as error:
         raise CrewError("input", f"Bad inputs for {agent.name}: {error}") from error
-
-
-def _instructions(agent: Agent, step: Step) -> dict[str, str]:
-    try:
-        return agent.instructions(agent.playbook.load())
-    except CrewError as error:
-        step.emit(Warned, str(error))
-        return agent.instructions(None)

@@ -2,12 +2,13 @@
 
 import asyncio
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
+from axcrew_tui.engine.ace.playbook import Playbook
 from axcrew_tui.engine.agent import Agent
 from axcrew_tui.engine.approval import Approver, AskApproval
 from axcrew_tui.engine.config.definition import CrewDefinition
@@ -15,7 +16,7 @@ from axcrew_tui.engine.config.problems import ConfigError, Problem
 from axcrew_tui.engine.config.schema import Limits, ModelConfig
 from axcrew_tui.engine.conversation import MAIN, Conversation, new_id
 from axcrew_tui.engine.errors import CrewError
-from axcrew_tui.engine.events import EventBus, Listener, TaskFinished, TaskStarted, TaskStatus
+from axcrew_tui.engine.events import EventBus, Listener, Purpose, TaskFinished, TaskStarted, TaskStatus
 from axcrew_tui.engine.gate import Gate, failure_of
 from axcrew_tui.engine.inputs import InputPlan, check_inputs, plan_inputs
 from axcrew_tui.engine.limits import Budget, TaskLimits
@@ -98,7 +99,7 @@ class Runner:
                         Problem(f"{name} is not set.", f"mcpServers.{server}", agent.name)
                         for server, name in unset
                     ]
-                    agent.playbook.load()
+                    agent.shelf.load()
             except CrewError as error:
                 found.append(Problem(str(error), agent=agent.name))
         return list(dict.fromkeys(found))
@@ -128,11 +129,13 @@ class Runner:
         *,
         listeners: Sequence[Listener] = (),
         limits: Limits | None = None,
+        purpose: Purpose = "message",
+        playbooks: Mapping[str, Playbook] | None = None,
     ) -> TaskFinished:
         """One task. Bad inputs raise before it starts; after that a failure is in the result.
 
         With a `message` of None, the history ends with the user's already. `listeners` hear this task alone,
-        and `limits` stand in for the crew's.
+        and `limits` and `playbooks` stand in for the crew's.
         """
         recipients = self.recipients(conversation)
         signatures = [agent.signature for agent in recipients]
@@ -141,16 +144,39 @@ class Runner:
             if message is None
             else check_inputs(signatures, message, inputs or {}, allow_paths=self.options.allow_paths)
         )
+        self.servers.start(self.crew.called_by(agent.name for agent in recipients))
+
+        async def answer(loop: AgentLoop, root: Step) -> dict[str, Any]:
+            return await self._answer(
+                replace(loop, playbooks=playbooks or {}), root, conversation, message, given
+            )
+
+        first = recipients[0].name
+        return await self.perform(
+            answer, conversation, first, message or "", given, purpose, listeners, limits
+        )
+
+    async def perform(
+        self,
+        work: Callable[[AgentLoop, Step], Awaitable[dict[str, Any]]],
+        conversation: Conversation,
+        agent: str,
+        message: str,
+        inputs: dict[str, Any],
+        purpose: Purpose,
+        listeners: Sequence[Listener] = (),
+        limits: Limits | None = None,
+    ) -> TaskFinished:
+        """Any work as a task, with its events, its gate and its limits."""
         spending = TaskLimits(limits or self.crew.config.limits, self.options.budget)
         events = EventBus()
         for each in (spending.observe, self.events.emit, *listeners):
             events.subscribe(each)
         publish = events.emit
         gate = Gate(spending, self.options.checkpoints, self._approver)
-        loop = AgentLoop(self.agents, gate, self.models, self.toolbox(conversation))
-        self.servers.start(self.crew.called_by(agent.name for agent in recipients))
-        root = Step(new_id(), "", recipients[0].name, publish)
-        root.emit(TaskStarted, conversation.id, message or "", given, time.time())
+        loop = AgentLoop(self.agents, gate, self.models, self.toolbox(conversation), {})
+        root = Step(new_id(), "", agent, publish)
+        root.emit(TaskStarted, conversation.id, message, inputs, time.time(), purpose)
         started = time.monotonic()
 
         def finish(status: TaskStatus, outputs: dict[str, Any], error: BaseException | None) -> TaskFinished:
@@ -162,7 +188,7 @@ class Runner:
             return event
 
         try:
-            outputs = await self._answer(loop, root, conversation, message, given)
+            outputs = await work(loop, root)
         except Exception as error:
             return finish("failed", {}, error)
         except BaseException as error:

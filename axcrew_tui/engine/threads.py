@@ -2,10 +2,11 @@
 
 import asyncio
 import contextvars
+import inspect
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
@@ -25,3 +26,11 @@ async def in_thread(work: Callable[[], T]) -> T:
 
     threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
     return await asyncio.wrap_future(outcome)
+
+
+async def call_function(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
+    """A user's function, plain or async. A plain one may block."""
+    if inspect.iscoroutinefunction(function):
+        return await function(*arguments, **keywords)
+    result = await in_thread(lambda: function(*arguments, **keywords))
+    return await result if inspect.isawaitable(result) else result

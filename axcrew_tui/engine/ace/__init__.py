@@ -1,1 +1,1 @@
-"""Playbooks: the short bullets that an agent has learnt."""
+"""Agentic Context Engineering: each agent's playbook of short bullets, and how feedback changes it."""

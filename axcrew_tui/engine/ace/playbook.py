@@ -1,41 +1,153 @@
-"""A playbook in ax-crew's file format."""
+"""A playbook in ax-crew's file format. It never changes in place."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from functools import cached_property
+from hashlib import blake2b
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
+FORMAT_VERSION = 1
+DEFAULT_SECTION = "Guidelines"
+_HEADING = "Follow this playbook."
 
-class _Record(BaseModel):
+
+class Record(BaseModel):
     # Keys that we don't know are kept, so that a file survives a round trip.
-    model_config = ConfigDict(alias_generator=to_camel, extra="allow", frozen=True, defer_build=True)
+    model_config = ConfigDict(
+        alias_generator=to_camel, populate_by_name=True, extra="allow", frozen=True, defer_build=True
+    )
 
 
-class Bullet(_Record):
+class Bullet(Record):
     id: str = ""
+    section: str = ""
     content: str
     helpful_count: int = 0
     harmful_count: int = 0
+    created_at: str | None = None
+    updated_at: str | None = None
+    metadata: dict[str, Any] | None = None  # ours: pinned, muted, and the task and comment that it came from
+
+    @property
+    def is_pinned(self) -> bool:
+        return bool(self.noted("pinned"))
+
+    @property
+    def is_muted(self) -> bool:
+        return bool(self.noted("muted"))
+
+    @property
+    def line(self) -> str:
+        return f"- {' '.join(self.content.split())}"
+
+    def noted(self, key: str) -> Any:
+        return (self.metadata or {}).get(key)
+
+    def changed(self, **fields: Any) -> Self:
+        return self.model_copy(update=fields | {"updated_at": now()})
+
+    def noting(self, **notes: Any) -> Self:
+        """An empty value removes its note."""
+        kept = {key: value for key, value in (self.metadata or {}).items() if key not in notes}
+        return self.changed(metadata=kept | {key: value for key, value in notes.items() if value} or None)
+
+    def to_data(self) -> dict[str, Any]:
+        return self.model_dump(by_alias=True, exclude_none=True) | (self.model_extra or {})
 
 
-class Playbook(_Record):
-    version: Any = 1
+class Playbook(Record):
+    version: int = FORMAT_VERSION
     sections: dict[str, list[Bullet]]
+    updated_at: str | None = None
+
+    @classmethod
+    def from_data(cls, data: Any) -> Self:
+        """A bullet typed in an editor may lack its id, or have a copy of another's."""
+        playbook = cls.model_validate(data)
+        taken: set[str] = set()
+        sections: dict[str, list[Bullet]] = {name: [] for name in playbook.sections}
+        for name, bullets in playbook.sections.items():
+            for bullet in bullets:
+                is_usable = bullet.id and bullet.id not in taken
+                bullet_id = bullet.id if is_usable else bullet_id_for(name, bullet.content, taken)
+                taken.add(bullet_id)
+                sections[name].append(bullet.model_copy(update={"id": bullet_id, "section": name}))
+        return playbook.with_sections(sections)
+
+    def to_data(self) -> dict[str, Any]:
+        bullets = list(self.bullets())
+        stats = {
+            "bulletCount": len(bullets),
+            "helpfulCount": sum(bullet.helpful_count for bullet in bullets),
+            "harmfulCount": sum(bullet.harmful_count for bullet in bullets),
+            "tokenEstimate": sum(estimate_tokens(bullet.content) for bullet in bullets),
+        }
+        sections = {name: [bullet.to_data() for bullet in listed] for name, listed in self.sections.items()}
+        own = {"version": self.version, "sections": sections, "stats": stats, "updatedAt": self.updated_at}
+        return own | {key: value for key, value in (self.model_extra or {}).items() if key not in own}
 
     def bullets(self) -> Iterator[Bullet]:
         for bullets in self.sections.values():
             yield from bullets
 
+    def get(self, bullet_id: str | None) -> Bullet | None:
+        return next((bullet for bullet in self.bullets() if bullet.id == bullet_id), None)
+
+    def with_sections(self, sections: dict[str, list[Bullet]], **fields: Any) -> Self:
+        """Built anew, as a copy would carry the cached prompt along."""
+        own: dict[str, Any] = {"version": self.version, "updated_at": self.updated_at, "sections": sections}
+        return self.model_construct(**(self.model_extra or {}) | own | fields)
+
+    def with_bullet(self, bullet: Bullet, index: int | None = None) -> Self:
+        """In place of the one with its id, or else at `index` in its section, by default the end."""
+        listed = list(self.sections.get(bullet.section, ()))
+        place = next((place for place, other in enumerate(listed) if other.id == bullet.id), None)
+        if place is not None:
+            listed[place] = bullet
+            return self.with_sections(self.sections | {bullet.section: listed})
+        listed.insert(len(listed) if index is None else index, bullet)
+        return self.with_sections(self.without([bullet.id]).sections | {bullet.section: listed})
+
+    def without(self, ids: Iterable[str]) -> Self:
+        gone = set(ids)
+        return self.with_sections(
+            {k: [b for b in listed if b.id not in gone] for k, listed in self.sections.items()}
+        )
+
+    @cached_property
     def prompt(self) -> str:
-        lines = [
-            line
-            for section, bullets in self.sections.items()
-            if bullets
-            for line in (f"{section}:", *(f"- {' '.join(bullet.content.split())}" for bullet in bullets))
-        ]
-        return "\n".join(["Follow this playbook.", *lines]) if lines else ""
+        lines = [_HEADING]
+        for section, bullets in self.sections.items():
+            if active := [bullet.line for bullet in bullets if not bullet.is_muted]:
+                lines += [f"{section}:", *active]
+        return "\n".join(lines) if len(lines) > 1 else ""
+
+    @property
+    def tokens(self) -> int:
+        """What it adds to a prompt, and what the budget counts."""
+        return estimate_tokens(self.prompt)
+
+
+EMPTY = Playbook.model_construct(sections={})
 
 
 def estimate_tokens(text: str) -> int:
     return -(-len(text) // 4)
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def bullet_id_for(section: str, content: str, taken: set[str]) -> str:
+    prefix = (
+        "".join(letter for letter in section.lower() if letter.isascii() and letter.isalnum())[:6] or "bullet"
+    )
+    digest = content.encode(errors="replace")
+    while True:
+        digest = blake2b(digest, digest_size=4).digest()
+        if (candidate := f"{prefix}-{digest.hex()}") not in taken:
+            return candidate

@@ -1,7 +1,7 @@
 """A crew that has passed every check."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -34,6 +34,7 @@ class CrewDefinition:
     folder: Path  # relative paths resolve against it
     functions: Mapping[str, Any]
     warnings: tuple[Problem, ...]
+    shelves: dict[str, Any] = field(default_factory=dict, compare=False)  # of playbooks, by agent
 
     @property
     def stem(self) -> str:

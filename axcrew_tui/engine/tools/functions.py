@@ -11,7 +11,7 @@ from pydantic import ConfigDict, Field, ValidationError, create_model
 
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.state import State, snapshot
-from axcrew_tui.engine.threads import in_thread
+from axcrew_tui.engine.threads import call_function
 from axcrew_tui.engine.tools.prints import capture_prints
 from axcrew_tui.engine.tools.schemas import portable_schema
 from axcrew_tui.engine.tools.tool import Tool, ToolSpec, tool_name
@@ -48,7 +48,7 @@ def function_tool(name: str, source: Any, state: State, variables: Mapping[str, 
         bound = bind(arguments) | supplied
         try:
             with capture_prints():
-                result = await _run(function, bound)
+                result = await call_function(function, **bound)
             return snapshot(result)
         except (Exception, SystemExit) as error:
             trace = _own_traceback(error)
@@ -133,10 +133,3 @@ def _bind_by_schema(function: Callable[..., Any], schema: dict[str, Any]) -> Cal
         return {name: value for name, value in arguments.items() if open_ended or name in parameters}
 
     return bind
-
-
-async def _run(function: Callable[..., Any], arguments: Arguments) -> Any:
-    if inspect.iscoroutinefunction(function):
-        return await function(**arguments)
-    result = await in_thread(lambda: function(**arguments))
-    return await result if inspect.isawaitable(result) else result

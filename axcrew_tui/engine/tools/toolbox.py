@@ -44,4 +44,6 @@ class Toolbox:
 
     async def tools_of(self, agent: Agent, step: Step) -> dict[str, Tool]:
         own = self.own_tools(agent)
+        if not agent.config.mcp_servers:
+            return own
         return own | {tool.spec.name: tool for tool in await self.servers.tools_of(agent.name, own, step)}

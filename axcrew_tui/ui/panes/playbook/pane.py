@@ -44,13 +44,13 @@ to the next message.
         if session.crew:
             agent = session.runner.agents[session.selected_agent]
             try:
-                playbook = agent.playbook.load()
+                playbook = agent.shelf.load()
                 note = Text(
-                    f"No bullets yet. Those in {one_line(agent.playbook.path.name)} go into its prompt."
+                    f"No bullets yet. Those in {one_line(agent.shelf.path.name)} go into its prompt."
                 )
             except CrewError as error:
                 note = Text(printable(str(error)), self.palette.error)
-            if playbook and (prompt := playbook.prompt()):
+            if playbook and (prompt := playbook.prompt):
                 self.border_subtitle = (
                     f"~{estimate_tokens(prompt)} of {agent.config.ace.options.token_budget} tokens"
                 )

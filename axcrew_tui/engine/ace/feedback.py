@@ -1,0 +1,157 @@
+"""From a rating to lessons: who is taught, and what changes in each one's playbook."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+from axcrew_tui.engine.ace.changes import Change, Source
+from axcrew_tui.engine.ace.teacher import Proposal, Share, Teacher
+from axcrew_tui.engine.ace.traces import AgentCall, Trace
+from axcrew_tui.engine.conversation import Conversation
+from axcrew_tui.engine.errors import CrewError, Failure
+from axcrew_tui.engine.loop import AgentLoop
+from axcrew_tui.engine.metrics import Metrics
+from axcrew_tui.engine.runner import Runner
+from axcrew_tui.engine.step import Step
+from axcrew_tui.engine.suggest import suggest
+from axcrew_tui.engine.usage import Cost
+
+Strategy = Literal["weighted", "primary", "all"]
+LONGEST_COMMENT = 10_000
+
+
+@dataclass(frozen=True, slots=True)
+class Rating:
+    task: str
+    is_good: bool | None  # None: the comment alone tells
+    comment: str = ""
+    step: str = ""  # of the answer; empty for the task's own
+    strategy: Strategy = "weighted"
+
+
+@dataclass(frozen=True, slots=True)
+class Lesson:
+    agent: str
+    share: float | None  # of the blame or credit, where a judge shared it out
+    reason: str
+    diagnosis: str
+    change: Change
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """With an `error`, no playbook has changed."""
+
+    lessons: tuple[Lesson, ...]
+    notes: tuple[str, ...]
+    cost: Cost
+    error: Failure | None
+
+
+def rated_call(trace: Trace, rating: Rating) -> AgentCall:
+    if rating.strategy not in get_args(Strategy):
+        raise CrewError(
+            "input",
+            f"There is no strategy '{rating.strategy}'.",
+            suggest(rating.strategy, get_args(Strategy)),
+        )
+    if len(rating.comment) > LONGEST_COMMENT:
+        raise CrewError("input", f"The comment is longer than the limit of {LONGEST_COMMENT:,} characters.")
+    if rating.is_good is None and not rating.comment.strip():
+        raise CrewError("input", "Feedback needs a thumb or a comment.")
+    call = trace.at(rating.step) if rating.step else trace.answer
+    if call is None:
+        steps = ", ".join(f"{call.step} ({call.agent})" for call in trace.calls)
+        raise CrewError(
+            "input", f"Task {rating.task} has no agent step {rating.step}.", f"It has: {steps or 'none'}."
+        )
+    return call
+
+
+async def learn(
+    runner: Runner, trace: Trace, rating: Rating, watch: Callable[[Conversation], object] | None = None
+) -> Outcome:
+    """One task of the teacher's. `watch` is handed its conversation, to record it."""
+    answer = rated_call(trace, rating)
+    lessons: list[Lesson] = []
+    notes: list[str] = []
+
+    async def work(loop: AgentLoop, root: Step) -> dict[str, Any]:
+        teacher, calls = Teacher(runner, loop, root), trace.behind(answer)
+        proposals = []
+        for share, is_judged in await _students(teacher, answer, calls, rating, notes):
+            agent = runner.agents[share.agent]
+            own = [answer] if share.agent == answer.agent and rating.step and "." in answer.step else calls
+            own = [call for call in own if call.agent == share.agent]
+            proposal = await teacher.propose(
+                agent, await agent.shelf.fetch(), own, rating.is_good, rating.comment.strip()
+            )
+            proposals.append((share, is_judged, proposal))
+        lessons.extend(await _apply(runner, proposals, rating))
+        return {}
+
+    metrics, conversation = Metrics(), runner.new_conversation()
+    if watch:
+        watch(conversation)
+    end = await runner.perform(
+        work, conversation, answer.agent, rating.comment, {}, "lesson", [metrics.observe]
+    )
+    notes += [
+        f"{x.agent} has autoPersist off, so this is not saved."
+        for x in lessons
+        if not runner.agents[x.agent].shelf.is_saved and x.change.edits
+    ]
+    return Outcome(tuple(lessons), tuple(notes), metrics.total.cost, end.error)
+
+
+async def _students(
+    teacher: Teacher, answer: AgentCall, calls: list[AgentCall], rating: Rating, notes: list[str]
+) -> list[tuple[Share, bool]]:
+    agents = teacher.runner.agents
+    names = [answer.agent] if rating.strategy == "primary" else list(dict.fromkeys(c.agent for c in calls))
+    obstacles = {
+        name: f"{name} is no longer in the crew."
+        if name not in agents
+        else f"{name} has learning turned off (ace.enabled)."
+        for name in names
+        if name not in agents or not agents[name].config.ace.enabled
+    }
+    teachable = [name for name in names if name not in obstacles]
+    playbooks = [await agents[name].shelf.fetch() for name in teachable]  # a corrupt one costs no model call
+    if (
+        teachable
+        and rating.is_good
+        and not rating.comment.strip()
+        and not any(each.prompt for each in playbooks)
+    ):
+        notes.append("There are no bullets to credit yet. Add a comment to teach something new.")
+        return []
+    shares, is_judged = [Share(name, 1) for name in names], rating.strategy == "weighted" and len(names) > 1
+    if is_judged and teachable:
+        answerer = agents[answer.agent if answer.agent in teachable else teachable[0]]
+        shares = await teacher.share_out(answerer, calls, rating.is_good, rating.comment.strip())
+        notes += ["The judge found no agent responsible."] * (not shares)
+    notes += [obstacles[share.agent] for share in shares if share.agent in obstacles]
+    return [(share, is_judged) for share in shares if share.agent not in obstacles]
+
+
+async def _apply(
+    runner: Runner, proposals: list[tuple[Share, bool, Proposal]], rating: Rating
+) -> list[Lesson]:
+    """All or nothing, so that a retry counts no lesson twice."""
+    source, lessons = Source(by="feedback", task=rating.task, comment=rating.comment.strip()), []
+    try:
+        for share, is_judged, proposal in proposals:
+            change = await runner.agents[share.agent].shelf.change(proposal.apply_to, source)
+            lessons.append(
+                Lesson(
+                    share.agent, share.share if is_judged else None, share.reason, proposal.diagnosis, change
+                )
+            )
+    except BaseException:
+        for lesson in lessons:
+            with suppress(CrewError):  # it changed nothing
+                await runner.agents[lesson.agent].shelf.undo(lesson.change.id)
+        raise
+    return lessons

@@ -1,0 +1,135 @@
+"""Small operations, applied to a playbook by code. No model ever rewrites the whole."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from axcrew_tui.engine.ace.changes import Source
+from axcrew_tui.engine.ace.likeness import contradicts, repeats, rewords
+from axcrew_tui.engine.ace.playbook import DEFAULT_SECTION, Bullet, Playbook, bullet_id_for, now
+from axcrew_tui.engine.config.schema import AceOptions
+
+Tag = Literal["helpful", "harmful", "neutral"]
+
+
+@dataclass(frozen=True, slots=True)
+class Operation:
+    type: Literal["ADD", "UPDATE", "REMOVE"]
+    content: str = ""
+    section: str = ""
+    bullet_id: str = ""
+
+
+@dataclass
+class Draft:
+    """A playbook on its way to the next version."""
+
+    playbook: Playbook
+    options: AceOptions
+    source: Source
+    notes: list[str] = field(default_factory=list)
+    pruned: set[str] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        self._start = self.playbook
+        self._credited: set[str] = set()  # one change counts a bullet once
+
+    def tag(self, tags: Mapping[str, Tag]) -> None:
+        for bullet_id, tag in tags.items():
+            if bullet := self.playbook.get(bullet_id):
+                if tag == "helpful":
+                    self._credit(bullet)
+                elif tag == "harmful":
+                    self.put(bullet.changed(harmful_count=bullet.harmful_count + 1))
+
+    def apply(self, operations: Iterable[Operation]) -> None:
+        for operation in operations:
+            target, content = self.playbook.get(operation.bullet_id), " ".join(operation.content.split())
+            if operation.type == "REMOVE":
+                if target and self._may_change(target):
+                    self.playbook = self.playbook.without([target.id])
+            elif content and operation.type == "UPDATE" and target:
+                self._revise(target, content, operation.section)
+            elif content:
+                self._add(content, operation.section)
+
+    def put(self, bullet: Bullet) -> None:
+        self.playbook = self.playbook.with_bullet(bullet)
+
+    def keep_budget(self) -> None:
+        """Where the prompt has grown past the budget, the least helpful and then the oldest bullets go."""
+        budget = self.options.token_budget
+        if self.playbook.tokens <= budget or len(self.playbook.prompt) <= len(self._start.prompt):
+            return
+        earlier = {bullet.id: bullet for bullet in self._start.bullets()}
+        fresh = {b.id for b in self.playbook.bullets() if b.id not in earlier or earlier[b.id].line != b.line}
+        fresh |= {
+            b.id
+            for b in self.playbook.bullets()
+            if not b.is_muted and b.id in earlier and earlier[b.id].is_muted
+        }
+        loose = [b for b in self.playbook.bullets() if not (b.is_pinned or b.is_muted or b.id in fresh)]
+        if self.playbook.without(bullet.id for bullet in loose).tokens > budget:
+            self.playbook = self._start  # no pruning would make room, so nothing is given up
+            self.notes.append(f"Nothing was changed: it would not fit the budget of {budget} tokens.")
+            return
+        loose.sort(key=lambda b: (b.helpful_count - b.harmful_count, b.updated_at or ""), reverse=True)
+        while (excess := len(self.playbook.prompt) - budget * 4) > 0:
+            while excess > 0 and loose:
+                bullet = loose.pop()
+                self.pruned.add(bullet.id)
+                excess -= len(bullet.line) + 1
+            self.playbook = self.playbook.without(self.pruned)
+
+    def _add(self, content: str, section: str) -> None:
+        comment = self.source.comment
+        for bullet in self.playbook.bullets():
+            same_comment = len(comment.split()) > 3 and bullet.noted("comment") == comment
+            if repeats(content, bullet.content) or (same_comment and rewords(content, bullet.content)):
+                self._credit(bullet)
+                return
+        if opposite := next((b for b in self.playbook.bullets() if contradicts(content, b.content)), None):
+            self._revise(opposite, content, "")
+            return
+        section = self._section(section)
+        bullet_id = bullet_id_for(section, content + now(), {bullet.id for bullet in self.playbook.bullets()})
+        self._credited.add(bullet_id)
+        self.put(self._sourced(Bullet(id=bullet_id, section=section, content=content, created_at=now())))
+
+    def _revise(self, bullet: Bullet, content: str, section: str) -> None:
+        section = self._section(section) if section else bullet.section
+        if (content, section) == (bullet.content, bullet.section) or not self._may_change(bullet):
+            return
+        others = [other for other in self.playbook.bullets() if other.id != bullet.id]
+        if twin := next((other for other in others if repeats(content, other.content)), None):
+            self.playbook = self.playbook.without([bullet.id])
+            self._credit(twin)
+            return
+        # The counts were earned by the old rule. The user's own edit keeps them.
+        is_new_rule = self.source.by != "user" and not repeats(content, bullet.content)
+        revised = bullet.changed(content=content, section=section)
+        self.put(self._sourced(revised.changed(helpful_count=0, harmful_count=0)) if is_new_rule else revised)
+
+    def _credit(self, bullet: Bullet) -> None:
+        if self.source.by == "user":
+            self.notes.append(f'The playbook says that already: "{bullet.content}"')
+        elif bullet.id not in self._credited:
+            self._credited.add(bullet.id)
+            self.put(bullet.changed(helpful_count=bullet.helpful_count + 1))
+
+    def _may_change(self, bullet: Bullet) -> bool:
+        is_protected = bullet.is_pinned and self.source.by != "user"
+        if is_protected:
+            self.notes.append(f'A pinned bullet was left as it is: "{bullet.content}"')
+        return not is_protected
+
+    def _section(self, wanted: str) -> str:
+        wanted, known = " ".join(wanted.split())[:60], self.playbook.sections
+        if same := next((name for name in known if name.lower() == wanted.lower()), None):
+            return same
+        if wanted and (self.options.allow_dynamic_sections or self.source.by == "user"):
+            return wanted
+        return DEFAULT_SECTION if DEFAULT_SECTION in known else next(iter(known), DEFAULT_SECTION)
+
+    def _sourced(self, bullet: Bullet) -> Bullet:
+        return bullet.noting(task=self.source.task, comment=self.source.comment[:500])

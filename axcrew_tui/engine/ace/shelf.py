@@ -1,0 +1,190 @@
+"""Where one agent's playbook is kept: in a file, by the program's callbacks, or only in memory."""
+
+import asyncio
+import re
+import threading
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from axcrew_tui.engine.ace.changes import Change, Source, change_between, undone
+from axcrew_tui.engine.ace.journal import Journal
+from axcrew_tui.engine.ace.merge import Draft
+from axcrew_tui.engine.ace.playbook import EMPTY, FORMAT_VERSION, Playbook
+from axcrew_tui.engine.config.definition import CrewDefinition
+from axcrew_tui.engine.config.document import DocumentError, read_document
+from axcrew_tui.engine.config.problems import dotted, explain
+from axcrew_tui.engine.config.schema import AgentConfig
+from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.threads import call_function
+
+
+class Shelf:
+    def __init__(self, crew: CrewDefinition, agent: AgentConfig) -> None:
+        self._settings, self.options = agent.ace.persistence, agent.ace.options
+        name = re.sub(r'[\\/:*?"<>|\x00-\x1f]', "_", f"{crew.stem}.{agent.name}.json")
+        relative = Path(self._settings.playbook_path or f"playbooks/{name}").expanduser()
+        self.path = crew.writable_folder / relative
+        self._shipped = crew.folder / relative  # differs only for a bundled crew
+        self.functions = crew.functions
+        # A program that stores playbooks itself gets no file, unless it names one.
+        self._has_file = bool(self._settings.playbook_path or not self._settings.on_persist)
+        self._journal = Journal(self.path)
+        self._read: tuple[object, Playbook] | None = None
+        self._loaded: Playbook | None = None  # from onLoad
+        self._held: Playbook | None = None  # what no file holds
+        self._held_changes: list[Change] = []
+        self._has_asked = False
+        self._busy = threading.Lock()
+
+    @property
+    def is_saved(self) -> bool:
+        """Whether a change outlives the program."""
+        return self._settings.auto_persist
+
+    def load(self) -> Playbook:
+        """The saved playbook as it is now, else that of `onLoad`, else the initial one. Raises if corrupt."""
+        if self._held:
+            return self._held
+        path = next((p for p in (self.path, self._shipped) if self._has_file and p.exists()), None)
+        if path is None and self._loaded:
+            return self._loaded
+        stat = path.stat() if path else None
+        stamp = stat and (path, stat.st_mtime_ns, stat.st_size, stat.st_ino)
+        if self._read is None or self._read[0] != stamp:
+            self._read = stamp, self._read_file(path) if path else self._initial()
+        return self._read[1]
+
+    async def fetch(self) -> Playbook:
+        """Like `load`, once `onLoad` has been asked."""
+        if self._settings.on_load and not self._has_asked:
+            async with self._exclusive():
+                if not self._has_asked:
+                    data = await self._call("onLoad", self._settings.on_load)
+                    self._loaded, self._has_asked = (
+                        data and parse_playbook(data, "What onLoad returned"),
+                        True,
+                    )
+        return self.load()
+
+    def history(self) -> list[Change]:
+        """Oldest first, undos included."""
+        return [*(self._journal.changes() if self._has_file else ()), *self._held_changes]
+
+    async def change(self, revise: Callable[[Draft], object], source: Source) -> Change:
+        """Revise the playbook as it is at this moment, so that nobody else's change is lost."""
+        async with self._changing() as old:
+            draft = Draft(old, self.options, source)
+            revise(draft)
+            draft.keep_budget()
+            change = change_between(old, draft.playbook, source, draft.notes, draft.pruned)
+            if change.edits or change.new_sections:
+                await self._keep(
+                    draft.playbook.with_sections(draft.playbook.sections, updated_at=change.at), change
+                )
+            return change
+
+    async def undo(self, change_id: str = "") -> Change:
+        """Take back that change, by default the latest that still stands."""
+        async with self._changing() as old:
+            history = self.history()
+            taken_back = {change.undoes for change in history}
+            standing = (c for c in reversed(history) if not c.undoes and c.id not in taken_back)
+            target = next((change for change in standing if change_id in ("", change.id)), None)
+            if target is None:
+                raise CrewError(
+                    "input", "That change is undone already." if change_id else "There is nothing to undo."
+                )
+            new = undone(old, target, self.options.token_budget)
+            change = change_between(old, new, Source()).model_copy(update={"undoes": target.id})
+            await self._keep(new, change)
+            return change
+
+    async def save(self) -> None:
+        """For `autoPersist: false`: write what has been learnt so far."""
+        async with self._changing(writes=True) as playbook:
+            if self._held:
+                self._held = None
+                try:
+                    change = change_between(self.load(), playbook, Source())
+                    await self._persist(playbook, change)
+                except BaseException:
+                    self._held = playbook
+                    raise
+                self._held, self._held_changes = (
+                    (None, []) if self._has_file else (playbook, self._held_changes)
+                )
+
+    @asynccontextmanager
+    async def _exclusive(self) -> AsyncIterator[None]:
+        while not self._busy.acquire(blocking=False):  # noqa: ASYNC110  (it is shared by several event loops)
+            await asyncio.sleep(0.005)
+        try:
+            yield
+        finally:
+            self._busy.release()
+
+    @asynccontextmanager
+    async def _changing(self, *, writes: bool = False) -> AsyncIterator[Playbook]:
+        await self.fetch()
+        async with self._exclusive(), AsyncExitStack() as stack:
+            if self._has_file and (writes or self.is_saved):
+                await stack.enter_async_context(self._journal.locked())
+            self._read = None  # a change within the clock's resolution has the same stamp
+            yield self.load()
+
+    async def _keep(self, playbook: Playbook, change: Change) -> None:
+        if self.is_saved:
+            await self._persist(playbook, change)
+        if not (self.is_saved and self._has_file):
+            self._held = playbook
+            self._held_changes.append(change)
+
+    async def _persist(self, playbook: Playbook, change: Change) -> None:
+        if self._settings.on_persist:
+            await self._call("onPersist", self._settings.on_persist, playbook.to_data())
+        if self._has_file:
+            self._journal.save(playbook, change)
+
+    async def _call(self, key: str, function: Any, *arguments: Any) -> Any:
+        if isinstance(function, str) and function not in self.functions:
+            raise CrewError(
+                "config", f"ace.persistence.{key} names '{function}', which is no function of the crew."
+            )
+        try:
+            return await call_function(
+                self.functions[function] if isinstance(function, str) else function, *arguments
+            )
+        except Exception as error:
+            raise CrewError(
+                "setup", f"{key} failed: {type(error).__name__}: {error}", "Nothing was changed."
+            ) from error
+
+    def _initial(self) -> Playbook:
+        initial = self._settings.initial_playbook
+        return parse_playbook(initial, "ace.persistence.initialPlaybook") if initial else EMPTY
+
+    def _read_file(self, path: Path) -> Playbook:
+        try:
+            return parse_playbook(read_document(path), str(path))
+        except DocumentError as error:
+            raise CrewError("config", f"{path} {error}", _CORRUPT) from error
+
+
+_CORRUPT = "It is left as it is, and until it is fixed the agent works without it."
+
+
+def parse_playbook(data: Any, source: str) -> Playbook:
+    try:
+        playbook = Playbook.from_data(data)
+    except ValidationError as error:
+        key, message = next(explain(error, Playbook))
+        raise CrewError(
+            "config", f"{source} is not a playbook: {dotted(key) or 'it'} {message}", _CORRUPT
+        ) from error
+    if playbook.version > FORMAT_VERSION:
+        raise CrewError("config", f"{source} has format {playbook.version}, from a newer release.", _CORRUPT)
+    return playbook

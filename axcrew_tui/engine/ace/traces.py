@@ -1,0 +1,124 @@
+"""What each agent did in a task, from its events: all that a teacher needs to know."""
+
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+from axcrew_tui.engine import events
+from axcrew_tui.engine.models.messages import ModelRequest
+
+MOST_TASKS = 10_000  # the oldest are forgotten, so that a long-running program stays flat
+_LONGEST_TEXT = 1500
+_MOST_ITEMS = 30
+
+
+@dataclass(slots=True)
+class AgentCall:
+    step: str
+    agent: str
+    inputs: dict[str, Any]
+    calls: list[dict[str, Any]] = field(default_factory=list)  # of tools and sub-agents, shortened
+    outputs: dict[str, Any] | None = None
+    error: str = ""
+    handed_to: str = ""
+
+
+@dataclass(slots=True)
+class Trace:
+    started: events.TaskStarted
+    calls: list[AgentCall] = field(default_factory=list)
+    finished: events.TaskFinished | None = None
+
+    @property
+    def answer(self) -> AgentCall | None:
+        """The call that gave the task's answer, or that failed to."""
+        return next((call for call in reversed(self.calls) if "." not in call.step), None)
+
+    def at(self, step: str) -> AgentCall | None:
+        return next((call for call in reversed(self.calls) if call.step == step), None)
+
+    def behind(self, answer: AgentCall) -> list[AgentCall]:
+        """The calls that led to this answer: its own sub-agents, and at the top all that came before."""
+        top = answer.step.partition(".")[0]
+        if top == answer.step:
+            return [call for call in self.calls if int(call.step.partition(".")[0]) <= int(top)]
+        return [call for call in self.calls if f"{call.step}.".startswith(f"{answer.step}.")]
+
+
+class Traces:
+    def __init__(self, purposes: tuple[str, ...] = ("message", "again")) -> None:
+        self._purposes = purposes
+        self.by_task: dict[str, Trace] = {}
+        self._open: dict[tuple[str, str], dict[str, Any]] = {}
+
+    def observe(self, event: events.Event) -> None:
+        if type(event) is events.OutputDelta:
+            return
+        if type(event) is events.TaskStarted and event.purpose in self._purposes:
+            self.by_task[event.task] = Trace(event)
+            if len(self.by_task) > MOST_TASKS:
+                del self.by_task[next(iter(self.by_task))]
+        elif trace := self.by_task.get(event.task):
+            caller = trace.at(event.step.rpartition(".")[0])
+            if type(event) is events.StepStarted:
+                self._start(event, trace, caller)
+            elif type(event) is events.StepFinished and event.kind != "model":
+                self._finish(event, trace)
+            elif type(event) is events.HandedOff and caller:
+                caller.handed_to = event.target
+            elif type(event) is events.TaskFinished:
+                trace.finished = event
+
+    def forget_older_than(self, seconds: float) -> None:
+        cutoff = time.time() - seconds
+        self.by_task = {k: t for k, t in self.by_task.items() if not t.finished or t.started.at > cutoff}
+
+    def _start(self, event: events.StepStarted, trace: Trace, caller: AgentCall | None) -> None:
+        if event.kind == "model":
+            if caller and not caller.inputs and isinstance(event.request, ModelRequest):
+                said = (
+                    message.content for message in reversed(event.request.messages) if message.role == "user"
+                )
+                caller.inputs = {"message": next(said, "")}
+            return
+        if event.kind == "agent":
+            handing = next((call for call in reversed(trace.calls) if call.handed_to == event.agent), None)
+            trace.calls.append(
+                AgentCall(event.step, event.agent, event.request or (handing.inputs if handing else {}))
+            )
+        if caller and not (caller.handed_to and event.kind == "agent"):
+            entry = self._open[event.task, event.step] = {
+                "tool": event.name,
+                "arguments": shortened(event.request),
+            }
+            caller.calls.append(entry)
+
+    def _finish(self, event: events.StepFinished, trace: Trace) -> None:
+        if (entry := self._open.pop((event.task, event.step), None)) is not None:
+            entry |= (
+                {"error": shortened(event.error.message)}
+                if event.error
+                else {"result": shortened(event.result)}
+            )
+        if event.kind == "agent" and (call := trace.at(event.step)):
+            call.outputs = None if call.handed_to else event.result
+            call.error = event.error.message if event.error else ""
+
+
+def shortened(value: Any, depth: int = 4) -> Any:
+    """Enough of a value for a teacher to judge by, without attachments' bytes."""
+    if isinstance(value, str):
+        return (
+            value if len(value) <= _LONGEST_TEXT else f"{value[:_LONGEST_TEXT]}… ({len(value):,} characters)"
+        )
+    if isinstance(value, dict | list) and not depth:
+        return "…"
+    if isinstance(value, dict):
+        if "mimeType" in value and "data" in value:
+            return f"[{value['mimeType']}]"
+        return {key: shortened(inner, depth - 1) for key, inner in list(value.items())[:_MOST_ITEMS]}
+    if isinstance(value, list):
+        return [shortened(inner, depth - 1) for inner in value[:_MOST_ITEMS]] + ["…"] * (
+            len(value) > _MOST_ITEMS
+        )
+    return value
