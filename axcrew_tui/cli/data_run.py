@@ -1,0 +1,139 @@
+"""Running `eval` or `train` from a command: its progress on standard error, and how it ended."""
+
+import asyncio
+import shutil
+import sys
+from collections.abc import Awaitable, Callable
+from time import monotonic
+from typing import Any
+
+import click
+
+from axcrew_tui.cli.options import ModelOptions
+from axcrew_tui.cli.progress import ProgressPrinter
+from axcrew_tui.cli.questions import confirm
+from axcrew_tui.cli.running import running, stop_on_termination
+from axcrew_tui.cli.terminal import FAILED, exit_code, print_json, report_error, tell
+from axcrew_tui.engine import events
+from axcrew_tui.engine.data import wording
+from axcrew_tui.engine.data.ablation import Estimate
+from axcrew_tui.engine.data.report import Report
+from axcrew_tui.engine.errors import Failure
+from axcrew_tui.engine.gate import failure_of
+from axcrew_tui.engine.runner import Runner
+
+_MOST_FAILURES = 20
+_STYLES: dict[wording.Tone, dict[str, Any]] = {
+    "plain": {},
+    "heading": {"bold": True},
+    "muted": {"dim": True},
+    "accent": {"fg": "magenta"},
+    "good": {"fg": "green"},
+    "bad": {"fg": "red"},
+    "warning": {"fg": "yellow"},
+}
+
+
+class DataCommand:
+    def __init__(self, crew: str, options: ModelOptions, *, as_json: bool) -> None:
+        self._crew, self._options, self._as_json = crew, options, as_json
+        self._report: Report | None = None
+        self._is_terminal = sys.stderr.isatty()
+        self._print_notice = ProgressPrinter()
+        self._questions = self._lessons_told = 0
+        self._shown_at = 0.0
+
+    def execute(self, work: Callable[[Runner], Awaitable[Report]], min_score: float | None = None) -> int:
+        """Do the work, print the outcome whatever it is, and return the exit code."""
+        stop_on_termination()
+        try:
+            report = asyncio.run(self._run(work))
+        except (Exception, KeyboardInterrupt) as error:
+            return self._fail(failure_of(error))
+        if self._as_json:
+            print_json(report.to_data(), indent=2)
+        else:
+            self._print(report)
+        if report.is_declined:
+            tell("No bullet was left out. Pass --yes to go on without being asked.")
+            return FAILED
+        if min_score is not None and report.score < min_score:
+            tell(f"The score {report.score:g} is under --min-score {min_score:g}.", "error", "red")
+            return FAILED
+        return 0
+
+    def observe(self, report: Report) -> None:
+        if report.is_resumed and not self._report:
+            tell("Going on from where this run stopped. Pass --fresh to start over.")
+        self._report = report
+        if report.lesson_count > self._lessons_told:
+            self._lessons_told = report.lesson_count
+            self._clear()
+            for line in wording.lesson(report.lessons[-1], report.unit):
+                click.echo(_styled(line), err=True)
+        if not self._is_terminal:
+            if report.done * 10 // report.total > (report.done - 1) * 10 // report.total:
+                tell(" ".join(wording.plain(wording.progress(report, 0)).split()))
+        elif not self._questions and (
+            not self._shown_at or not report.done or monotonic() - self._shown_at > 0.05
+        ):
+            self._shown_at = monotonic()
+            click.echo("\r\x1b[K" + _styled(wording.progress(report, _width() - 1)), err=True, nl=False)
+
+    async def confirm_ablation(self, estimate: Estimate) -> bool:
+        self._clear()
+        tell(wording.estimate_text(estimate))
+        return self._options.yes or await confirm("Go on?")
+
+    async def _run(self, work: Callable[[Runner], Awaitable[Report]]) -> Report:
+        bus = events.EventBus()
+        bus.subscribe(self._hear)
+        try:
+            async with running(
+                self._crew, self._options.for_engine(), bus, debug=self._options.debug
+            ) as opened:
+                return await work(opened[0])
+        finally:
+            self._clear()
+
+    def _hear(self, event: events.Event) -> None:
+        if isinstance(event, events.Warned | events.ModelRetried | events.Progress):
+            self._clear()
+            self._print_notice(event)
+        elif isinstance(event, events.StepPaused | events.StepResumed):
+            self._questions += 1 if isinstance(event, events.StepPaused) else -1
+
+    def _clear(self) -> None:
+        if self._is_terminal and not self._questions:
+            self._shown_at = 0
+            click.echo("\r\x1b[K", err=True, nl=False)
+
+    def _print(self, report: Report) -> None:
+        for line in wording.paragraphs(
+            wording.failures(report, _width(), _MOST_FAILURES),
+            wording.effects(report),
+            wording.curve(report),
+            wording.verdict(report),
+            [wording.summary(report)],
+        ):
+            click.echo(_styled(line))
+
+    def _fail(self, failure: Failure) -> int:
+        if self._as_json:
+            so_far = self._report.to_data() if self._report else {}
+            error = {"kind": failure.kind, "message": str(failure)}
+            print_json(so_far | {"score": None, "error": error}, indent=2)
+        report_error(failure)
+        if self._options.debug and failure.traceback:
+            tell(failure.traceback)
+        if self._report and self._report.scores.rows:
+            tell("Run the command again to go on from here.")
+        return exit_code(failure)
+
+
+def _width() -> int:
+    return min(shutil.get_terminal_size((110, 24)).columns, 160)
+
+
+def _styled(line: wording.Line) -> str:
+    return "".join(click.style(text, **_STYLES[tone]) for text, tone in line)

@@ -1,0 +1,243 @@
+"""What `eval`, `--ablate` and `train` share: the rows, the playbooks at the start, and scoring."""
+
+import asyncio
+import os
+from collections import Counter
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
+from contextlib import asynccontextmanager, closing, suppress
+from dataclasses import asdict, astuple, dataclass
+from decimal import Decimal
+from typing import Any, Literal
+
+from axcrew_tui.engine.ace.playbook import Playbook
+from axcrew_tui.engine.ace.traces import AgentCall, Traces, shortened
+from axcrew_tui.engine.config.definition import CrewDefinition, module_path
+from axcrew_tui.engine.data.columns import Columns, Row
+from axcrew_tui.engine.data.examples import without_answers
+from axcrew_tui.engine.data.ledger import Ledger, digest
+from axcrew_tui.engine.data.report import MOST_LISTED, Miss, Report, Scores
+from axcrew_tui.engine.data.rows import Data, Rows
+from axcrew_tui.engine.data.scoring import Metric, default_score, metric_score
+from axcrew_tui.engine.errors import CrewError, Failure
+from axcrew_tui.engine.events import Event, ModelCharged, Warned
+from axcrew_tui.engine.metrics import Metrics
+from axcrew_tui.engine.runner import Runner
+from axcrew_tui.engine.suggest import suggest
+from axcrew_tui.engine.threads import in_thread
+from axcrew_tui.engine.usage import Cost
+
+Playbooks = Mapping[str, Playbook]
+DEFAULT_CONCURRENCY = 4
+MOST_FAULTS_IN_A_ROW = 10
+_EVERY_ROW_WOULD_FAIL = ("config", "setup", "auth", "model_not_found", "approval", "internal")
+_NOT_THE_AGENTS_DOING = ("connection", "timeout", "rate_limit", "provider", "tool", "input")
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    data: Data
+    agent: str = ""  # empty: the crew's entry or stages
+    metric: Metric | None = None
+    concurrency: int | None = None
+    fresh: bool = False
+    on_progress: Callable[[Report], object] = lambda _: None
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    miss: Miss | None
+    cost: Cost
+    calls: list[AgentCall]  # for a teacher; empty where there is nothing to learn
+
+
+class Bench:
+    ledger: Ledger
+
+    def __init__(self, runner: Runner, job: Job) -> None:
+        if job.concurrency is not None and job.concurrency < 1:
+            raise CrewError("input", "The concurrency must be at least 1.")
+        self.runner, self.job, self.report = runner, job, Report()
+        crew, recipients = runner.crew, runner.recipients(runner.new_conversation(job.agent))
+        self.agents = crew.called_by([agent.name for agent in recipients], handoffs=True)
+        self.answerers = [recipients[-1].name]
+        for name in self.answerers:
+            self.answerers += [other for other in crew.agents[name].handoffs if other not in self.answerers]
+        settings = recipients[-1].config.ace.metric
+        self.metric = job.metric or _named_metric(crew, settings.metric_fn_name)
+        self.columns = Columns(
+            [agent.signature for agent in recipients],
+            [runner.agents[name].signature for name in self.answerers],
+            settings.primary_output_field or "",
+            has_metric=bool(self.metric),
+        )
+        if (primary := self.columns.primary) and primary not in self.columns.outputs:
+            message = f"ace.metric.primaryOutputField names '{primary}', which is no output."
+            raise CrewError("config", message, suggest(primary, self.columns.outputs))
+        self._endpoints = [runner.agents[name].endpoint for name in self.agents]
+        is_local = any(endpoint.provider.free for endpoint in self._endpoints)
+        self.concurrency = job.concurrency or (1 if is_local else DEFAULT_CONCURRENCY)
+        self._faults, self._has_answered = Counter[str](), set[str]()
+
+    @asynccontextmanager
+    async def opened(self, *purpose: object) -> AsyncIterator[None]:
+        """The progress file outlives the block only if the run is unfinished."""
+        job, columns, report = self.job, self.columns, self.report
+        self.playbooks = {name: await self.runner.agents[name].shelf.fetch() for name in self.agents}
+        is_file = isinstance(job.data, str | os.PathLike)  # a program's iterator may be bound to its thread
+        self.rows = await in_thread(lambda: Rows(job.data, columns)) if is_file else Rows(job.data, columns)
+        with closing(self.rows) as rows:
+            if not rows.scorable:
+                raise CrewError("input", f"No row has an expected output ({' or '.join(columns.outputs)}).")
+            if rows.other_columns and not self.metric:
+                self.warn(f"These columns name no field, and are ignored: {', '.join(rows.other_columns)}.")
+            self.runner = await in_thread(lambda: without_answers(self.runner, rows))
+            models = [(endpoint.label, endpoint.url) for endpoint in self._endpoints]
+            crew, prompts = crew_digest(self.runner.crew), prompts_digest(self.playbooks)
+            key = digest(purpose, crew, models, prompts, rows.digest, job.agent, self.metric)
+            self.ledger = Ledger(key, self.warn, fresh=job.fresh)
+            if spent := self.ledger.get("spent"):
+                report.cost, report.is_resumed = _cost_from(spent), True
+            report.unit, is_finished = rows.unit, False
+            try:
+                yield
+                is_finished = not report.is_declined
+            finally:
+                self.ledger.close(keep=not is_finished)
+
+    def warn(self, message: str) -> None:
+        if len(self.report.warnings) < MOST_LISTED:
+            self.report.warnings.append(message)
+        self.runner.events.emit(Warned("", "", "", message))
+
+    def begin(self, phase: str, total: int) -> None:
+        self.report.phase, self.report.done, self.report.total = phase, 0, total
+        self.job.on_progress(self.report)
+
+    async def advance(self) -> None:
+        self.report.done += 1
+        self.job.on_progress(self.report)
+        await asyncio.sleep(0)  # results from the progress file wait for nothing else
+
+    def charge(self, event: Event) -> None:
+        if type(event) is ModelCharged:
+            self.report.cost += event.cost
+            self.ledger.put("spent", astuple(self.report.cost))
+
+    async def score(self, indexes: Sequence[int], playbooks: Playbooks, scores: Scores) -> Scores:
+        async def add(index: int) -> None:
+            attempt = await self.attempt(index, playbooks)
+            scores.add(attempt.miss, attempt.cost)
+            await self.advance()
+
+        await self.each(indexes, add)
+        return scores
+
+    async def each(self, indexes: Iterable[int], work: Callable[[int], Awaitable[object]]) -> None:
+        """After an error no row starts, and those under way finish, as they are paid for."""
+        waiting, errors = iter(indexes), list[Exception]()
+
+        async def take_rows() -> None:
+            try:
+                while not errors and (index := next(waiting, None)) is not None:
+                    await work(index)
+            except Exception as error:
+                errors.append(error)
+
+        async with asyncio.TaskGroup() as group:
+            for _ in range(min(self.concurrency, len(self.rows))):
+                group.create_task(take_rows())
+        if errors:
+            raise errors[0]
+
+    async def attempt(self, index: int, playbooks: Playbooks) -> Attempt:
+        """A row runs once under the same prompts, unless it failed through no fault of the agent's."""
+        key = f"{prompts_digest(playbooks)}:{index}"
+        if saved := self.ledger.get(key):
+            calls = [AgentCall(**call) for call in saved["calls"]]
+            return Attempt(saved["miss"] and Miss(**saved["miss"]), _cost_from(saved["cost"]), calls)
+        row, traces, metrics = self.rows[index], Traces(("row",)), Metrics()
+        calls, outputs, score = [], dict[str, Any](), 0.0
+        try:
+            end = await self.runner.run(
+                self.runner.new_conversation(self.job.agent),
+                "",
+                row.inputs,
+                listeners=[traces.observe, metrics.observe, self.charge],
+                purpose="row",
+                playbooks=playbooks,
+            )
+            calls, failure = traces.by_task[end.task].calls, end.error
+            for call in calls:  # of each stage
+                outputs |= (call.outputs or {}) if "." not in call.step else {}
+            if not failure:
+                score = await self._judge(row, outputs)
+        except CrewError as error:
+            failure = error.failure
+        is_passing = self.weigh(failure, "agent")
+        if score == 1:
+            attempt = Attempt(None, metrics.total.cost, [])
+        else:
+            inputs, expected, rejected, got = map(
+                shortened, (row.inputs, row.expected, row.rejected, outputs)
+            )
+            miss = Miss(row.line, score, inputs, expected, rejected, got, failure.message if failure else "")
+            calls = [] if is_passing else [_shortened_call(call) for call in calls]
+            attempt = Attempt(miss, metrics.total.cost, calls)
+        if not is_passing:
+            self.ledger.put(key, asdict(attempt) | {"cost": astuple(attempt.cost)})
+        return attempt
+
+    def weigh(self, failure: Failure | None, who: Literal["agent", "teacher"]) -> bool:
+        """Raises for a fault that every row would hit. True for one that may be gone on another try."""
+        if failure is None:
+            self._faults[who] = 0
+            self._has_answered.add(who)
+            return False
+        budget = self.runner.options.budget
+        is_passing = failure.kind in _NOT_THE_AGENTS_DOING
+        self._faults[who] = self._faults[who] + 1 if is_passing else 0
+        if (
+            failure.kind in _EVERY_ROW_WOULD_FAIL
+            or (failure.kind == "limit" and budget.cap is not None and budget.spent >= budget.cap)
+            or (failure.kind == "connection" and who not in self._has_answered)
+        ):
+            raise CrewError(*astuple(failure))
+        if self._faults[who] >= MOST_FAULTS_IN_A_ROW:
+            message = f"Stopped after {MOST_FAULTS_IN_A_ROW} faults in a row. The last: {failure.message}"
+            raise CrewError(failure.kind, message, failure.hint)
+        return is_passing
+
+    async def _judge(self, row: Row, outputs: dict[str, Any]) -> float:
+        if not self.columns.can_score(row):
+            return 0  # a comment alone says that there is something to learn
+        if self.metric and (row.expected or row.rejected is None):
+            return await metric_score(self.metric, outputs, row.example)
+        return default_score(row.expected, row.rejected, outputs)
+
+
+def crew_digest(crew: CrewDefinition) -> str:
+    modules = []
+    for module in crew.config.modules:
+        with suppress(OSError):
+            modules.append(module_path(crew.folder, module).read_bytes().hex())
+    return digest(crew.config.model_dump(warnings=False), modules)
+
+
+def prompts_digest(playbooks: Playbooks) -> str:
+    return digest({name: playbook.prompt for name, playbook in playbooks.items()})
+
+
+def _named_metric(crew: CrewDefinition, name: str | None) -> Metric | None:
+    if name and name not in crew.functions:
+        message = f"ace.metric.metricFnName names '{name}', which is no function of the crew."
+        raise CrewError("config", message, suggest(name, crew.functions))
+    return crew.functions[name] if name else None
+
+
+def _cost_from(saved: list[Any]) -> Cost:
+    return Cost(Decimal(saved[0]), Decimal(saved[1]), saved[2])
+
+
+def _shortened_call(call: AgentCall) -> AgentCall:
+    call.inputs = shortened(call.inputs)
+    return call

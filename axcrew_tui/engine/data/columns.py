@@ -1,0 +1,107 @@
+"""What a row may hold for some agents, and the row that a record makes."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from axcrew_tui.engine.data.formats import Record, column_key
+from axcrew_tui.engine.inputs import plan_inputs
+from axcrew_tui.engine.signature import Field, FieldError, Signature
+from axcrew_tui.engine.signature.values import validate
+
+COMMENT, REJECTED = "_comment", "_rejected"
+_REJECTED_FIELD = Field(REJECTED, "object")
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    line: int
+    inputs: dict[str, Any]
+    expected: dict[str, Any]
+    rejected: dict[str, Any] | None
+    comment: str
+    others: dict[str, Any]  # columns that only a metric function sees
+
+    @property
+    def example(self) -> dict[str, Any]:
+        reserved = {COMMENT: self.comment, REJECTED: self.rejected}
+        return self.others | self.inputs | self.expected | {k: v for k, v in reserved.items() if v}
+
+
+class Columns:
+    def __init__(
+        self, stages: Sequence[Signature], answerers: Sequence[Signature], primary: str, *, has_metric: bool
+    ) -> None:
+        """What an earlier stage writes is an expected output, so it can never go in as an input."""
+        self.inputs = {field.name: field for field in plan_inputs(stages, [], has_message=False).open_fields}
+        self.outputs = {
+            field.name: field
+            for signature in (*reversed(answerers), *stages)
+            for field in signature.outputs
+            if not field.internal and field.name not in self.inputs
+        }
+        self.primary, self.has_metric = "" if has_metric else primary, has_metric
+        self.names = [*self.inputs, *self.outputs, COMMENT, REJECTED]
+        self._by_key = {column_key(name): name for name in self.names}
+
+    def can_score(self, row: Row) -> bool:
+        return self.has_metric or bool(row.expected) or row.rejected is not None
+
+    def row(self, record: Record, folder: Path) -> Row:
+        """Raises FieldError."""
+        if record.problem or not isinstance(record.values, Mapping):
+            raise FieldError(record.problem or "A row must be an object, keyed by the fields.")
+        values, others = self._sorted_out(record)
+        given = {
+            name: _located(values[name], folder, field.array) if field.is_media else values[name]
+            for name, field in self.inputs.items()
+            if name in values
+        }
+        typed = validate(tuple(self.inputs.values()), given, "user")
+        wanted = {name: value for name, value in values.items() if name in self.outputs or name == REJECTED}
+        expected = validate((*self.outputs.values(), _REJECTED_FIELD), wanted, "example")
+        rejected = expected.pop(REJECTED, None)
+        if self.primary:
+            expected = {name: value for name, value in expected.items() if name == self.primary}
+            if rejected and self.primary in rejected:
+                rejected = {self.primary: rejected[self.primary]}
+        # An attachment stays a path until its row runs.
+        inputs = typed | {name: value for name, value in given.items() if _are_paths(value)}
+        row = Row(record.line, inputs, expected, rejected, str(values.get(COMMENT, "")).strip(), others)
+        if not (self.can_score(row) or row.comment):
+            raise FieldError(f"It has no expected output ({self.primary or ' or '.join(self.outputs)}).")
+        return row
+
+    def _sorted_out(self, record: Record) -> tuple[dict[str, Any], dict[str, Any]]:
+        values: dict[str, Any] = {}
+        others: dict[str, Any] = {}
+        for key, value in record.values.items():
+            name = key if key in self.names else self._by_key.get(column_key(key))
+            if name is None:
+                others[str(key)] = value
+            elif name in values:
+                raise FieldError(f"It has two values for '{name}'.")
+            elif value is not None and not (isinstance(value, str) and not value.strip()):
+                values[name] = value
+                field = self.inputs.get(name) or self.outputs.get(name)
+                is_unclear = record.may_group_by_dots and re.fullmatch(r"[+-]?[1-9]\d{0,2}\.\d{3}", value)
+                if is_unclear and field and field.type == "number":
+                    readings = f"{value.replace('.', '')} or {value}0"
+                    raise FieldError(f"'{name}' is ambiguous: write {readings}, not {value}.")
+        return values, others
+
+
+def _located(value: Any, folder: Path, is_array: bool = False) -> Any:
+    if is_array and isinstance(value, str):
+        value = validate((Field("paths", array=True),), {"paths": value}, "user")["paths"]
+    if isinstance(value, list):
+        return [_located(item, folder) for item in value]
+    if isinstance(value, str | Path) and not re.match(r"(?i)\s*(https?://|data:|[{\[])", str(value)):
+        return folder / Path(str(value).strip()).expanduser()
+    return value
+
+
+def _are_paths(value: Any) -> bool:
+    return all(isinstance(item, Path) for item in (value if value and isinstance(value, list) else [value]))

@@ -1,0 +1,37 @@
+"""An agent's `examples` are in its prompt, so those that give a row's answer away are left out."""
+
+from collections.abc import Iterable, Mapping
+from copy import copy
+from typing import Any
+
+from axcrew_tui.engine.agent import Agent
+from axcrew_tui.engine.data.columns import Row
+from axcrew_tui.engine.data.scoring import canonical
+from axcrew_tui.engine.runner import Runner
+from axcrew_tui.engine.signature.values import validate
+
+
+def without_answers(runner: Runner, rows: Iterable[Row]) -> Runner:
+    """It shares the connections, the events and the budget of `runner`."""
+    agents = [agent for agent in runner.agents.values() if agent.config.examples]
+    if not agents:
+        return runner
+    unseen = {agent: {_question(agent, _typed(agent, x)) for x in agent.config.examples} for agent in agents}
+    for row in rows:
+        for agent in agents:
+            unseen[agent].discard(_question(agent, row.inputs | row.expected))
+    blind = copy(runner)
+    blind.agents = dict(runner.agents)
+    for agent in agents:
+        kept = [x for x in agent.config.examples if _question(agent, _typed(agent, x)) in unseen[agent]]
+        config = agent.config.model_copy(update={"examples": kept})
+        blind.agents[agent.name] = Agent(config, runner.crew, runner.resolve)
+    return blind
+
+
+def _typed(agent: Agent, example: Mapping[str, Any]) -> dict[str, Any]:
+    return validate(agent.signature.inputs + agent.signature.outputs, example, "example")
+
+
+def _question(agent: Agent, values: Mapping[str, Any]) -> str:
+    return canonical([values.get(field.name) for field in agent.signature.inputs if not field.is_media])

@@ -1,0 +1,89 @@
+"""Rows that have all been checked. They wait in a temporary file, so that memory stays flat."""
+
+import json
+import os
+import tempfile
+from array import array
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import astuple
+from hashlib import blake2b
+from pathlib import Path
+from typing import Any
+
+from axcrew_tui.engine.data.columns import Columns, Row
+from axcrew_tui.engine.data.formats import Record, read_records
+from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.signature import FieldError
+
+Data = str | os.PathLike[str] | Iterable[Mapping[str, Any]]
+_MOST_PROBLEMS = 10
+
+
+class Rows:
+    def __init__(self, data: Data, columns: Columns) -> None:
+        """Raises with the rows that are bad."""
+        self.path = Path(os.path.expanduser(data)) if isinstance(data, str | os.PathLike) else None  # noqa: PTH111
+        self.unit = "line" if self.path else "row"
+        self.scorable = array("L")  # the others have only a comment
+        self.other_columns: dict[str, None] = {}
+        self._offsets, self._hash = array("Q"), blake2b(digest_size=16)
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        records = (
+            read_records(self.path, columns.names)
+            if self.path
+            else (Record(number, values) for number, values in enumerate(data, 1))  # type: ignore[arg-type]
+        )
+        try:
+            self._fill(records, columns)
+        except BaseException:
+            self.close()
+            raise
+
+    def __len__(self) -> int:
+        return len(self._offsets)
+
+    def __getitem__(self, index: int) -> Row:
+        self._file.seek(self._offsets[index])
+        return Row(*json.loads(self._file.readline()))
+
+    def __iter__(self) -> Iterator[Row]:
+        return (self[index] for index in range(len(self)))
+
+    @property
+    def name(self) -> str:
+        return self.path.name if self.path else "examples"
+
+    @property
+    def digest(self) -> str:
+        return self._hash.hexdigest()
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _fill(self, records: Iterable[Record], columns: Columns) -> None:
+        folder = self.path.absolute().parent if self.path else Path.cwd()
+        problems, bad = [], 0
+        for record in records:
+            try:
+                row = columns.row(record, folder)
+            except FieldError as error:
+                bad += 1
+                if bad <= _MOST_PROBLEMS:
+                    problems.append(f"{self.unit} {record.line}: {error}")
+                continue
+            if columns.can_score(row):
+                self.scorable.append(len(self))
+            if len(self.other_columns) < _MOST_PROBLEMS:
+                self.other_columns |= dict.fromkeys(row.others)
+            line = json.dumps(astuple(row), default=str).encode() + b"\n"
+            self._offsets.append(self._file.tell())
+            self._file.write(line)
+            self._hash.update(line)
+        source = self.path or "The data"
+        if bad:
+            rest = [f"And {bad - len(problems):,} more."] * (bad > len(problems))
+            heading = f"{source} has {bad:,} bad row{'s' * (bad > 1)}, so nothing was run."
+            fields = f"Inputs: {', '.join(columns.inputs)}. Outputs: {', '.join(columns.outputs)}."
+            raise CrewError("input", "\n  ".join([heading, *problems, *rest]), fields)
+        if not len(self):
+            raise CrewError("input", f"{source} has no rows.")

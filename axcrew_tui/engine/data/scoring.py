@@ -1,0 +1,52 @@
+"""How well an answer fits a row, from 0 to 1."""
+
+import json
+from collections.abc import Callable, Mapping
+from decimal import Decimal, InvalidOperation
+from numbers import Real
+from typing import Any
+
+from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.state import copy_of
+from axcrew_tui.engine.threads import call_function
+
+Metric = Callable[[dict[str, Any], dict[str, Any]], Any]
+
+
+def canonical(value: Any) -> str:
+    """The same for two values that match: case and outer spaces are ignored, and numbers go by value."""
+    if isinstance(value, Mapping):
+        return json.dumps({key: canonical(item) for key, item in value.items()}, sort_keys=True)
+    if isinstance(value, list):
+        return json.dumps([canonical(item) for item in value])
+    if value is None:
+        return ""
+    text = str(value).strip().casefold()
+    try:
+        number = Decimal(text)
+    except InvalidOperation:
+        return text
+    is_plain = number.is_finite() and abs(number.adjusted()) < 400 and len(text) < 400
+    return str(number.as_integer_ratio()) if is_plain else text
+
+
+def mismatches(wanted: Mapping[str, Any], prediction: Mapping[str, Any]) -> list[str]:
+    return [name for name, value in wanted.items() if canonical(value) != canonical(prediction.get(name))]
+
+
+def default_score(
+    expected: Mapping[str, Any], rejected: Mapping[str, Any] | None, prediction: Mapping[str, Any]
+) -> float:
+    if expected:
+        return 1 - len(mismatches(expected, prediction)) / len(expected)
+    return float(not rejected or bool(mismatches(rejected, prediction)))
+
+
+async def metric_score(metric: Metric, prediction: dict[str, Any], example: dict[str, Any]) -> float:
+    try:
+        score = await call_function(metric, copy_of(prediction), copy_of(example))
+    except Exception as error:
+        raise CrewError("tool", f"The metric failed: {type(error).__name__}: {error}") from error
+    if not (isinstance(score, Real | Decimal) and 0 <= float(score) <= 1):
+        raise CrewError("tool", f"The metric must return a number from 0 to 1, not {score!r:.60}.")
+    return float(score)

@@ -1,0 +1,174 @@
+"""`train`: lessons from the rows that miss, kept only if the held-out rows score no worse."""
+
+import json
+from array import array
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from axcrew_tui.engine.ace.changes import Change, Source, change_between
+from axcrew_tui.engine.ace.merge import Draft
+from axcrew_tui.engine.ace.playbook import Playbook
+from axcrew_tui.engine.ace.teacher import Teacher
+from axcrew_tui.engine.ace.traces import AgentCall, shortened
+from axcrew_tui.engine.agent import Agent
+from axcrew_tui.engine.data.bench import Attempt, Bench, Job, prompts_digest
+from axcrew_tui.engine.data.columns import Row
+from axcrew_tui.engine.data.ledger import digest
+from axcrew_tui.engine.data.rebase import rebase
+from axcrew_tui.engine.data.report import MOST_LISTED, Epoch, Report, RowLesson, Scores
+from axcrew_tui.engine.data.rows import Rows
+from axcrew_tui.engine.data.scoring import canonical
+from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.loop import AgentLoop
+from axcrew_tui.engine.runner import Runner
+from axcrew_tui.engine.step import Step
+
+DEFAULT_VALIDATION = 0.2
+
+
+async def train(
+    runner: Runner, job: Job, epochs: int | None = None, validation: float = DEFAULT_VALIDATION
+) -> Report:
+    if not 0 <= validation < 1 or (epochs is not None and epochs < 1):
+        raise CrewError("input", "Training takes at least 1 epoch, and a validation share from 0 to under 1.")
+    bench = Bench(runner, job)
+    candidates = [job.agent] if job.agent else bench.answerers
+    students = [name for name in candidates if runner.agents[name].config.ace.enabled]
+    if not students:
+        raise CrewError("input", f"{candidates[0]} has learning turned off (ace.enabled).")
+    for name in students:
+        if not runner.agents[name].shelf.is_saved:
+            bench.warn(f"{name} has autoPersist off, so what it learns is not saved.")
+    async with bench.opened("train", validation):
+        await _Training(bench, students, validation).run(
+            epochs or runner.agents[students[0]].config.ace.options.max_epochs
+        )
+    return bench.report
+
+
+def split(rows: Rows, share: float) -> tuple[Sequence[int], Sequence[int]]:
+    """The training rows and the held-out ones. It goes by their inputs, so repeats stay on one side."""
+    marks = array("Q", (int(digest(canonical(row.inputs))[:16], 16) for row in rows))
+    distinct = sorted({marks[index] for index in rows.scorable})
+    wanted = max(round(len(distinct) * share), 1) if share else 0
+    held = set(distinct[: min(wanted, len(set(marks)) - 1)])
+    return (
+        array("L", (index for index, mark in enumerate(marks) if mark not in held)),
+        array("L", (index for index in rows.scorable if marks[index] in held)),
+    )
+
+
+class _Training:
+    def __init__(self, bench: Bench, students: list[str], validation: float) -> None:
+        self._bench, self._report, self._students = bench, bench.report, students
+        self._playbooks: dict[str, Playbook] = bench.playbooks
+        self._taught, self._held_out = split(bench.rows, validation)
+        if not self._held_out:
+            bench.warn("No row is held out, so the playbook is judged on the rows that it learns from.")
+            self._held_out = bench.rows.scorable
+
+    async def run(self, epochs: int) -> None:
+        report = self._report
+        await self._validate(0, None, report.scores)
+        best_epoch, best = 0, self._playbooks
+        for epoch in range(1, epochs + 1):
+            before = self._playbooks
+            self._bench.begin(f"Learning, epoch {epoch} of {epochs}", len(self._taught))
+            scores = await self._validate(epoch, await self._learn(epoch), Scores())
+            if self._playbooks is not before and scores.score >= report.score:
+                best_epoch, best, report.scores = epoch, self._playbooks, scores
+            if prompts_digest(self._playbooks) == prompts_digest(before):
+                break  # another epoch would be the same
+        await self._keep(best)
+        report.best_epoch = best_epoch
+
+    async def _validate(self, epoch: int, training: float | None, scores: Scores) -> Scores:
+        self._bench.begin("Scoring the held-out rows", len(self._held_out))
+        await self._bench.score(self._held_out, self._playbooks, scores)
+        bullets = sum(1 for name in self._students for _ in self._playbooks[name].bullets())
+        self._report.curve.append(Epoch(epoch, training, scores.score, bullets))
+        return scores
+
+    async def _learn(self, epoch: int) -> float | None:
+        """Rows run side by side and lessons one by one. Returns their score before their lessons."""
+        bench, scores, attempts = self._bench, Scores(), dict[int, Attempt]()
+
+        async def attempt(index: int) -> None:
+            attempts[index] = await bench.attempt(index, self._playbooks)
+
+        for start in range(0, len(self._taught), bench.concurrency):
+            batch, tried_with = self._taught[start : start + bench.concurrency], self._playbooks
+            await bench.each(batch, attempt)
+            for index in batch:
+                if attempts[index].calls and self._playbooks is not tried_with:
+                    await attempt(index)  # a lesson since may have mended it
+                result, row = attempts.pop(index), bench.rows[index]
+                if bench.columns.can_score(row):
+                    scores.add(result.miss, result.cost)
+                await self._teach(epoch, row, result.calls, index)
+                await bench.advance()
+        return scores.score if scores.rows else None
+
+    async def _teach(self, epoch: int, row: Row, calls: list[AgentCall], index: int) -> None:
+        bench, report = self._bench, self._report
+        name = bench.job.agent or next((call.agent for call in reversed(calls) if "." not in call.step), "")
+        own = [call for call in calls if call.agent == name]
+        if not own or name not in self._students:
+            return
+        student, key = bench.runner.agents[name], f"{prompts_digest(self._playbooks)}:{index}:{epoch}"
+        lesson = bench.ledger.get(key) or await self._ask_teacher(student, row, own, key)
+        if "error" in lesson:
+            report.skipped_lessons += 1
+            bench.warn(f"The lesson of {report.unit} {row.line} was skipped: {lesson['error']}")
+            return
+        change = Change.model_validate(lesson["change"])
+        if change.edits:
+            draft = Draft(self._playbooks[name], student.shelf.options, change.source)
+            rebase(change.edits, draft)
+            self._playbooks = self._playbooks | {name: draft.playbook}
+        report.lesson_count += 1
+        told = RowLesson(row.line, name, lesson["diagnosis"], change.lines(), change.notes)
+        report.lessons = [*report.lessons, told][-MOST_LISTED:]
+
+    async def _ask_teacher(
+        self, student: Agent, row: Row, calls: list[AgentCall], key: str
+    ) -> dict[str, Any]:
+        bench, playbook, feedback = self._bench, self._playbooks[student.name], _feedback(row)
+        source = Source(by="training", comment=f"{bench.rows.name}, {bench.rows.unit} {row.line}: {feedback}")
+        lesson: dict[str, Any] = {}
+
+        async def work(loop: AgentLoop, root: Step) -> dict[str, Any]:
+            proposal = await Teacher(bench.runner, loop, root).propose(
+                student, playbook, calls, False, feedback
+            )
+            draft = Draft(playbook, student.shelf.options, source)
+            proposal.apply_to(draft)
+            draft.keep_budget()
+            change = change_between(playbook, draft.playbook, source, draft.notes, draft.pruned)
+            lesson.update(diagnosis=proposal.diagnosis, change=change.model_dump(mode="json", by_alias=True))
+            return {}
+
+        conversation = bench.runner.new_conversation()
+        end = await bench.runner.perform(
+            work, conversation, student.name, feedback, {}, "lesson", [bench.charge]
+        )
+        if end.error:
+            lesson = {"error": end.error.message}
+        if not bench.weigh(end.error, "teacher"):
+            bench.ledger.put(key, lesson)
+        return lesson
+
+    async def _keep(self, playbooks: dict[str, Playbook]) -> None:
+        bench = self._bench
+        source = Source(by="training", comment=f"Trained on {bench.rows.name}")
+        for name in self._students:
+            if edits := change_between(bench.playbooks[name], playbooks[name], source).edits:
+                change = await bench.runner.agents[name].shelf.change(partial(rebase, edits), source)
+                self._report.changes[name] = change
+
+
+def _feedback(row: Row) -> str:
+    expected = json.dumps(shortened(row.expected), ensure_ascii=False)
+    parts = [row.comment, f"The right answer is {expected}." if row.expected else ""]
+    return " ".join(filter(None, parts)) or "The answer was not good enough."
