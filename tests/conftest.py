@@ -12,6 +12,7 @@ from axcrew_tui.engine.metrics import Metrics
 from axcrew_tui.engine.models import client
 from axcrew_tui.engine.runner import Runner, RunOptions
 from tests.support.provider import ScriptedProvider
+from tests.support.teaching import Classroom
 
 contacted = []
 
@@ -139,3 +140,8 @@ def command():
         )
 
     return run
+
+
+@pytest.fixture
+def classroom(provider):
+    return Classroom(provider)

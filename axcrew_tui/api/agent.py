@@ -1,5 +1,7 @@
 """One agent of a crew, from Python."""
 
+import json
+import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -7,10 +9,16 @@ from typing import TYPE_CHECKING, Any
 from axcrew_tui.api.callbacks import Callback
 from axcrew_tui.api.messages import from_dicts, to_dict
 from axcrew_tui.api.results import Chunk, Result
+from axcrew_tui.engine.ace.changes import Change
+from axcrew_tui.engine.ace.feedback import Outcome
+from axcrew_tui.engine.ace.rating import Rating
+from axcrew_tui.engine.ace.shelf import parse_playbook
+from axcrew_tui.engine.ace.traces import AgentCall, Trace
 from axcrew_tui.engine.conversation import MAIN
 from axcrew_tui.engine.errors import CrewError
-from axcrew_tui.engine.events import Event, StepStarted, TaskFinished
-from axcrew_tui.engine.state import State
+from axcrew_tui.engine.events import Event, StepStarted, TaskFinished, TaskStarted
+from axcrew_tui.engine.signature import parse_signature
+from axcrew_tui.engine.state import State, snapshot
 
 if TYPE_CHECKING:
     from axcrew_tui.api.crew import Crew
@@ -90,3 +98,36 @@ class CrewAgent:
 
     def forward_sync(self, inputs: Mapping[str, Any] | str, *, on_stream: OnStream | None = None) -> Result:
         return self._crew.sync(self.forward(inputs, on_stream=on_stream))
+
+    def get_playbook(self) -> dict[str, Any]:
+        """In ax-crew's file format."""
+        return self._crew.shelf(self.name).load().to_data()
+
+    def apply_playbook(self, playbook: Mapping[str, Any]) -> None:
+        """Use this playbook from now on. It is saved with the next lesson, or by `save_playbook`."""
+        self._crew.shelf(self.name).hold(parse_playbook(playbook, "The playbook"))
+
+    async def save_playbook(self) -> None:
+        await self._crew.shelf(self.name).save()
+
+    async def undo(self) -> Change:
+        """Take back the playbook's latest change."""
+        return await self._crew.shelf(self.name).undo()
+
+    async def apply_online_update(
+        self,
+        example: Mapping[str, Any],
+        prediction: Mapping[str, Any],
+        feedback: str = "",
+        *,
+        good: bool | None = None,
+    ) -> Outcome:
+        """Learn from one answer. Outputs in `example` are what was expected."""
+        outputs = {field.name for field in parse_signature(self.signature).outputs}
+        inputs = {name: snapshot(value) for name, value in example.items() if name not in outputs}
+        if expected := {name: snapshot(value) for name, value in example.items() if name in outputs}:
+            feedback = f"{feedback}\nExpected: {json.dumps(expected, ensure_ascii=False)}".strip()
+        task = prediction.task_id if isinstance(prediction, Result) else ""
+        call = AgentCall("1", self.name, inputs, outputs=snapshot(dict(prediction)))
+        trace = Trace(TaskStarted(task, "", self.name, "", "", inputs, time.time()), [call])
+        return await self._crew.learn_from(trace, Rating(task, good, feedback, strategy="primary"))

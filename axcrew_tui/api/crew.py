@@ -13,9 +13,12 @@ from typing import Any, Self, TypeVar
 
 from axcrew_tui.api.agent import CrewAgent, OnStream
 from axcrew_tui.api.callbacks import Callback
-from axcrew_tui.api.involvement import Involvement
 from axcrew_tui.api.loops import BackgroundLoop, Runners
 from axcrew_tui.api.results import AnswerStream, Result
+from axcrew_tui.engine.ace.feedback import Outcome, learn
+from axcrew_tui.engine.ace.rating import Rating, Strategy
+from axcrew_tui.engine.ace.shelf import Shelf
+from axcrew_tui.engine.ace.traces import Trace, Traces
 from axcrew_tui.engine.approval import Answer, ApprovalRequest
 from axcrew_tui.engine.config.discovery import resolve_crew
 from axcrew_tui.engine.config.loader import load_crew
@@ -77,7 +80,7 @@ class Crew:
             source if isinstance(source, Mapping) else resolve_crew(str(source)), functions
         )
         self.agents: dict[str, CrewAgent] = {}
-        self.metrics, self._involvement, self._events = Metrics(), Involvement(), EventBus()
+        self.metrics, self._traces, self._events = Metrics(), Traces(), EventBus()
         self._options = RunOptions(
             ModelChoice(model, api_url, api_key_name).checked(),
             Budget(None if max_cost is None else Decimal(str(max_cost))),
@@ -89,12 +92,12 @@ class Crew:
         self._background: BackgroundLoop | None = None
         self._starting_background = threading.Lock()
 
-        unopened = Runner(self.definition, self._options, self._events)
+        self._unopened = unopened = Runner(self.definition, self._options, self._events)
         self._conversation = unopened.new_conversation()
         for warning in unopened.warnings(keys=False):
             warnings.warn(f"{self.definition.name}: {warning}", stacklevel=2)
         debug_log = debug_logger(self.definition, write_to_stderr, everything=debug)
-        for listener in (self.metrics.observe, self._involvement.observe, debug_log, _log_warning):
+        for listener in (self.metrics.observe, self._traces.observe, debug_log, _log_warning):
             self._events.subscribe(listener)
         self._stop_telemetry = start_telemetry(
             self._events, unopened.variables, tracer, meter, capture_content
@@ -148,7 +151,7 @@ class Crew:
     async def add_agents_to_crew(self, names: Iterable[str]) -> dict[str, CrewAgent]:
         """These agents in any order, with all whom they call or hand off to."""
         for name in self.definition.called_by([names] if isinstance(names, str) else names, handoffs=True):
-            self.agents.setdefault(name, CrewAgent(self, name))
+            await self._add(name)
         return self.agents
 
     async def add_agent(self, name: str) -> CrewAgent:
@@ -156,7 +159,14 @@ class Crew:
         if missing := [other for other in self.definition.agent(name).agents if other not in self.agents]:
             hint = "Add them first, or use add_agents_to_crew."
             raise CrewError("input", f"{name} calls agents that are not added: {', '.join(missing)}.", hint)
-        return self.agents.setdefault(name, CrewAgent(self, name))
+        return await self._add(name)
+
+    async def _add(self, name: str) -> CrewAgent:
+        if name not in self.agents:
+            self.agents[name] = CrewAgent(self, name)
+            if self.definition.agents[name].ace.persistence.on_load:
+                await self.shelf(name).fetch()
+        return self.agents[name]
 
     async def send(
         self, message: str = "", inputs: Mapping[str, Any] | None = None, *, on_stream: OnStream | None = None
@@ -175,6 +185,12 @@ class Crew:
         """Make `send` forget the history and the active agent. The state stays."""
         self._conversation = self.fresh_conversation("")
 
+    async def runner(self) -> Runner:
+        return await self._runners.current()
+
+    def shelf(self, agent: str) -> Shelf:
+        return self._unopened.agents[agent].shelf
+
     def fresh_conversation(self, agent: str) -> Conversation:
         return Conversation(self.state, agent, functions=self._conversation.functions)
 
@@ -191,7 +207,7 @@ class Crew:
         listeners = [each for each in (callback and AnswerStream(callback), listener) if each]
         limits = self.definition.config.limits
         limits = limits if max_turns is None else limits.model_copy(update={"max_turns": max_turns})
-        runner = await self._runners.current()
+        runner = await self.runner()
         end = await runner.run(conversation, message, inputs, listeners=listeners, limits=limits)
         if callback:
             await callback.finish()
@@ -208,10 +224,45 @@ class Crew:
         self.metrics.reset()
 
     def get_task_agent_involvement(self, task_id: str) -> dict[str, Any] | None:
-        return self._involvement.tasks.get(task_id)
+        if (trace := self._traces.by_task.get(task_id)) is None:
+            return None
+        started = trace.started
+        return {
+            "taskId": task_id,
+            "rootAgent": started.agent,
+            "involvedAgents": list(dict.fromkeys(call.agent for call in trace.calls)),
+            "taskInput": trace.calls[0].inputs if trace.calls else started.inputs,
+            "results": {call.agent: call.outputs for call in trace.calls if call.outputs},
+            "startTime": started.at * 1000,
+            "endTime": (started.at + trace.finished.seconds) * 1000 if trace.finished else None,
+        }
 
     def cleanup_old_executions(self, max_age_ms: float = 3_600_000) -> None:
-        self._involvement.forget_older_than(max_age_ms)
+        self._traces.forget_older_than(max_age_ms / 1000)
+
+    async def apply_task_feedback(
+        self,
+        task_id: str,
+        feedback: str = "",
+        *,
+        strategy: Strategy = "weighted",
+        good: bool | None = None,
+        step: str = "",
+    ) -> Outcome:
+        """Teach the agents of that task. `good` is the thumb, and `step` names a sub-agent's answer."""
+        if task_id not in self._traces.by_task:
+            raise CrewError(
+                "input", f"This crew remembers no task '{task_id}'.", "Pass the task_id of a result."
+            )
+        return await self.learn_from(
+            self._traces.by_task[task_id], Rating(task_id, good, feedback, step, strategy)
+        )
+
+    async def learn_from(self, trace: Trace, rating: Rating) -> Outcome:
+        outcome = await learn(await self.runner(), trace, rating)
+        if outcome.error:
+            raise CrewError.of(outcome.error)
+        return outcome
 
     def open_app(self) -> None:
         """Open the terminal app on this crew, with its functions and a copy of its state."""

@@ -20,7 +20,7 @@ class Result(dict[str, Any]):
 
     def __init__(self, end: TaskFinished) -> None:
         if error := end.error:
-            raised = CrewError(error.kind, error.message, error.hint, error.traceback)
+            raised = CrewError.of(error)
             raised.task_id = end.task
             raise raised
         super().__init__(end.outputs)

@@ -15,7 +15,7 @@ def new_id() -> str:
     return os.urandom(6).hex()
 
 
-@dataclass(slots=True, weakref_slot=True)
+@dataclass(slots=True)
 class Conversation:
     state: State
     active_agent: str = ""  # empty: the crew's stages or entry

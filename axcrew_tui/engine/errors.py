@@ -50,3 +50,7 @@ class CrewError(Exception):
     @property
     def kind(self) -> ErrorKind:
         return self.failure.kind
+
+    @staticmethod
+    def of(failure: Failure) -> "CrewError":
+        return CrewError(failure.kind, failure.message, failure.hint, failure.traceback)

@@ -31,9 +31,16 @@ class Activity:
         match event:
             case events.OutputDelta():
                 pass
-            case events.TaskStarted():
+            case events.TaskStarted(purpose="message" | "again"):
                 self._start_task(event.task)
-                self.last_request = event.message, event.inputs
+                self._is_aside = event.purpose == "again"
+                if not self._is_aside:
+                    self.last_request = event.message, event.inputs
+            case events.ModelCharged() if event.task != self.task_id:  # a lesson, or a row of data
+                if event.usage:
+                    self.recent_calls.append((event.agent, event.usage.total))
+            case events.Event() if event.task not in ("", self.task_id):
+                pass
             case events.StepStarted(kind="agent"):
                 self.working[event.agent] += 1
                 self._agents[event.step] = event.agent
@@ -49,11 +56,12 @@ class Activity:
                 self.task_cost += event.cost
                 if event.usage:
                     self.recent_calls.append((event.agent, event.usage.total))
-            case events.StateChanged():
+            case events.StateChanged() if not (event.task and self._is_aside):
                 self.writes[event.key] = Write(event.agent, event.step, event.task or self.task_id)
 
     def _start_task(self, task: str) -> None:
         self.task_id, self.task_cost = task, Cost()
+        self._is_aside = False
         self.working: Counter[str] = Counter()
         self.visited: set[str] = set()
         self.edges: set[tuple[str, str]] = set()  # the calls and handoffs of the latest task

@@ -1,9 +1,9 @@
 """The one screen: it composes the panes and routes between them and the open crew."""
 
 import asyncio
-from collections.abc import Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 from textual import events, on, work
 from textual.app import ComposeResult
@@ -24,6 +24,7 @@ from axcrew_tui.ui.clipboard import copy_text
 from axcrew_tui.ui.commands import COMMANDS, Command
 from axcrew_tui.ui.composer import Composer
 from axcrew_tui.ui.layout import PaneLayout
+from axcrew_tui.ui.learning import Learning
 from axcrew_tui.ui.model_setup import ModelSetup
 from axcrew_tui.ui.panes.chat import ChatPane
 from axcrew_tui.ui.panes.chat.welcome import Welcome
@@ -36,6 +37,8 @@ from axcrew_tui.ui.panes.state import StatePane
 from axcrew_tui.ui.sending import Sender
 from axcrew_tui.ui.session import Session
 from axcrew_tui.ui.transcript import Transcript
+from axcrew_tui.ui.transcript.lessons import LessonCard
+from axcrew_tui.ui.transcript.steps import AgentCall
 
 
 class MainScreen(Screen[None]):
@@ -61,6 +64,7 @@ class MainScreen(Screen[None]):
         self._panes = PaneLayout(
             self.chat, [self._crews, FlowPane(session)], right, [self._setup_line, self.composer]
         )
+        self._learnings: dict[Session, Learning] = {}
         self._prepared: object = None  # the runner whose models are being made ready
 
     def compose(self) -> ComposeResult:
@@ -143,7 +147,13 @@ class MainScreen(Screen[None]):
         self._start_job(session, self._send(session, message, inputs, always_form))
 
     def _start_job(self, session: Session, job: Coroutine[Any, Any, None]) -> None:
-        session.job = asyncio.create_task(job)
+        async def reported() -> None:
+            try:
+                await job
+            except Exception as error:
+                self.report(CrewError.of(failure_of(error)), session)
+
+        session.job = asyncio.create_task(reported())
         session.job.add_done_callback(lambda _: self.call_later(self.redraw))
         self._panes.bring_forward(self.chat)
         self.redraw()
@@ -164,9 +174,6 @@ class MainScreen(Screen[None]):
             )
             if request:
                 await session.runner.run(session.conversation, *request)
-        except Exception as error:
-            failure = failure_of(error)
-            self.report(CrewError(failure.kind, failure.message, failure.hint), session)
         finally:
             if session.activity.task_id == task_before and inputs is None and self.is_running:
                 self.composer.restore(message)
@@ -283,11 +290,86 @@ class MainScreen(Screen[None]):
         except CrewError as error:
             self.report(error)
 
+    # Learning
+
+    def _learning(self, session: Session) -> Learning:
+        if session not in self._learnings:
+            chat = self.chat.transcript_of(session)
+            self._learnings[session] = Learning(self.app, session, chat, self._playbook.redraw)
+        return self._learnings[session]
+
+    @work
+    async def _when_started(self, act: Callable[[], Awaitable[None]]) -> None:
+        """Do something that needs the crew trusted and its modules imported."""
+        session = self.session
+        try:
+            if session.crew and await self._sender.start(session):
+                await act()
+        except CrewError as error:
+            self.report(error, session)
+
+    @on(Transcript.Pressed)
+    def _pressed(self, event: Transcript.Pressed) -> None:
+        if event.action in ("good", "bad"):
+            self._rate(
+                event.action == "good", None, event.entry if isinstance(event.entry, AgentCall) else None
+            )
+        else:
+            self._act_on_lesson(event.action, event.entry if isinstance(event.entry, LessonCard) else None)
+
+    def _rate(self, is_good: bool, comment: str | None, answer: AgentCall | None = None) -> None:
+        answer = answer if answer and answer.answer else self.chat.transcript.last_answered
+        if answer is None:
+            self.notify("There is no answer to rate yet.")
+            return
+        self.composer.box.focus()
+        self._when_started(partial(self._learning(self.session).rate, *answer.place, is_good, comment))
+
+    def _act_on_lesson(self, action: str, card: LessonCard | None = None) -> None:
+        session, learning = self.session, self._learning(self.session)
+        card = card or next((each for each in reversed(learning.cards) if action in each.buttons), None)
+        if card is None or action not in card.buttons:
+            self.notify("There is no lesson for that. Rate an answer with /good or /bad first.")
+        elif action != "again":
+            self._when_started(partial(getattr(learning, action), card))
+        elif session.is_busy:
+            self.notify("The crew is still working. Esc stops it.", severity="warning")
+        else:
+            self._start_job(session, learning.again(card))
+
+    def action_good(self, comment: str = "") -> None:
+        self._rate(True, comment)
+
+    def action_bad(self, comment: str = "") -> None:
+        self._rate(False, comment)
+
+    def action_again(self) -> None:
+        self._act_on_lesson("again")
+
+    def action_undo(self) -> None:
+        self._act_on_lesson("undo")
+
+    def action_eval(self, path: str = "", mode: Literal["eval", "train", "ablate"] = "eval") -> None:
+        from axcrew_tui.ui.data_runs import run_on_data
+
+        async def run(session: Session) -> None:
+            if not self._setup.is_needed(session) or await self._choose_model(session):
+                await run_on_data(self.app, session, mode, path)
+                self.redraw()
+
+        self._when_started(partial(run, self.session))
+
+    def action_train(self, path: str = "") -> None:
+        self.action_eval(path, "train")
+
+    def action_ablate(self, path: str = "") -> None:
+        self.action_eval(path, "ablate")
+
     # The model
 
     @work
     async def action_pick_model(self) -> None:
-        if any(session.is_busy for session in self.sessions):
+        if any(session.is_busy or session.lessons for session in self.sessions):
             self.notify("Stop the running task first.", severity="warning")
         else:
             await self._choose_model(self.session)

@@ -1,11 +1,13 @@
 """One crew as the app holds it: its runner, its conversation and its record."""
 
 import asyncio
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from contextvars import copy_context
 from pathlib import Path
+from typing import Any
 
+from axcrew_tui.engine.ace.traces import Traces
 from axcrew_tui.engine.config.definition import CrewDefinition, is_bundled
 from axcrew_tui.engine.config.loader import load_crew, with_modules
 from axcrew_tui.engine.conversation import Conversation
@@ -39,12 +41,20 @@ class Session:
         self.crew: CrewDefinition | None = None
         self.error = ""
         self.events, self.metrics, self.activity = EventBus(), Metrics(), Activity()
+        self.traces = Traces()
+        self.new_bullets: set[str] = set()  # learnt since the app opened
+        self.lessons: set[asyncio.Task[Any]] = set()  # those under way
         self.selected_agent = ""  # whose playbook is shown
         self.job: asyncio.Task[None] | None = None
         self._addressed = ""  # the user's own choice, which a new conversation keeps
-        self._recorder: Recorder | None = None
+        self.recorder: Recorder | None = None
         self._consumers = ExitStack()  # those that belong to the present runner
-        for listener in (self.metrics.observe, self.activity.observe, self._follow_handoff):
+        for listener in (
+            self.metrics.observe,
+            self.activity.observe,
+            self.traces.observe,
+            self._follow_handoff,
+        ):
             self.events.subscribe(listener)
 
     @property
@@ -130,12 +140,23 @@ class Session:
         for event in past:
             self.metrics.observe(event)
             self.activity.observe(event)
+            self.traces.observe(event)
         return past
 
     def address(self, agent: str) -> None:
         """Talk to one agent directly, or with "" to the crew as a whole."""
         self.conversation.active_agent = self._addressed = agent
         self.selected_agent = self.recipients[-1]
+
+    @contextmanager
+    def teaching(self) -> Iterator[None]:
+        task = asyncio.current_task()
+        assert task
+        self.lessons.add(task)
+        try:
+            yield
+        finally:
+            self.lessons.discard(task)
 
     async def stop(self) -> None:
         if self.job:
@@ -144,6 +165,9 @@ class Session:
 
     async def close(self) -> None:
         await self.stop()
+        for lesson in self.lessons:
+            lesson.cancel()
+        await asyncio.gather(*self.lessons, return_exceptions=True)
         self._consumers.close()
         if self.crew:
             await self.runner.close()
@@ -152,8 +176,8 @@ class Session:
         self.conversation = conversation
         self.selected_agent = self.recipients[-1]
         self.activity.clear()
-        if self._recorder:
-            self._recorder.watch(conversation)
+        if self.recorder:
+            self.recorder.watch(conversation)
 
     def _attach_consumers(self) -> None:
         if not self.is_started:
@@ -161,9 +185,9 @@ class Session:
         from axcrew_tui.engine.telemetry import start_telemetry
 
         self._consumers.close()
-        self._recorder = Recorder(self.store, self.runner)
-        self._recorder.watch(self.conversation)
-        self._consumers.callback(self._recorder.close)
+        self.recorder = Recorder(self.store, self.runner)
+        self.recorder.watch(self.conversation)
+        self._consumers.callback(self.recorder.close)
         self._consumers.callback(start_telemetry(self.events, self.runner.variables))
         log = debug_logger(self.runner.crew, write_to_log_file, everything=self._debug)
         self._consumers.callback(self.events.subscribe(log))

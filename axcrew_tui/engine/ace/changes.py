@@ -63,6 +63,13 @@ class Change(Record):
     updated_before: str | None = None
     tokens_before: int = 0
 
+    @property
+    def heading(self) -> str:
+        source = self.source
+        cause = "undo" if self.undoes else {"user": "your edit"}.get(source.by, source.by)
+        task, comment = source.task and f" on task {source.task}", source.comment and f': "{source.comment}"'
+        return f"{self.at[:16].replace('T', ' ')} UTC  {cause}{task}{comment}"
+
     def lines(self) -> list[tuple[str, str]]:
         return [line for edit in self.edits for line in edit.lines()]
 

@@ -1,33 +1,23 @@
 """From a rating to lessons: who is taught, and what changes in each one's playbook."""
 
-from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from dataclasses import dataclass, replace
+from typing import Any, get_args
 
 from axcrew_tui.engine.ace.changes import Change, Source
+from axcrew_tui.engine.ace.rating import Rating, Strategy
 from axcrew_tui.engine.ace.teacher import Proposal, Share, Teacher
 from axcrew_tui.engine.ace.traces import AgentCall, Trace
-from axcrew_tui.engine.conversation import Conversation
 from axcrew_tui.engine.errors import CrewError, Failure
 from axcrew_tui.engine.loop import AgentLoop
 from axcrew_tui.engine.metrics import Metrics
+from axcrew_tui.engine.record import Recorder
 from axcrew_tui.engine.runner import Runner
 from axcrew_tui.engine.step import Step
 from axcrew_tui.engine.suggest import suggest
 from axcrew_tui.engine.usage import Cost
 
-Strategy = Literal["weighted", "primary", "all"]
 LONGEST_COMMENT = 10_000
-
-
-@dataclass(frozen=True, slots=True)
-class Rating:
-    task: str
-    is_good: bool | None  # None: the comment alone tells
-    comment: str = ""
-    step: str = ""  # of the answer; empty for the task's own
-    strategy: Strategy = "weighted"
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,10 +59,8 @@ def rated_call(trace: Trace, rating: Rating) -> AgentCall:
     return call
 
 
-async def learn(
-    runner: Runner, trace: Trace, rating: Rating, watch: Callable[[Conversation], object] | None = None
-) -> Outcome:
-    """One task of the teacher's. `watch` is handed its conversation, to record it."""
+async def learn(runner: Runner, trace: Trace, rating: Rating, recorder: Recorder | None = None) -> Outcome:
+    """One task of the teacher's. A `recorder` keeps it, and the rating in case it fails."""
     answer = rated_call(trace, rating)
     lessons: list[Lesson] = []
     notes: list[str] = []
@@ -92,11 +80,15 @@ async def learn(
         return {}
 
     metrics, conversation = Metrics(), runner.new_conversation()
-    if watch:
-        watch(conversation)
+    kept = replace(rating, step=answer.step)
+    if recorder:
+        recorder.keep_rating(kept, is_learnt=False)
+        recorder.watch(conversation, aside=True)
     end = await runner.perform(
         work, conversation, answer.agent, rating.comment, {}, "lesson", [metrics.observe]
     )
+    if recorder and not end.error:
+        recorder.keep_rating(kept, is_learnt=True)
     notes += [
         f"{x.agent} has autoPersist off, so this is not saved."
         for x in lessons

@@ -62,13 +62,13 @@ class Journal:
                 changes.append(Change.model_validate_json(line))
         return changes
 
-    def save(self, playbook: Playbook, change: Change) -> None:
+    def save(self, playbook: Playbook, changes: list[Change]) -> None:
         """Both or neither. The history goes first, so that no change is ever without its undo."""
         try:
             with self._path.open("ab", buffering=0) as file:
                 length = file.seek(0, os.SEEK_END)
                 try:
-                    line = b"\n" + change.model_dump_json(by_alias=True).encode()
+                    line = b"".join(b"\n" + each.model_dump_json(by_alias=True).encode() for each in changes)
                     if file.write(line) != len(line):
                         raise OSError(0, "the disk is full")
                     write_atomically(

@@ -47,8 +47,9 @@ class Shelf:
 
     def load(self) -> Playbook:
         """The saved playbook as it is now, else that of `onLoad`, else the initial one. Raises if corrupt."""
-        if self._held:
-            return self._held
+        return self._held or self._saved()
+
+    def _saved(self) -> Playbook:
         path = next((p for p in (self.path, self._shipped) if self._has_file and p.exists()), None)
         if path is None and self._loaded:
             return self._loaded
@@ -103,20 +104,13 @@ class Shelf:
             await self._keep(new, change)
             return change
 
+    def hold(self, playbook: Playbook) -> None:
+        """Use this one in place of what is saved, until the next change or `save` writes it."""
+        self._held = playbook
+
     async def save(self) -> None:
-        """For `autoPersist: false`: write what has been learnt so far."""
         async with self._changing(writes=True) as playbook:
-            if self._held:
-                self._held = None
-                try:
-                    change = change_between(self.load(), playbook, Source())
-                    await self._persist(playbook, change)
-                except BaseException:
-                    self._held = playbook
-                    raise
-                self._held, self._held_changes = (
-                    (None, []) if self._has_file else (playbook, self._held_changes)
-                )
+            await self._persist(playbook, None)
 
     @asynccontextmanager
     async def _exclusive(self) -> AsyncIterator[None]:
@@ -143,11 +137,15 @@ class Shelf:
             self._held = playbook
             self._held_changes.append(change)
 
-    async def _persist(self, playbook: Playbook, change: Change) -> None:
+    async def _persist(self, playbook: Playbook, change: Change | None) -> None:
+        changes = [change] if change else []
+        if self._has_file and self._held:  # what it replaces in the file can be had back by an undo
+            changes.insert(0, change_between(self._saved(), self._held, Source()))
         if self._settings.on_persist:
             await self._call("onPersist", self._settings.on_persist, playbook.to_data())
         if self._has_file:
-            self._journal.save(playbook, change)
+            self._journal.save(playbook, changes)
+            self._held, self._held_changes = None, []
 
     async def _call(self, key: str, function: Any, *arguments: Any) -> Any:
         if isinstance(function, str) and function not in self.functions:

@@ -10,6 +10,7 @@ from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.record.secrets import storable
 
 VERSION = 1
+ASIDE = "aside-"  # before the crew of a conversation that is not for resuming: a lesson, or a second try
 BUSY_SECONDS = 3.0
 # `checkpoint`, `before`, `after` and `data` hold what codec.py writes.
 _SCHEMA = (
@@ -29,6 +30,7 @@ _SCHEMA = (
         id TEXT NOT NULL UNIQUE,
         conversation TEXT NOT NULL,
         agent TEXT NOT NULL,
+        purpose TEXT NOT NULL,
         title TEXT NOT NULL,
         started_at REAL NOT NULL,
         pid INTEGER NOT NULL,
@@ -48,6 +50,17 @@ _SCHEMA = (
         data TEXT NOT NULL
     )""",
     "CREATE INDEX events_of_task ON events (task)",
+    """CREATE TABLE ratings (
+        task TEXT NOT NULL,
+        step TEXT NOT NULL,
+        crew TEXT NOT NULL,
+        at REAL NOT NULL,
+        is_good INTEGER NOT NULL,
+        comment TEXT NOT NULL,
+        strategy TEXT NOT NULL,
+        is_learnt INTEGER NOT NULL,
+        PRIMARY KEY (task, step)
+    )""",
     "CREATE TABLE shared (hash TEXT PRIMARY KEY, data TEXT NOT NULL)",
     f"PRAGMA user_version = {VERSION}",
 )

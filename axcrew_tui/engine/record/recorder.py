@@ -13,14 +13,15 @@ from typing import TypeVar
 from weakref import WeakValueDictionary
 
 from axcrew_tui.engine import events
+from axcrew_tui.engine.ace.rating import Rating
 from axcrew_tui.engine.conversation import Conversation
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.events import Event
 from axcrew_tui.engine.models.messages import Message
 from axcrew_tui.engine.record.checkpoint import Checkpoint
-from axcrew_tui.engine.record.database import crew_key
+from axcrew_tui.engine.record.database import ASIDE, crew_key
 from axcrew_tui.engine.record.rows import Piece, Rows
-from axcrew_tui.engine.record.secrets import Scrubber, secrets_in
+from axcrew_tui.engine.record.secrets import Scrubber, secrets_in, storable
 from axcrew_tui.engine.record.store import Store
 from axcrew_tui.engine.runner import Runner
 from axcrew_tui.engine.state import snapshot
@@ -63,11 +64,22 @@ class Recorder:
         self._writer.on_failure.append(self._warn_soon)
         self._unsubscribe = runner.events.subscribe(self._observe)
 
-    def watch(self, conversation: Conversation) -> None:
+    def watch(self, conversation: Conversation, *, aside: bool = False) -> None:
+        """One that is `aside` is recorded, and not offered for resuming."""
         histories = _Histories(list, conversation.histories)
-        rows = Rows(self._writer, self._scrubber, crew_key(self._runner.crew), conversation.id)
+        rows = Rows(
+            self._writer, self._scrubber, ASIDE * aside + crew_key(self._runner.crew), conversation.id
+        )
         histories.watched = self._watched[conversation.id] = _Watched(conversation, rows)
         conversation.histories = histories
+
+    def keep_rating(self, rating: Rating, *, is_learnt: bool) -> None:
+        comment = storable(self._scrubber.text(rating.comment))
+        place = (rating.task, rating.step, crew_key(self._runner.crew), time.time())
+        values = (*place, bool(rating.is_good), comment, rating.strategy, is_learnt)
+        self._loop = asyncio.get_running_loop()
+        statement = "INSERT OR REPLACE INTO ratings VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+        self._writer.submit(partial(self._writer.execute, statement, *values))
 
     def close(self) -> None:
         if self._is_open:

@@ -31,12 +31,13 @@ class Rows:
         )
         self._move_on(before.active_agent, checkpoint, event.at, event.task)
         self._execute(
-            "INSERT OR IGNORE INTO tasks (id, conversation, agent, title, started_at, pid, before)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?)",
+            "INSERT OR IGNORE INTO tasks (id, conversation, agent, purpose, title, started_at, pid, before)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
             *(
                 event.task,
                 self._conversation,
                 storable(event.agent),
+                event.purpose,
                 title,
                 event.at,
                 os.getpid(),

@@ -7,15 +7,18 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from axcrew_tui.engine.ace.rating import Rating
+from axcrew_tui.engine.ace.traces import Trace, Traces
 from axcrew_tui.engine.config.definition import CrewDefinition
-from axcrew_tui.engine.conversation import Conversation
+from axcrew_tui.engine.config.discovery import bundled_crews
+from axcrew_tui.engine.conversation import Conversation, new_id
 from axcrew_tui.engine.errors import CrewError, Failure
 from axcrew_tui.engine.events import Event, StepStarted, TaskFinished
 from axcrew_tui.engine.folders import data_folder
 from axcrew_tui.engine.models.messages import ModelRequest
 from axcrew_tui.engine.record.checkpoint import Checkpoint
 from axcrew_tui.engine.record.codec import Decoder
-from axcrew_tui.engine.record.database import connect, crew_key, explain
+from axcrew_tui.engine.record.database import ASIDE, connect, crew_key, explain
 from axcrew_tui.engine.record.recovery import recover
 from axcrew_tui.engine.record.secrets import storable
 from axcrew_tui.engine.record.writer import Writer
@@ -65,10 +68,73 @@ class Store:
                 saved = recover(
                     saved, _events(database, task), partial(_request, database, task), staged=staged
                 )
-        agent = saved.active_agent if saved.active_agent in runner.agents else ""
-        restored = Conversation(State(saved.state, runner.events.emit), agent, id=found)
-        restored.histories.update({name: list(history) for name, history in saved.histories.items()})
-        return restored
+        return _conversation(runner, saved, found)
+
+    def before(self, runner: Runner, task: str) -> Conversation:
+        """A new conversation that stands where that task's stood when it began."""
+        self.writer.flush()
+        with self._reading() as database:
+            row = database.execute("SELECT before FROM tasks WHERE id = ?", (task,)).fetchone()
+            if row is None:
+                raise CrewError("input", f"Task {task} is not in the history.")
+            return _conversation(
+                runner, Checkpoint.decode(row[0], Decoder(database, requests=False)), new_id()
+            )
+
+    def find_task(self, wanted: str) -> tuple[str, str]:
+        """By id, by the start of one, or "last". Gives its id, and its crew's path or bundled name."""
+        rows: list[tuple[str, str]] = []
+        if wanted and self._exists():
+            query = (
+                "SELECT t.id, crew FROM tasks t JOIN conversations c ON c.id = conversation"
+                " WHERE purpose != 'lesson'"
+            )
+            with self._reading() as database:
+                rows = (
+                    database.execute(f"{query} ORDER BY number DESC LIMIT 1")
+                    if wanted == "last"
+                    else database.execute(
+                        f"{query} AND t.id >= ?1 AND t.id < ?1 || char(1114111) LIMIT 2", (storable(wanted),)
+                    )
+                ).fetchall()
+        if len(rows) > 1:
+            message = f"Several tasks start with '{wanted}', such as {rows[0][0]} and {rows[1][0]}."
+            raise CrewError("input", message, "Give more of the id.")
+        if not rows:
+            raise CrewError(
+                "input", f"There is no task '{wanted}'.", "Give the taskId of `run --json`, or 'last'."
+            )
+        kind, _, crew = rows[0][1].removeprefix(ASIDE).partition(":")
+        if kind == "python":
+            raise CrewError(
+                "input", f"Task {rows[0][0]} belongs to a crew that was built in Python, with no file."
+            )
+        return rows[0][0], str(bundled_crews().get(crew, crew) if kind == "bundled" else crew)
+
+    def trace(self, task: str) -> Trace:
+        traces = Traces()
+        if self._exists():
+            with self._reading() as database:
+                for event in _events(database, task):
+                    traces.observe(event)
+        if task not in traces.by_task:
+            raise CrewError("input", f"Task {task} is not in the history.")
+        return traces.by_task[task]
+
+    def ratings(self, crew: CrewDefinition) -> list[tuple[Rating, bool]]:
+        """Oldest first, each with whether it has been learnt from."""
+        if not self._exists():
+            return []
+        query = (
+            "SELECT task, is_good, comment, step, strategy, is_learnt FROM ratings WHERE crew = ? ORDER BY at"
+        )
+        with self._reading() as database:
+            return [
+                (Rating(task, bool(is_good), comment, step, strategy), bool(is_learnt))
+                for task, is_good, comment, step, strategy, is_learnt in database.execute(
+                    query, (crew_key(crew),)
+                )
+            ]
 
     def events(self, conversation_id: str) -> Iterator[Event]:
         """Task by task. A model step's request is None here; `request` has it."""
@@ -139,6 +205,13 @@ class Store:
                 yield database
         except (sqlite3.Error, OSError, ValueError) as error:
             raise explain(error, self.path, "read") from error
+
+
+def _conversation(runner: Runner, saved: Checkpoint, conversation_id: str) -> Conversation:
+    agent = saved.active_agent if saved.active_agent in runner.agents else ""
+    restored = Conversation(State(saved.state, runner.events.emit), agent, id=conversation_id)
+    restored.histories.update({name: list(history) for name, history in saved.histories.items()})
+    return restored
 
 
 def _events(database: sqlite3.Connection, task: str) -> Iterator[Event]:

@@ -43,10 +43,12 @@ class Form(Dialog[dict[str, str]]):
         button: str,
         focus: int = 0,
         about: str = "",
+        submit_at: int = -1,
     ) -> None:
         super().__init__(heading, [button, "Cancel"])
         self._fields, self._accept, self._focus, self._about = fields, accept, focus, about
         self._editors = [_editor(field) for field in fields]
+        self._submit_at = submit_at  # from this field on, Enter sends the form
 
     def body(self) -> Iterable[Widget]:
         if self._about:
@@ -64,7 +66,7 @@ class Form(Dialog[dict[str, str]]):
     @on(TextBox.Submitted)
     def _next(self, event: TextBox.Submitted) -> None:
         event.stop()
-        if event.box is self._editors[-1]:
+        if event.box in self._editors[self._submit_at :]:
             self.pressed("")
         else:
             self.focus_next()

@@ -113,6 +113,7 @@ class Builder:
         self.retryable: Ending | None = None
         self.first_changed = 0  # of the root's children, by the latest event
         self._tasks: dict[str, _Task] = {}
+        self._unseen: set[str] = set()  # tasks that a card or a dialog reports
         self._progress: ProgressLine | None = None
 
     def apply(self, event: events.Event) -> bool:
@@ -127,6 +128,11 @@ class Builder:
             case events.ThinkingDelta() if parent:
                 self._end_progress()
                 parent.think(event.text)
+            case events.TaskStarted(purpose="lesson" | "row"):
+                self._unseen.add(event.task)
+                return False
+            case events.Event() if event.task in self._unseen:
+                return self._apply_unseen(event)
             case events.TaskStarted():
                 self._start_task(event)
             case events.StepStarted() if task:
@@ -163,10 +169,19 @@ class Builder:
                 return False
         return True
 
+    def _apply_unseen(self, event: events.Event) -> bool:
+        if isinstance(event, events.TaskFinished):
+            self._unseen.discard(event.task)
+        return False
+
     def _start_task(self, event: events.TaskStarted) -> None:
         self._tasks[event.task] = _Task(len(self.root.children))
         self._offer_retry(None)
         inputs = {name: _input_text(value) for name, value in event.inputs.items()}
+        if event.purpose == "again":
+            self.root.add(
+                Notice("Trying again with the new playbook. The conversation itself stays as it is.")
+            )
         self.root.add(UserMessage(event.message, inputs))
 
     def _start_step(self, event: events.StepStarted, task: _Task, parent: _Agent | None) -> None:
@@ -177,6 +192,7 @@ class Builder:
         call: Call
         if event.kind == "agent":
             call = AgentCall(event.name, event.request, is_delegated=parent is not None)
+            call.place = event.task, event.step
             task.agents[event.step] = _Agent(call, event.signature)
         else:
             call = ToolCall(event.name, event.request)

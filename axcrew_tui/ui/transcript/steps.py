@@ -9,6 +9,7 @@ from rich.segment import Segment
 from axcrew_tui.display import as_text, count, duration, money, one_line, without_media
 from axcrew_tui.engine.errors import Failure
 from axcrew_tui.engine.usage import Cost
+from axcrew_tui.ui.transcript.buttons import button
 from axcrew_tui.ui.transcript.document import Document
 from axcrew_tui.ui.transcript.entry import Entry
 from axcrew_tui.ui.transcript.look import Look
@@ -35,13 +36,24 @@ class Foldable(Entry):
         """For the right edge, most important first."""
         return []
 
+    def controls(self, look: Look) -> Spans:
+        return ()
+
     def head(self, width: int, look: Look) -> list[Row]:
-        figures = self.figures()
+        figures, controls = self.figures(), self.controls(look)
+        width -= width_of(controls)
         while len(" · ".join(figures)) > width - 6 - min(len(self.title), width // 2) and figures:
             figures.pop()
         right = (Segment("  " + " · ".join(figures), look.inks.muted),) if figures else ()
         room = width - 2 - width_of(right)
-        return [Row(shorten(self.summary(room, look), room), (self.sign(look),), right, action="fold")]
+        return [
+            Row(
+                shorten(self.summary(room, look), room),
+                (self.sign(look),),
+                (*right, *controls),
+                action="fold",
+            )
+        ]
 
 
 class Detail(Foldable):
@@ -195,6 +207,8 @@ class Handoff(Entry):
 class AgentCall(Call):
     tokens = 0
     cost: Cost | None = None
+    place = ("", "")  # its task and step
+    is_good: bool | None = None  # the user's rating
 
     def __init__(self, name: str, inputs: Any, is_delegated: bool) -> None:
         super().__init__(name, inputs)
@@ -221,6 +235,16 @@ class AgentCall(Call):
             else []
         )
         return [*super().figures(), *tokens, *cost]
+
+    def controls(self, look: Look) -> Spans:
+        if not self.answer:
+            return ()
+        thumbs = {True: ("👍", "good"), False: ("👎", "bad")}
+        shown = [
+            button(*thumb, look.inks.button if good is self.is_good else look.inks.muted)
+            for good, thumb in thumbs.items()
+        ]
+        return (Segment("  "), shown[0], Segment(" "), shown[1])
 
     @cached_property
     def _brief(self) -> str:

@@ -11,14 +11,17 @@ from textual.timer import Timer
 
 from axcrew_tui.engine.events import Event, TaskStarted
 from axcrew_tui.ui.clipboard import copy_text
+from axcrew_tui.ui.transcript import buttons
 from axcrew_tui.ui.transcript.builder import Builder
 from axcrew_tui.ui.transcript.entry import Entry
 from axcrew_tui.ui.transcript.layout import Line, Place, shown_in_place_of
+from axcrew_tui.ui.transcript.lessons import LessonCard
 from axcrew_tui.ui.transcript.messages import Level, Notice
 from axcrew_tui.ui.transcript.paint import GUTTER
 from axcrew_tui.ui.transcript.rows import Action
 from axcrew_tui.ui.transcript.search import Search
 from axcrew_tui.ui.transcript.selection import Point, Selection
+from axcrew_tui.ui.transcript.steps import AgentCall
 from axcrew_tui.ui.transcript.view import EntryView
 
 _READING_ROWS = 3
@@ -40,7 +43,9 @@ Agents that work in parallel are shown side by side: unfold them to read or sele
 | `c` | Copy the entry |
 | `Ctrl+C` | Copy the selection: drag, or double-click a word |
 | `n` `N` | Next and previous match |
-| `r` | Retry a task that failed or was stopped |
+| `+` `-`, or the thumbs | Rate the answer, and teach its agents |
+| `t` `e` `u` | On a lesson: try again, edit, undo |
+| `r` | Retry a task or a lesson that failed |
 | `Shift+↑` `Shift+↓` `PgUp` `PgDn` `Home` | Scroll |
 | `End` | Follow the newest text again |
 """
@@ -56,6 +61,11 @@ Agents that work in parallel are shown side by side: unfold them to read or sele
         Binding("ctrl+c,super+c", "copy_selection", "Copy the selection", show=False),
         Binding("n", "match(False)", "Next match", show=False),
         Binding("N", "match(True)", "Previous match", show=False),
+        Binding("plus,equals_sign", "press('good')", "Good", key_display="+"),
+        Binding("minus", "press('bad')", "Bad", key_display="-"),
+        Binding("t", "press('again')", "Try again", show=False),
+        Binding("e", "press('edit')", "Edit the lesson", show=False),
+        Binding("u", "press('undo')", "Undo the lesson", show=False),
         Binding("r", "retry", "Retry", show=False),
     ]
 
@@ -69,6 +79,13 @@ Agents that work in parallel are shown side by side: unfold them to read or sele
     @dataclass
     class RetryRequested(Message):
         task: str
+
+    @dataclass
+    class Pressed(Message):
+        """A thumb or a lesson's button. `entry` is None where the key was pressed on neither."""
+
+        action: str
+        entry: Entry | None
 
     def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:  # noqa: A002
         super().__init__(id=id, classes=classes)
@@ -86,8 +103,27 @@ Agents that work in parallel are shown side by side: unfold them to read or sele
             self._changed()
 
     def add_notice(self, text: str, level: Level = "info", hint: str = "") -> None:
-        self._builder.root.add(Notice(text, level, hint))
+        self.add(Notice(text, level, hint))
+
+    def add(self, entry: Entry) -> None:
+        self._builder.root.add(entry)
         self._changed()
+
+    def redraw(self, entry: Entry) -> None:
+        """After the caller has changed an entry of its own."""
+        if entry.parent is self._builder.root:
+            self._ruler.forget(entry.index)
+            self._changed()
+
+    def mark_rated(self, task: str, step: str, is_good: bool) -> None:
+        for entry in self._builder.root.descendants():
+            if isinstance(entry, AgentCall) and entry.place == (task, step):
+                entry.is_good = is_good
+        self._changed()
+
+    @property
+    def last_answered(self) -> AgentCall | None:
+        return self._builder.last_answer
 
     def clear(self) -> None:
         self._builder = Builder()
@@ -173,8 +209,18 @@ Agents that work in parallel are shown side by side: unfold them to read or sele
             self.action_retry()
         self._draw()
 
+    def action_press(self, action: str) -> None:
+        cursor = self._visible_cursor()
+        kind = AgentCall if action in ("good", "bad") else LessonCard
+        around = cursor.lineage() if cursor else ()
+        self.post_message(
+            self.Pressed(action, next((each for each in around if isinstance(each, kind)), None))
+        )
+
     def action_retry(self) -> None:
-        if self._builder.retryable:
+        if isinstance(self._visible_cursor(), LessonCard):
+            self.action_press("relearn")
+        elif self._builder.retryable:
             self.post_message(self.RetryRequested(self._builder.retryable.task))
 
     def action_match(self, backwards: bool) -> None:
@@ -250,6 +296,10 @@ Agents that work in parallel are shown side by side: unfold them to read or sele
             return
         line = self._viewport.lines[y]
         self._cursor = line.place.entry
+        if pressed := event.style.meta.get(buttons.KEY):
+            if event.chain == 1:
+                self.post_message(self.Pressed(pressed, line.place.entry))
+            return
         if event.chain > 1 and not line.row.action:
             self._selection = Selection.word(line, x - GUTTER)
         is_repeated_retry = event.chain > 1 and line.row.action == "retry"

@@ -1,77 +1,139 @@
 """The selected agent's playbook."""
 
-from collections.abc import Iterator
+from collections.abc import Awaitable
 
 from rich.text import Text
+from textual import work
 from textual.app import ComposeResult
-from textual.widgets import OptionList
-from textual.widgets.option_list import Option
+from textual.binding import Binding
 
-from axcrew_tui.display import one_line, printable
-from axcrew_tui.engine.ace.playbook import Playbook, estimate_tokens
+from axcrew_tui.display import printable
+from axcrew_tui.engine.ace.changes import Change, Source
+from axcrew_tui.engine.ace.merge import Draft, Operation
+from axcrew_tui.engine.ace.playbook import EMPTY
+from axcrew_tui.engine.ace.shelf import Shelf
 from axcrew_tui.engine.errors import CrewError
-from axcrew_tui.engine.events import TaskStarted
+from axcrew_tui.engine.events import TaskFinished, TaskStarted
 from axcrew_tui.ui.panes.pane import Empty, Pane
+from axcrew_tui.ui.panes.playbook import editing
+from axcrew_tui.ui.panes.playbook.bullets import Bullets
 from axcrew_tui.ui.session import Session
+
+_MOST_TOLD = 5
 
 
 class PlaybookPane(Pane):
     TITLE = "Playbook"
-    REDRAWN_BY = (TaskStarted,)
+    REDRAWN_BY = (TaskStarted, TaskFinished)
     HELP = """\
 ## Playbook
 
-The bullets that go into the selected agent's prompt, by section. `▲` counts the times that one helped, and
-`▼` the times that it harmed. Move over an agent in the Crews pane to see its playbook.
+The bullets that go into the selected agent's prompt. `▲` counts the times that one helped, and `▼` the times
+that it harmed. After `/ablate`, `score` is what the bullet adds. Move over an agent in the Crews pane to see
+its playbook.
 
-A playbook is a file in ax-crew's format, by default `playbooks/<crew>.<agent>.json`. An edit to it applies
-to the next message.
+| Key | Action |
+|---|---|
+| `a` `e` `d` | Add, edit, delete |
+| `p` | Pin: no lesson changes it, and it is never pruned |
+| `m` | Mute: keep it, but leave it out of the prompt |
+| `Enter` | The task and comment that it came from |
+| `h` | History |
+| `u` | Undo the latest change |
 """
+    BINDINGS = [
+        Binding("a", "edit(True)", "Add"),
+        Binding("e", "edit(False)", "Edit"),
+        Binding("d,delete", "delete", "Delete", show=False),
+        Binding("p", "flip('pinned')", "Pin"),
+        Binding("m", "flip('muted')", "Mute"),
+        Binding("u", "undo", "Undo"),
+        Binding("h", "history", "History"),
+        Binding("enter", "origin", "Origin", show=False),
+    ]
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self._list, self._empty = OptionList(), Empty()
+        self._list, self._empty = Bullets(), Empty()
         self._shown: object = None
 
     def compose(self) -> ComposeResult:
         yield self._empty
         yield self._list
 
+    @property
+    def _shelf(self) -> Shelf:
+        return self.session.runner.agents[self.session.selected_agent].shelf
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return self.session.crew is not None
+
     def redraw(self) -> None:
-        session, playbook, note = self.session, None, Text("An agent's playbook appears here.")
+        session, playbook, worth = self.session, EMPTY, {}
+        note = Text("Rate an answer with a thumb, and what the agent learns appears here.")
         self.set_title(session.selected_agent)
-        self.border_subtitle = ""
         if session.crew:
-            agent = session.runner.agents[session.selected_agent]
             try:
-                playbook = agent.shelf.load()
-                note = Text(
-                    f"No bullets yet. Those in {one_line(agent.shelf.path.name)} go into its prompt."
-                )
+                playbook = self._shelf.load()
             except CrewError as error:
                 note = Text(printable(str(error)), self.palette.error)
-            if playbook and (prompt := playbook.prompt):
-                self.border_subtitle = (
-                    f"~{estimate_tokens(prompt)} of {agent.config.ace.options.token_budget} tokens"
-                )
-        if self._shown != (playbook, self.palette, self.size.width):
-            self._shown = (playbook, self.palette, self.size.width)
-            self._list.set_options(self._options(playbook) if playbook else ())
-        self._empty.update(note)
-        self._list.display, self._empty.display = bool(self._list.options), not self._list.options
+        has_bullets, had_focus = any(playbook.sections.values()), self.has_focus_within
+        self.border_subtitle = ""
+        if has_bullets:
+            from axcrew_tui.engine.data.ablation import saved_ablation
 
-    def _options(self, playbook: Playbook) -> Iterator[Option]:
-        palette = self.palette
-        for section, bullets in playbook.sections.items():
-            if bullets:
-                yield Option(Text(one_line(section), f"bold {palette.muted}"), disabled=True)
-            for bullet in bullets:
-                text = Text(one_line(bullet.content, 2000) + " ", palette.text)
-                text.append(
-                    f"▲{bullet.helpful_count}", palette.success if bullet.helpful_count else palette.muted
-                )
-                text.append(
-                    f" ▼{bullet.harmful_count}", palette.error if bullet.harmful_count else palette.muted
-                )
-                lines = text.wrap(self.app.console, max(self.size.width - 5, 10))
-                yield Option(Text.assemble(("• ", palette.accent), Text("\n  ").join(lines)))
+            worth = saved_ablation(self._shelf)
+            self.border_subtitle = f"~{playbook.tokens} of {self._shelf.options.token_budget} tokens"
+        shown = (playbook, self.size.width, set(session.new_bullets), worth)
+        if self._shown != shown:
+            self._shown = shown
+            self._list.show(*shown)
+        self._empty.update(note)
+        self._list.display, self._empty.display = has_bullets, not has_bullets
+        if had_focus:
+            (self._list if has_bullets else self._empty).focus()
+
+    @work
+    async def _change(self, change: Awaitable[Change | None]) -> None:
+        """Whatever it removes or refuses is told, with the way back."""
+        try:
+            done = await change
+        except CrewError as error:
+            self.notify(str(error), severity="error")
+            return
+        gone = [f"- {text}" for sign, text in done.lines() if sign == "-"] if done and not done.undoes else []
+        if done and any(edit.kind in ("removed", "pruned") for edit in done.edits) and gone:
+            more = [f"… and {len(gone) - _MOST_TOLD} more"] * (len(gone) > _MOST_TOLD)
+            self.notify("\n".join([*gone[:_MOST_TOLD], *more, "Press u to undo."]))
+        for note in done.notes if done else ():
+            self.notify(note, severity="warning")
+        self.redraw()
+
+    def action_edit(self, add: bool) -> None:
+        bullet = self._list.selected
+        if add or bullet:
+            section = bullet.section if bullet else ""
+            self._change(editing.edit_bullet(self.app, self._shelf, None if add else bullet, section))
+
+    def action_delete(self) -> None:
+        if bullet := self._list.selected:
+            removal = Operation("REMOVE", bullet_id=bullet.id)
+            self._change(self._shelf.change(lambda draft: draft.apply([removal]), Source()))
+
+    def action_flip(self, flag: str) -> None:
+        def flip(draft: Draft) -> None:
+            if bullet := draft.playbook.get(selected.id if selected else None):
+                draft.put(bullet.noting(**{flag: not bullet.noted(flag)}))
+
+        if selected := self._list.selected:
+            self._change(self._shelf.change(flip, Source()))
+
+    def action_undo(self) -> None:
+        self._change(self._shelf.undo())
+
+    def action_history(self) -> None:
+        self._change(editing.show_history(self.app, self.session.selected_agent, self._shelf))
+
+    def action_origin(self) -> None:
+        if bullet := self._list.selected:
+            self._change(editing.show_origin(self.app, self.session, bullet))

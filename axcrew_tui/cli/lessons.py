@@ -1,0 +1,71 @@
+"""Learning from a command, and printing what it changed."""
+
+import asyncio
+from dataclasses import replace
+from typing import cast
+
+import click
+
+from axcrew_tui.cli.options import ModelOptions
+from axcrew_tui.cli.progress import ProgressPrinter
+from axcrew_tui.cli.running import running, stop_on_termination
+from axcrew_tui.cli.terminal import FAILED, report_error, tell
+from axcrew_tui.display import money, one_line
+from axcrew_tui.engine.ace.changes import Change
+from axcrew_tui.engine.ace.feedback import Outcome, learn
+from axcrew_tui.engine.ace.rating import Rating, Strategy
+from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.events import EventBus
+from axcrew_tui.engine.record import Store
+
+_COLOURS = {"+": "green", "-": "red", "~": None}
+
+
+def give_feedback(
+    task: str, is_good: bool | None, comment: str, strategy: str, step: str, options: ModelOptions
+) -> int:
+    task, crew = Store().find_task(task)
+    events = EventBus()
+    events.subscribe(ProgressPrinter())
+
+    async def work() -> Outcome:
+        async with running(crew, options.for_engine(), events, debug=options.debug) as (
+            runner,
+            recorder,
+            store,
+        ):
+            rating = Rating(task, is_good, comment, step, cast(Strategy, strategy))
+            if is_good is None:
+                kept = [
+                    each
+                    for each, is_learnt in store.ratings(runner.crew)
+                    if each.task == task and not is_learnt
+                ]
+                if not kept:
+                    raise CrewError("input", f"Task {task} has no rating that is still to be learnt from.")
+                rating = replace(kept[-1], comment=comment or kept[-1].comment)
+            return await learn(runner, store.trace(task), rating, recorder)
+
+    stop_on_termination()
+    outcome = asyncio.run(work())
+    if outcome.error:
+        report_error(outcome.error)
+        tell(f"No playbook changed. The rating is kept: axcrew-tui feedback {task} --retry")
+        return FAILED
+    for lesson in outcome.lessons:
+        share = "" if lesson.share is None else f" ({lesson.share:.0%}: {one_line(lesson.reason, 500)})"
+        click.echo(click.style(one_line(lesson.agent), bold=True) + share)
+        if lesson.diagnosis:
+            click.echo(f"  {one_line(lesson.diagnosis, 1000)}")
+        print_change(lesson.change)
+    for note in outcome.notes:
+        click.echo(one_line(note, 1000))
+    tell(f"Cost of the lesson: {money(outcome.cost)}")
+    return 0
+
+
+def print_change(change: Change) -> None:
+    for sign, text in change.lines():
+        click.secho(f"  {sign} {one_line(text, 5000)}", fg=_COLOURS[sign])
+    for note in change.notes or ["No change."] * (not change.edits):
+        click.echo(f"  {one_line(note, 1000)}")

@@ -1,0 +1,47 @@
+"""`playbook`: print an agent's playbook, or undo its last change."""
+
+import click
+
+from axcrew_tui.cli.terminal import print_json
+
+
+@click.command(short_help="Print an agent's playbook, or undo its last change.")
+@click.argument("crew")
+@click.argument("agent")
+@click.option("--json", "as_json", is_flag=True, help="Print it in ax-crew's file format.")
+@click.option("--history", is_flag=True, help="Print each change, with the task and comment behind it.")
+@click.option("--undo", is_flag=True, help="Take back the last change; again, the one before.")
+def playbook(crew: str, agent: str, as_json: bool, history: bool, undo: bool) -> None:
+    """Print the playbook of AGENT in CREW."""
+    if as_json + history + undo > 1:
+        raise click.UsageError("Choose one of --json, --history and --undo.")
+    import asyncio
+
+    from axcrew_tui.cli.lessons import print_change
+    from axcrew_tui.display import one_line
+    from axcrew_tui.engine.ace.shelf import Shelf
+    from axcrew_tui.engine.config.discovery import resolve_crew
+    from axcrew_tui.engine.config.loader import load_crew
+
+    definition = load_crew(resolve_crew(crew))
+    shelf = Shelf(definition, definition.agent(agent))
+    book = asyncio.run(shelf.fetch())
+    if as_json:
+        print_json(book.to_data(), indent=2)
+    elif undo:
+        print_change(asyncio.run(shelf.undo()))
+    elif history:
+        for change in shelf.history():
+            click.secho(one_line(change.heading, 1000), bold=True)
+            print_change(change)
+    else:
+        for section, bullets in book.sections.items():
+            if bullets:
+                click.secho(one_line(section), bold=True)
+            for bullet in bullets:
+                marks = " pinned" * bullet.is_pinned + " muted" * bullet.is_muted
+                counts = f"▲{bullet.helpful_count} ▼{bullet.harmful_count}{marks}"
+                click.echo(f"  {one_line(bullet.line, 5000)}  {click.style(counts, dim=True)}")
+        click.echo(
+            one_line(f"About {book.tokens} of {shelf.options.token_budget} tokens, in {shelf.path}", 1000)
+        )

@@ -1,0 +1,28 @@
+"""`ratings`: rated answers as rows."""
+
+import click
+
+from axcrew_tui.cli.terminal import print_json, tell
+
+
+@click.command(short_help="Print rated answers as rows for eval and train.")
+@click.argument("crew")
+@click.option("--agent", "-a", default="", metavar="AGENT", help="This agent's answers, not the tasks' own.")
+def ratings(crew: str, agent: str) -> None:
+    """Print the rated answers of CREW as JSON lines, so that today's corrections are tomorrow's tests.
+
+    \b
+    Example:
+      axcrew-tui ratings support > rated.jsonl && axcrew-tui eval support rated.jsonl
+    """
+    from axcrew_tui.engine.config.discovery import resolve_crew
+    from axcrew_tui.engine.config.loader import load_crew
+    from axcrew_tui.engine.record import Store
+    from axcrew_tui.engine.record.ratings import rated_rows
+
+    definition = load_crew(resolve_crew(crew), import_modules=False)
+    rows = list(rated_rows(Store(), definition, agent and definition.agent(agent).name))
+    for row in rows:
+        print_json(row)
+    if not rows:
+        tell("There are no rated answers yet. Rate one in the app, or with: axcrew-tui feedback last --up")

@@ -1,0 +1,34 @@
+"""Rated answers as rows for `eval` and `train`."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from axcrew_tui.engine.config.definition import CrewDefinition
+from axcrew_tui.engine.record.store import Store
+
+
+def rated_rows(store: Store, crew: CrewDefinition, agent: str = "") -> Iterator[dict[str, Any]]:
+    """The answers of one agent, or with no `agent` those that ended a task.
+
+    A thumbs-up makes its outputs the expected ones. A thumbs-down gives `_rejected`, unless the same
+    inputs also have a good answer. A comment gives `_comment`.
+    """
+    rows: dict[str, dict[str, Any]] = {}
+    for rating, _ in store.ratings(crew):
+        trace = store.trace(rating.task)
+        call = trace.at(rating.step)
+        if not (call and call.outputs) or (call.agent != agent if agent else call is not trace.answer):
+            continue
+        inputs = call.inputs if agent else trace.calls[0].inputs | trace.started.inputs
+        row = rows.setdefault(json.dumps(inputs, sort_keys=True), dict(inputs))
+        if rating.is_good:
+            row.pop("_rejected", None)
+            row |= call.outputs
+        elif row.items() >= call.outputs.items() or not row.keys() & call.outputs.keys():
+            for name in call.outputs.keys() - inputs.keys():
+                row.pop(name, None)
+            row["_rejected"] = call.outputs
+        if rating.comment:
+            row["_comment"] = rating.comment
+    return iter(rows.values())

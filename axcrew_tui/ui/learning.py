@@ -1,0 +1,118 @@
+"""Thumbs in the app: the rating, the lesson in the background, and what its card offers."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, cast, get_args
+
+from textual.app import App
+
+from axcrew_tui.engine.ace.feedback import Outcome, learn, rated_call
+from axcrew_tui.engine.ace.rating import Rating, Strategy
+from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.gate import failure_of
+from axcrew_tui.engine.signature import field_text
+from axcrew_tui.engine.threads import in_thread
+from axcrew_tui.engine.usage import Cost
+from axcrew_tui.ui.asking import ask
+from axcrew_tui.ui.dialogs.form import Form, FormField
+from axcrew_tui.ui.panes.playbook.editing import edit_bullet
+from axcrew_tui.ui.session import Session
+from axcrew_tui.ui.transcript import Transcript
+from axcrew_tui.ui.transcript.lessons import Comparison, LessonCard
+
+
+class Learning:
+    """For one session. `changed` is called when a playbook may have changed."""
+
+    def __init__(
+        self, app: App[Any], session: Session, chat: Transcript, changed: Callable[[], None]
+    ) -> None:
+        self._app, self._session, self._chat, self._changed = app, session, chat, changed
+        self._in_turn = asyncio.Lock()  # each lesson sees what the one before has taught
+        self.cards: list[LessonCard] = []
+
+    async def rate(self, task: str, step: str, is_good: bool, comment: str | None) -> None:
+        """With a `comment` of None, the user is asked for one."""
+        rating, trace = Rating(task, is_good, comment or "", step), self._session.traces.by_task[task]
+        answer = rated_call(trace, rating)
+        if comment is None:
+            question = "What was good about it?" if is_good else "What should it do next time?"
+            fields = [FormField("comment", "optional", question)]
+            if len({call.agent for call in trace.behind(answer)}) > 1:
+                note = "weighted: those who earned it · primary: who answered · all"
+                fields.append(FormField("teach", note, options=get_args(Strategy), value="weighted"))
+            heading = f"{'Good' if is_good else 'Bad'} answer of {answer.agent}"
+            values = await ask(self._app, Form(heading, fields, lambda _: None, "Teach", submit_at=0))
+            if values is None:
+                return
+            strategy = cast(Strategy, values.get("teach") or "weighted")
+            rating = replace(rating, comment=values["comment"], strategy=strategy)
+        self._chat.mark_rated(task, answer.step, is_good)
+        card = LessonCard(rating)
+        self.cards.append(card)
+        self._chat.add(card)
+        await self.relearn(card)
+
+    async def relearn(self, card: LessonCard) -> None:
+        session, card.outcome = self._session, None
+        self._chat.redraw(card)
+        trace = session.traces.by_task[card.rating.task]
+        try:
+            with session.teaching():
+                async with self._in_turn:
+                    card.outcome = await learn(session.runner, trace, card.rating, session.recorder)
+        except BaseException as error:
+            card.outcome = Outcome((), (), Cost(), failure_of(error))
+            if not isinstance(error, Exception):
+                raise
+        finally:
+            self._chat.redraw(card)
+        for lesson in card.changed:
+            session.selected_agent = lesson.agent
+            session.new_bullets |= {
+                e.after.id for e in lesson.change.edits if e.after and e.kind != "counted"
+            }
+        self._changed()
+
+    async def undo(self, card: LessonCard) -> None:
+        try:
+            for lesson in reversed(card.changed):
+                shelf = self._session.runner.agents[lesson.agent].shelf
+                if all(change.undoes != lesson.change.id for change in shelf.history()):
+                    await shelf.undo(lesson.change.id)
+            card.is_undone = True
+        finally:
+            self._chat.redraw(card)
+            self._changed()
+
+    async def edit(self, card: LessonCard) -> None:
+        for lesson in card.changed:
+            shelf = self._session.runner.agents[lesson.agent].shelf
+            for edit in lesson.change.edits:
+                bullet = shelf.load().get(edit.after.id) if edit.after and edit.kind != "counted" else None
+                if bullet and (change := await edit_bullet(self._app, shelf, bullet)) and change.edits:
+                    self._chat.add_notice("\n".join(f"{sign} {text}" for sign, text in change.lines()))
+        self._changed()
+
+    async def again(self, card: LessonCard) -> None:
+        """The same message from the same start, beside the conversation, which stays as it is."""
+        session = self._session
+        trace = session.traces.by_task[card.rating.task]
+        branch = await in_thread(lambda: session.store.before(session.runner, card.rating.task))
+        if session.recorder:
+            session.recorder.watch(branch, aside=True)
+        end = await session.runner.run(branch, trace.started.message, trace.started.inputs, purpose="again")
+        if end.error:
+            return
+        before, again = rated_call(trace, card.rating), session.traces.by_task[end.task]
+        same = [call for call in again.calls if call.agent == before.agent and call.outputs]
+        after = again.answer if before is trace.answer or not same else same[-1]
+        if after is None:
+            raise CrewError("internal", "The task gave no answer.")
+        self._chat.add(Comparison(_text(before.outputs) or before.error, _text(after.outputs)))
+
+
+def _text(outputs: dict[str, Any] | None) -> str:
+    values = outputs or {}
+    return "\n".join(f"{name}: " * (len(values) > 1) + field_text(value) for name, value in values.items())

@@ -1,0 +1,83 @@
+import json
+
+import pytest
+
+from tests.support.provider import Reply, as_json
+from tests.support.teaching import contents_of
+
+
+@pytest.fixture
+def crew_file(write, direct):
+    return write(
+        "crews/desk.json",
+        {"defaults": direct, "crew": [{"name": "Desk", "signature": 'ticket -> team:class "red, blue"'}]},
+    )
+
+
+@pytest.fixture
+def answer(command, classroom, crew_file):
+    def run(ticket, team):
+        classroom.agent = lambda request: as_json(team=team)
+        return json.loads(command("run", crew_file, ticket, "--json").stdout)["taskId"]
+
+    return run
+
+
+def test_feedback_prints_the_diff_and_playbook_prints_and_undoes_it(
+    command, classroom, crew_file, answer, tmp_path
+):
+    task = answer("A parcel", "red")
+    classroom.adds("Parcels go to blue.")
+    done = command("feedback", task[:5], "--down", "-m", "Parcels are blue's")
+    assert (done.returncode, done.stdout) == (0, "Desk\n  It missed a rule.\n  + Parcels go to blue.\n")
+    assert "A parcel" in classroom.asked("reflector")[0].last
+    assert "- Parcels go to blue.  ▲0 ▼0" in command("playbook", crew_file, "Desk").stdout
+    assert json.loads(command("playbook", crew_file, "Desk", "--json").stdout)["stats"]["bulletCount"] == 1
+    assert (
+        f'on task {task}: "Parcels are blue\'s"' in command("playbook", crew_file, "Desk", "--history").stdout
+    )
+    assert command("playbook", crew_file, "Desk", "--undo").stdout == "  - Parcels go to blue.\n"
+    assert contents_of(tmp_path / "playbooks/desk.Desk.json") == []
+    assert command("playbook", crew_file, "Desk", "--undo").returncode == 2
+
+
+def test_a_failed_lesson_exits_1_and_its_rating_is_kept_for_a_retry(command, classroom, answer, tmp_path):
+    answer("A parcel", "red")
+    classroom.adds("Parcels go to blue.")
+    classroom.broken = {"curator": Reply("I would rather not.")}
+    failed = command("feedback", "last", "--down", "-m", "Parcels are blue's")
+    assert (failed.returncode, "--retry" in failed.stderr) == (1, True)
+    classroom.broken = {}
+    assert command("feedback", "last", "--retry").returncode == 0
+    assert "Parcels are blue's" in classroom.asked("reflector")[-1].last
+    assert command("feedback", "last", "--retry").returncode == 2
+
+
+def test_rated_answers_become_rows(command, crew_file, answer):
+    for ticket, team, rating in [
+        ("one", "red", ["--up"]),
+        ("two", "red", ["--down", "-m", "Not red"]),
+        ("three", "red", ["--down", "-m", "Blue"]),
+        ("three", "blue", ["--up"]),
+    ]:
+        command("feedback", answer(ticket, team), *rating)
+    assert [json.loads(line) for line in command("ratings", crew_file).stdout.splitlines()] == [
+        {"ticket": "one", "team": "red"},
+        {"ticket": "two", "_rejected": {"team": "red"}, "_comment": "Not red"},
+        {"ticket": "three", "_comment": "Blue", "team": "blue"},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (["nothing", "--up"], "no task 'nothing'"),
+        (["last"], "--up, --down"),
+        (["last", "--up", "--step", "7"], "It has: 1 (Desk)"),
+    ],
+)
+def test_bad_usage_exits_2(command, answer, arguments, said):
+    answer("A parcel", "red")
+    done = command("feedback", *arguments)
+    assert done.returncode == 2
+    assert said in done.stderr
