@@ -1,0 +1,169 @@
+"""A crew's agents as the tools of an MCP server."""
+
+import asyncio
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import anyio
+import mcp_types as types
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
+from mcp.server.stdio import stdio_server
+
+from axcrew_tui import __version__
+from axcrew_tui.cli.options import ModelOptions
+from axcrew_tui.cli.progress import ProgressPrinter
+from axcrew_tui.cli.running import running
+from axcrew_tui.display import as_text
+from axcrew_tui.engine import events
+from axcrew_tui.engine.agent import Agent
+from axcrew_tui.engine.conversation import Conversation
+from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.inputs import plan_inputs
+from axcrew_tui.engine.record import Recorder
+from axcrew_tui.engine.runner import Runner
+from axcrew_tui.engine.signature import Signature
+from axcrew_tui.engine.suggest import suggest
+from axcrew_tui.engine.threads import in_thread
+from axcrew_tui.engine.tools.tool import ToolSpec, tool_name
+
+Context = ServerRequestContext[Any]
+
+
+async def serve_crew(crew: str, options: ModelOptions, reading: int, writing: int) -> None:
+    """Speak the protocol on these file descriptors until the input ends."""
+    bus = events.EventBus()
+    bus.subscribe(ProgressPrinter())
+    run_options = replace(options.for_engine(), allow_paths=False)
+    async with running(crew, run_options, bus, debug=options.debug) as (runner, recorder, _):
+        runner.verify(crew)
+        tools = _CrewTools(runner, recorder)
+        server = Server(
+            runner.crew.name,
+            version=__version__,
+            instructions=runner.crew.config.description or None,
+            on_list_tools=tools.list_tools,
+            on_call_tool=tools.call_tool,
+        )
+        requests = _Input(os.fdopen(reading, encoding="utf-8", errors="replace"))
+        try:
+            with os.fdopen(writing, "w", encoding="utf-8", newline="\n") as replies:
+                async with stdio_server(requests, anyio.wrap_file(replies)) as (incoming, outgoing):
+                    await server.run(incoming, outgoing, server.create_initialization_options())
+        except* BrokenPipeError:
+            pass  # the client has gone, which is as good as a goodbye
+
+
+class _Input(anyio.AsyncFile[str]):
+    async def readline(self, size: int = -1) -> str:
+        """Unlike anyio's, this wait ends on Ctrl+C."""
+        return await in_thread(self.wrapped.readline)
+
+
+@dataclass(frozen=True, slots=True)
+class _Offer:
+    spec: ToolSpec
+    output_schema: dict[str, Any] | None
+    agent: str = ""  # empty: the stages
+    message_field: str = ""  # the argument that the stages get as the message
+
+
+def _offers(runner: Runner) -> Iterator[_Offer]:
+    for agent in runner.agents.values():
+        yield _Offer(agent.as_tool.spec, _output_schema(agent), agent.name)
+    if stages := [runner.agents[name] for name in runner.crew.config.stages]:
+        plan = plan_inputs([stage.signature for stage in stages], [], has_message=True)
+        message = [
+            field
+            for stage, name in zip(stages, plan.message_fields, strict=True)
+            for field in stage.signature.inputs
+            if field.name == name
+        ][:1]
+        inputs = Signature("", "", (*message, *plan.open_fields), ()).input_schema()
+        description = runner.crew.config.description or f"Runs {', then '.join(s.name for s in stages)}."
+        spec = ToolSpec(tool_name(runner.crew.name), description, inputs)
+        yield _Offer(spec, _output_schema(stages[-1]), message_field=message[0].name if message else "")
+
+
+def _output_schema(agent: Agent) -> dict[str, Any] | None:
+    if agent.config.handoffs:  # another agent may answer, with outputs of its own
+        return None
+    visible = tuple(field for field in agent.signature.outputs if not field.internal)
+    return replace(agent.signature, outputs=visible).output_schema()
+
+
+class _CrewTools:
+    def __init__(self, runner: Runner, recorder: Recorder) -> None:
+        self._runner, self._recorder = runner, recorder
+        self._state = runner.new_conversation().state
+        self._offers: dict[str, _Offer] = {}
+        for offer in _offers(runner):
+            name, number = offer.spec.name, 1
+            while name in self._offers:
+                number += 1
+                name = tool_name(f"{offer.spec.name}_{number}")
+            self._offers[name] = offer
+
+    async def list_tools(self, _: Context, __: types.PaginatedRequestParams | None) -> types.ListToolsResult:
+        tools = [
+            types.Tool(
+                name=name,
+                description=offer.spec.description,
+                input_schema=offer.spec.parameters,
+                output_schema=offer.output_schema,
+            )
+            for name, offer in self._offers.items()
+        ]
+        return types.ListToolsResult(tools=tools)
+
+    async def call_tool(self, context: Context, call: types.CallToolRequestParams) -> types.CallToolResult:
+        try:
+            end = await self._run(context, call.name, call.arguments or {})
+        except CrewError as error:
+            return types.CallToolResult(content=[types.TextContent(text=str(error))], is_error=True)
+        if end.error:
+            return types.CallToolResult(content=[types.TextContent(text=str(end.error))], is_error=True)
+        text = as_text(next(iter(end.outputs.values())) if len(end.outputs) == 1 else end.outputs)
+        return types.CallToolResult(content=[types.TextContent(text=text)], structured_content=end.outputs)
+
+    async def _run(self, context: Context, name: str, arguments: dict[str, Any]) -> events.TaskFinished:
+        if not (offer := self._offers.get(name)):
+            raise CrewError("input", f"There is no tool '{name}'.", suggest(name, self._offers))
+        inputs = {key: value for key, value in arguments.items() if value is not None}
+        if faults := offer.spec.faults_in(inputs):
+            raise CrewError("input", f"Bad arguments. {faults}")
+        message = inputs.pop(offer.message_field, "") if offer.message_field else ""
+        conversation = Conversation(self._state, offer.agent)
+        self._recorder.watch(conversation)
+        heard: asyncio.Queue[events.Event | None] = asyncio.Queue()
+        # A task of its own is cancelled once and can tidy up. The SDK would cancel each of its waits.
+        task = asyncio.create_task(
+            self._runner.run(conversation, message, inputs, listeners=[heard.put_nowait])
+        )
+        task.add_done_callback(lambda _: heard.put_nowait(None))
+        try:
+            done = 0
+            while event := await heard.get():
+                if news := _describe(event):
+                    done += 1
+                    await context.session.report_progress(done, message=news)
+            return task.result()
+        finally:
+            task.cancel()
+            with anyio.CancelScope(shield=True):
+                await asyncio.wait([task])
+
+
+def _describe(event: events.Event) -> str:
+    match event:
+        case events.StepStarted(kind="model"):
+            return f"{event.agent} is waiting for {event.name}"
+        case events.StepStarted(kind="tool"):
+            return f"{event.agent} calls {event.name}"
+        case events.ToolProgressed():
+            return event.message or f"{event.agent} is waiting for a tool"
+        case events.Progress():
+            return event.label
+    return ""
