@@ -9,6 +9,7 @@ from axcrew_tui.engine.models.messages import attachments_in
 from axcrew_tui.engine.usage import Cost, round_usd
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_COMMANDS = re.compile("[\x07\x08\x0e\x0f\x1b\x80-\x9f]")
 
 
 def _visible(match: re.Match[str]) -> str:
@@ -23,6 +24,11 @@ def printable(text: str) -> str:
     return _CONTROLS.sub(_visible, text)
 
 
+def inert(text: str) -> str:
+    """For a pipe: the text as it is, less what could command a terminal at the pipe's end."""
+    return _COMMANDS.sub(_visible, text)
+
+
 def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
@@ -30,7 +36,7 @@ def as_text(value: Any) -> str:
 def json_or_text(text: str) -> Any:
     """A typed value: JSON where it is JSON."""
     try:
-        return json.loads(text, parse_constant=str)
+        return json.loads(json.dumps(json.loads(text), allow_nan=False))
     except (ValueError, RecursionError):
         return text
 

@@ -3,7 +3,8 @@
 import json
 import time
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from axcrew_tui.api.callbacks import Callback
@@ -17,7 +18,8 @@ from axcrew_tui.engine.ace.traces import AgentCall, Trace
 from axcrew_tui.engine.conversation import MAIN
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.events import Event, StepStarted, TaskFinished, TaskStarted
-from axcrew_tui.engine.signature import parse_signature
+from axcrew_tui.engine.models.messages import Message
+from axcrew_tui.engine.signature import FieldError, parse_signature
 from axcrew_tui.engine.state import State, snapshot
 
 if TYPE_CHECKING:
@@ -89,12 +91,22 @@ class CrewAgent:
             nonlocal told
             if isinstance(event, StepStarted | TaskFinished) and len(history) > told:
                 batch, told = history[told:], len(history)
-                callback([to_dict(message) for message in batch])
+                callback([self._for_caller(message) for message in batch])
 
         result = await self._crew.run_task(conversation, None, {}, on_stream, tell, max_turns)
         await callback.finish()
         active = await self._crew.add_agents_to_crew([result.agent])
-        return Turn([to_dict(message) for message in history[given:]], active[result.agent], result)
+        return Turn([self._for_caller(message) for message in history[given:]], active[result.agent], result)
+
+    def _for_caller(self, message: Message) -> dict[str, Any]:
+        """Without the outputs marked `!`."""
+        if message.role == "assistant" and not message.tool_calls:
+            signature = parse_signature(self._crew.definition.agents[message.agent].signature)
+            with suppress(FieldError):  # a note of ours, that the agent was stopped
+                if any(field.internal for field in signature.outputs):
+                    outputs = signature.parse_reply(str(message.content))
+                    message = replace(message, content=json.dumps(outputs, ensure_ascii=False))
+        return to_dict(message)
 
     def forward_sync(self, inputs: Mapping[str, Any] | str, *, on_stream: OnStream | None = None) -> Result:
         return self._crew.sync(self.forward(inputs, on_stream=on_stream))

@@ -127,7 +127,7 @@ class DataCommand:
         if self._options.debug and failure.traceback:
             tell(failure.traceback)
         if self._report and self._report.scores.rows:
-            tell("Run the command again to go on from here.")
+            tell(wording.RESUMABLE)
         return exit_code(failure)
 
 

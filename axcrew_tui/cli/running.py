@@ -1,5 +1,6 @@
 """A crew opened for a command, with its record, telemetry and debug log."""
 
+import asyncio
 import signal
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -13,12 +14,14 @@ from axcrew_tui.engine.events import EventBus
 from axcrew_tui.engine.record import Recorder, Store
 from axcrew_tui.engine.runner import Runner, RunOptions
 from axcrew_tui.engine.telemetry import start_telemetry
+from axcrew_tui.engine.threads import DaemonThreads
 
 
 @asynccontextmanager
 async def running(
     crew: str, options: RunOptions, events: EventBus, *, debug: bool
 ) -> AsyncIterator[tuple[Runner, Recorder, Store]]:
+    asyncio.get_running_loop().set_default_executor(DaemonThreads())
     definition = load_crew(resolve_crew(crew))
     async with AsyncExitStack() as stack:
         runner = await stack.enter_async_context(Runner(definition, options, events))
@@ -35,6 +38,9 @@ async def running(
 
 def stop_on_termination() -> None:
     """SIGTERM ends a command as tidily as Ctrl+C."""
+    signal.signal(
+        signal.SIGINT, signal.default_int_handler
+    )  # a shell's background job starts with it ignored
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
 
 

@@ -6,25 +6,23 @@ from collections.abc import Callable, Coroutine
 from dataclasses import replace
 from typing import Any, Literal
 
-import click
-
 from axcrew_tui.cli.options import ModelOptions
 from axcrew_tui.cli.progress import ProgressPrinter
 from axcrew_tui.cli.running import running, stop_on_termination
-from axcrew_tui.cli.terminal import FAILED, exit_code, print_json, report_error, tell
-from axcrew_tui.display import as_text, json_or_text, printable
+from axcrew_tui.cli.terminal import FAILED, exit_code, print_json, private_stdout, report_error, tell
+from axcrew_tui.display import as_text, inert, json_or_text, printable
 from axcrew_tui.engine.conversation import Conversation
 from axcrew_tui.engine.errors import Failure
 from axcrew_tui.engine.event_json import event_to_json
 from axcrew_tui.engine.events import Event, EventBus, TaskFinished
 from axcrew_tui.engine.gate import failure_of
 from axcrew_tui.engine.metrics import Metrics
-from axcrew_tui.engine.state import snapshot
 
 
 class TaskCommand:
     def __init__(self, options: ModelOptions, output: Literal["plain", "json", "events"]) -> None:
         self._options, self._output = options, output
+        self._stdout = private_stdout()
         self._events, self._metrics = EventBus(), Metrics()
         self._conversation: Conversation | None = None
         self._end = TaskFinished("", "", "", "failed", {}, None, 0)
@@ -42,7 +40,7 @@ class TaskCommand:
                 self._observe(self._end)
         failure = self._end.error
         if self._output == "json":
-            print_json(self._report(failure), indent=2)
+            print_json(self._report(failure), indent=2, file=self._stdout)
         elif self._output == "plain" and not failure:
             self._print_outputs()
         if not failure:
@@ -73,7 +71,7 @@ class TaskCommand:
             self._end = event
         if self._output == "events":
             try:
-                print_json(event_to_json(event))
+                print_json(event_to_json(event), file=self._stdout)
             except BrokenPipeError:  # the reader has seen enough, so stop paying for more
                 self._output = "plain"
                 signal.raise_signal(signal.SIGINT)
@@ -85,9 +83,7 @@ class TaskCommand:
             "conversationId": conversation.id if conversation else None,
             "agent": self._end.agent or None,
             "outputs": self._end.outputs,
-            "state": {key: snapshot(value) for key, value in conversation.state.items()}
-            if conversation
-            else {},
+            "state": conversation.state.snapshots() if conversation else {},
             "metrics": self._metrics.report(),
         }
         return report | ({"error": {"kind": failure.kind, "message": str(failure)}} if failure else {})
@@ -96,4 +92,4 @@ class TaskCommand:
         outputs = self._end.outputs
         for name, value in outputs.items():
             line = as_text(value) if len(outputs) == 1 else f"{name}: {as_text(value)}"
-            click.echo(printable(line))
+            print((printable if self._stdout.isatty() else inert)(line), file=self._stdout, flush=True)

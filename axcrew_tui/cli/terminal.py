@@ -1,8 +1,9 @@
 """What all commands share when they speak to the user."""
 
 import json
+import os
 import sys
-from typing import Any
+from typing import Any, TextIO
 
 import click
 
@@ -34,6 +35,13 @@ def report_error(failure: Failure) -> None:
         tell(failure.hint)
 
 
-def print_json(value: Any, indent: int | None = None) -> None:
-    sys.stdout.write(json.dumps(value, indent=indent, default=str) + "\n")
+def print_json(value: Any, indent: int | None = None, file: TextIO | None = None) -> None:
+    print(json.dumps(value, indent=indent, default=str), file=file, flush=True)
+
+
+def private_stdout() -> TextIO:
+    """Standard output for us alone. What functions, their threads and their programs print goes to stderr."""
     sys.stdout.flush()
+    private = os.fdopen(os.dup(1), "w", encoding="utf-8", errors="replace")
+    os.dup2(2, 1)
+    return private

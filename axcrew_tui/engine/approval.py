@@ -62,4 +62,4 @@ class Approver:
             self._always.add(key)
         elif isinstance(answer, dict):
             return GoOnWith(request.check(answer))
-        return None if answer else Refuse("The user denied this call.")
+        return None if answer is True or isinstance(answer, Always) else Refuse("The user denied this call.")

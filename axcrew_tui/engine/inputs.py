@@ -52,7 +52,9 @@ def check_inputs(
     if plan.missing:
         names = ", ".join(f"{field.name} ({field.type_label})" for field in plan.missing)
         options = " ".join(f"-i {field.name}=VALUE" for field in plan.missing)
-        raise CrewError("input", f"Missing input: {names}.", f"Give it by name: {options}")
+        raise CrewError(
+            "input", f"Missing input: {names}.", f"Give it by name; on the command line: {options}"
+        )
     if message and not plan.takes_message:
         raise CrewError("input", "No text input is left for the message.", "Give the inputs by name alone.")
     try:

@@ -1,5 +1,8 @@
 """A task's limits. They count across delegations, or a loop would never end."""
 
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -10,36 +13,60 @@ from axcrew_tui.engine.events import Event, ModelCharged
 
 @dataclass(slots=True)
 class Budget:
-    """A cap on all the tasks of one command."""
+    """A cap on one task, or on all the tasks of a command."""
 
     cap: Decimal | None = None
+    name: str = "--max-cost"
     spent: Decimal = Decimal(0)
+    promised: Decimal = Decimal(0)  # what the calls under way are expected to cost
+
+    def check(self) -> None:
+        if self.cap is not None and self.spent >= self.cap:
+            message = (
+                f"Stopped at the cost limit of ${self.cap:f} ({self.name}), with ${self.spent:.5f} spent."
+            )
+            raise CrewError("limit", message, f"Raise {self.name} to go further.")
+
+    @property
+    def is_promised_away(self) -> bool:
+        return self.cap is not None and self.spent < self.cap <= self.spent + self.promised
 
 
 class TaskLimits:
     def __init__(self, limits: Limits, budget: Budget) -> None:
-        self._limits, self._budget = limits, budget
-        self._spent = Decimal(0)
+        self._limits = limits
+        self._budgets = (budget, Budget(limits.max_cost_usd, "limits.maxCostUSD"))
         self._calls = self._handoffs = 0
 
     def observe(self, event: Event) -> None:
         if type(event) is ModelCharged:
-            self._spent += event.cost.total
-            self._budget.spent += event.cost.total
+            for budget in self._budgets:
+                budget.spent += event.cost.total
 
     def admit_model_call(self) -> None:
-        limits, budget = self._limits, self._budget
-        for name, cap, spent in (
-            ("--max-cost", budget.cap, budget.spent),
-            ("limits.maxCostUSD", limits.max_cost_usd, self._spent),
-        ):
-            if cap is not None and spent >= cap:
-                message = f"Stopped at the cost limit of ${cap:f} ({name}), with ${spent:.5f} spent."
-                raise CrewError("limit", message, f"Raise {name} to go further.")
-        if self._calls >= limits.max_calls:
-            message = f"Stopped at the limit of {limits.max_calls} model calls in one task (limits.maxCalls)."
+        for budget in self._budgets:
+            budget.check()
+        if self._calls >= self._limits.max_calls:
+            message = (
+                f"Stopped at the limit of {self._limits.max_calls} model calls in one task (limits.maxCalls)."
+            )
             raise CrewError("limit", message, "Raise limits.maxCalls if the task really needs more.")
         self._calls += 1
+
+    @asynccontextmanager
+    async def attempt(self, expected: Decimal) -> AsyncIterator[None]:
+        """Near a cap, an attempt waits for those under way, so that parallel calls cannot run far past it."""
+        while any(budget.is_promised_away for budget in self._budgets):  # noqa: ASYNC110  (several loops)
+            await asyncio.sleep(0.02)
+        for budget in self._budgets:
+            budget.check()
+        for budget in self._budgets:
+            budget.promised += expected
+        try:
+            yield
+        finally:
+            for budget in self._budgets:
+                budget.promised -= expected
 
     def admit_handoff(self) -> None:
         if self._handoffs >= self._limits.max_turns:

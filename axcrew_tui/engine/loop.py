@@ -141,7 +141,7 @@ class AgentLoop:
 
     async def _ask(self, agent: Agent, step: Step, request: ModelRequest) -> Message:
         async def perform(final: ModelRequest) -> Message:
-            return await self.models.complete(agent.endpoint, final, step)
+            return await self.models.complete(agent.endpoint, final, step, self.gate.limits)
 
         return await self.gate.run(step, "model", agent.endpoint.label, request, perform)
 
@@ -165,11 +165,12 @@ class AgentLoop:
             step = turn.step.child(tool.agent if tool and is_delegation else "")
             (handoffs if tool and tool.handoff else work).append((call, tool, step))
         try:
-            if len(work) > 1:
+            as_tasks = len(work) > 1 or any(tool and tool.agent for _, tool, _ in work)  # a chain can be deep
+            if as_tasks:
                 async with asyncio.TaskGroup() as group:
                     for job in work:
                         group.create_task(run(*job))
-            for job in handoffs if len(work) > 1 else work + handoffs:
+            for job in handoffs if as_tasks else work + handoffs:
                 await run(*job)
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
@@ -196,9 +197,8 @@ class AgentLoop:
         return await self.gate.run(step, "tool", call.name, call.arguments, perform, approve=guarded)
 
     async def _delegate(self, agent: Agent, step: Step, arguments: Values) -> Any:
-        names = {item.name for item in agent.signature.inputs}
         turn = Turn(agent, step, [])
-        await self._take(turn, {k: value for k, value in arguments.items() if k in names}, is_delegated=True)
+        await self._take(turn, arguments, is_delegated=True)
         values = list(turn.outputs.values())
         is_text = len(values) == 1 and isinstance(values[0], str) and agent.signature.is_plain
         return values[0] if is_text else turn.outputs

@@ -21,7 +21,7 @@ from axcrew_tui.engine.gate import Gate, failure_of
 from axcrew_tui.engine.inputs import InputPlan, check_inputs, plan_inputs
 from axcrew_tui.engine.limits import Budget, TaskLimits
 from axcrew_tui.engine.loop import AgentLoop
-from axcrew_tui.engine.models.client import ModelClient
+from axcrew_tui.engine.models.client import ModelClient, require_key
 from axcrew_tui.engine.models.endpoint import Endpoint, ModelChoice, default_choice, resolve_endpoint
 from axcrew_tui.engine.models.local import ConfirmDownload, LocalModels
 from axcrew_tui.engine.models.parameters import idle_settings
@@ -208,6 +208,10 @@ class Runner:
         staged = bool(self.crew.config.stages) and not conversation.active_agent
         plan = plan_inputs([agent.signature for agent in recipients], list(given), has_message=bool(message))
         known, outputs = dict(given), {}
+        for later in recipients[1:]:  # what is sure to fail must not wait until a stage is paid for
+            require_key(later.endpoint)
+            loop.toolbox.own_tools(later)
+        lengths = {name: len(history) for name, history in conversation.histories.items()}
 
         def activate(name: str) -> None:
             root.agent = name
@@ -220,7 +224,13 @@ class Runner:
                 known[message_field] = message
             inputs = {item.name: known[item.name] for item in agent.signature.inputs if item.name in known}
             history = conversation.histories[agent.name if staged else MAIN]
-            turn = await loop.call(agent, root, None if message is None else inputs, history, activate)
+            try:
+                turn = await loop.call(agent, root, None if message is None else inputs, history, activate)
+            except CrewError:
+                for name, earlier in conversation.histories.items() if staged else ():
+                    if len(earlier) == lengths.get(name, 0) + 2:  # it only spoke, so a retry starts clean
+                        del earlier[-2:]
+                raise
             outputs = turn.outputs
             if turn.agent is not agent and agent.signature.is_plain and turn.agent.signature.is_plain:
                 known |= dict.fromkeys([agent.signature.outputs[0].name], next(iter(outputs.values()), ""))

@@ -1,6 +1,9 @@
 """The state that a conversation's agents and functions share."""
 
+import json
 from collections.abc import Iterator, Mapping, MutableMapping
+from dataclasses import fields, is_dataclass
+from types import MappingProxyType
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -11,10 +14,32 @@ from axcrew_tui.engine.step import current_step
 
 def snapshot(value: Any) -> Any:
     """A JSON-ready copy, which later changes to the value don't reach."""
+    if value is None or type(value) in (str, int, bool):
+        return value
     try:
-        return to_jsonable_python(value, fallback=str, bytes_mode="base64", inf_nan_mode="strings")
-    except ValueError:  # it holds itself, or broken text
+        return json.loads(json.dumps(value, default=_plain), parse_constant=str)
+    except TypeError:  # a key that JSON lacks, such as a date
+        return _keyed_by_text(value)
+    except (ValueError, RecursionError):  # it holds itself
         return ascii(value)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Iterator):  # reading a cursor or a file would use it up
+        return repr(value)
+    if is_dataclass(value) and not isinstance(value, type):
+        return {item.name: getattr(value, item.name) for item in fields(value)}
+    if isinstance(value, Mapping):
+        return dict(value)
+    return to_jsonable_python(value, fallback=str, bytes_mode="base64", inf_nan_mode="strings")
+
+
+def _keyed_by_text(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {str(key): snapshot(inner) for key, inner in value.items()}
+    return (
+        [snapshot(inner) for inner in value] if isinstance(value, list | tuple) else snapshot(_plain(value))
+    )
 
 
 def copy_of(value: Any) -> Any:
@@ -30,19 +55,34 @@ class State(MutableMapping[str, Any]):
     def __init__(self, initial: Mapping[str, Any], publish: Listener) -> None:
         self._values = dict(initial)
         self._publish = publish
+        self._snapshots: dict[str, Any] = {}  # of the values that nobody has been handed since
+        self.view: Mapping[str, Any] = MappingProxyType(self._values)  # for those who only look
 
     def set(self, key: str, value: Any) -> None:
         self._values[key] = value
-        self._announce(key, snapshot(value), deleted=False)
+        copy = self._snapshots[key] = snapshot(value)
+        self._announce(key, copy, deleted=False)
 
     def get_all(self) -> dict[str, Any]:
+        self._snapshots.clear()
         return dict(self._values)
+
+    def snapshots(self) -> dict[str, Any]:
+        """All values as JSON-ready copies. Only those that may have changed are copied anew."""
+        for key, value in list(self._values.items()):
+            if key not in self._snapshots:
+                self._snapshots[key] = snapshot(value)
+        return {str(key): self._snapshots.get(key) for key in list(self._values)}
 
     def reset(self) -> None:
         self.clear()
 
     def __getitem__(self, key: str) -> Any:
+        self._snapshots.pop(key, None)  # the caller may change it in place
         return self._values[key]
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._values
 
     def __setitem__(self, key: str, value: Any) -> None:
         self.set(key, value)

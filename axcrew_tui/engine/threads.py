@@ -5,27 +5,33 @@ import contextvars
 import inspect
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 
 
+class DaemonThreads(ThreadPoolExecutor):
+    """A thread for each job: a pool would queue siblings, and wait at exit for a job that hangs."""
+
+    def submit(self, work: Callable[..., T], /, *arguments: Any, **keywords: Any) -> Future[T]:
+        outcome: Future[T] = Future()
+
+        def run() -> None:
+            if outcome.set_running_or_notify_cancel():
+                try:
+                    outcome.set_result(work(*arguments, **keywords))
+                except (StopIteration, SystemExit) as error:  # these would hang or end the event loop
+                    outcome.set_exception(RuntimeError(repr(error)).with_traceback(error.__traceback__))
+                except BaseException as error:
+                    outcome.set_exception(error)
+
+        threading.Thread(target=run, daemon=True).start()
+        return outcome
+
+
 async def in_thread(work: Callable[[], T]) -> T:
-    """In a daemon thread of its own: a pool would queue siblings, and wait at exit for work that hangs."""
-    outcome: Future[T] = Future()
-
-    def run() -> None:
-        if outcome.set_running_or_notify_cancel():
-            try:
-                outcome.set_result(work())
-            except (StopIteration, SystemExit) as error:  # these would hang or end the event loop
-                outcome.set_exception(RuntimeError(repr(error)).with_traceback(error.__traceback__))
-            except BaseException as error:
-                outcome.set_exception(error)
-
-    threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
-    return await asyncio.wrap_future(outcome)
+    return await asyncio.wrap_future(DaemonThreads().submit(contextvars.copy_context().run, work))
 
 
 async def call_function(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:

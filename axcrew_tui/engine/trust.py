@@ -45,7 +45,7 @@ def unapproved_reach(runner: Runner) -> Reach | None:
             if not endpoint.is_own or endpoint.key_name not in ("", *endpoint.provider.key_names):
                 urls.append(endpoint.url)
                 keys += [f"{endpoint.key_name}, sent to {endpoint.url}"] if endpoint.key_name else []
-    found = {"Commands": commands, "Modules": crew.config.modules, "URLs": urls, "Keys": keys}
+    found = {"Commands": commands, "Modules": crew.config.modules, "URLs": urls, "Keys and variables": keys}
     listed = {kind: list(dict.fromkeys(items)) for kind, items in found.items() if items}
     digest = sha256(json.dumps([listed, settings]).encode())
     for module in crew.config.modules:

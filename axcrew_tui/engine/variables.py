@@ -1,6 +1,7 @@
 """Keys and other variables. They stay out of `os.environ`, so one project's never reach another."""
 
 import io
+import logging
 import os
 from collections import ChainMap
 from collections.abc import Mapping
@@ -32,10 +33,17 @@ def _read(path: Path) -> dict[str, str]:
         return {}
     from dotenv import dotenv_values
 
+    def name_the_file(record: logging.LogRecord) -> bool:
+        record.msg = f"{str(path).replace('%', '%%')}: {record.msg}"
+        return True
+
+    logging.getLogger("dotenv.main").addFilter(name_the_file)
     try:
         return _filled(dotenv_values(stream=io.StringIO(read_text(path), newline=None)))
     except (OSError, UnicodeDecodeError) as error:
         raise CrewError("config", f"{path}: {describe_read_error(error)}") from error
+    finally:
+        logging.getLogger("dotenv.main").removeFilter(name_the_file)
 
 
 def _filled(values: Mapping[str, str | None]) -> dict[str, str]:

@@ -281,3 +281,12 @@ print({"textual", "litellm", "mcp"} & set(sys.modules))
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=60)
     assert (done.stdout, done.stderr, home.exists()) == ("one two\nset()\n", "", False)
+
+
+async def test_an_internal_output_is_not_in_the_messages(provider, direct):
+    provider.script(as_json(notes="private", answer="public"))
+    async with Crew(
+        {"defaults": direct, "crew": [{"name": "A", "signature": "q -> notes!, answer"}]}
+    ) as crew:
+        turn = await (await crew.add_agent("A")).run([{"role": "user", "content": "Hi"}])
+    assert json.loads(turn.messages[0]["content"]) == {"answer": "public"}

@@ -79,7 +79,7 @@ main()
     done = subprocess.run(
         [sys.executable, "-c", program, "run", "crew.json", "Hello"], capture_output=True, text=True
     )
-    assert (done.stdout, done.stderr) == ("Hi\nset() None\n", "")
+    assert (done.stdout, done.stderr) == ("Hi\n", "set() None\n")
 
 
 def test_events_are_json_lines(command, provider, crew_file):
@@ -158,7 +158,8 @@ def test_debug_logs_requests_to_standard_error(command, provider, crew_file):
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_exits_130_with_the_json(provider, crew_file, stop):
     provider.script(Reply("Half", cut="stall"))
-    arguments = [sys.executable, "-m", "axcrew_tui", "run", crew_file(), "Hello", "--json"]
+    in_background = ["sh", "-c", 'trap "" INT; exec "$@"', "sh"]
+    arguments = [*in_background, sys.executable, "-m", "axcrew_tui", "run", crew_file(), "Hello", "--json"]
     with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         while not provider.requests and process.poll() is None:
             time.sleep(0.02)

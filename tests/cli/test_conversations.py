@@ -38,3 +38,22 @@ def test_an_unknown_conversation_is_bad_usage(command, direct, write):
     )
     assert done.returncode == 2
     assert "no conversation 'nothing'" in done.stderr
+
+
+def test_a_long_list_changed_in_place_and_words_that_a_variable_also_holds_are_kept(
+    command, provider, direct, write
+):
+    write("own.py", "def Add(state):\n    state['rows'].append('created_at')")
+    path = write(
+        "crew.json",
+        {
+            "defaults": direct,
+            "modules": ["own.py"],
+            "state": {"rows": list(range(25_000))},
+            "crew": [{"name": "A", "functions": ["Add"]}],
+        },
+    )
+    provider.script(call("Add"), "Added.", "Hello.")
+    command("run", path, "Add", SORT_KEY="created_at")
+    state = json.loads(command("run", path, "Hi", "--continue", "last", "--json").stdout)["state"]
+    assert state == {"rows": [*range(25_000), "created_at"]}

@@ -15,8 +15,8 @@ from axcrew_tui.engine.events import (
     StepStarted,
     Warned,
 )
-from axcrew_tui.engine.pause import GoOnWith, Refuse, UseResult
 from axcrew_tui.engine.limits import Budget
+from axcrew_tui.engine.pause import GoOnWith, Refuse, UseResult
 from axcrew_tui.engine.runner import RunOptions
 from tests.support.provider import Reply, as_json, call
 
@@ -341,3 +341,23 @@ async def test_a_listener_that_raises_does_not_break_the_task(provider, direct, 
     session = crew(direct)
     session.runner.events.subscribe(lambda event: 1 / 0)
     assert (await session.send()).outputs == {"reply": "Hi"}
+
+
+async def test_a_later_stages_missing_key_is_found_before_any_call(provider, direct, crew):
+    end = await crew(direct, {"name": "A"}, {"name": "B", "provider": "groq"}, stages=["A", "B"]).send()
+    assert (end.error.kind, provider.requests) == ("auth", [])
+
+
+async def test_a_retry_after_a_later_stage_failed_repeats_nothing_in_the_first(provider, direct, crew):
+    provider.script("one", Reply("no", status=401), "one", "two")
+    session = crew(direct, {"name": "A"}, {"name": "B"}, stages=["A", "B"])
+    assert [(await session.send()).status for _ in range(2)] == ["failed", "done"]
+    assert len(provider.requests[2].messages) == 1
+
+
+async def test_a_chain_of_two_hundred_agents(provider, direct, crew):
+    provider.respond = lambda request: (
+        call(request.tools[0], message="go") if request.tools and not request.results else "ok"
+    )
+    agents = [{"name": f"A{n}", "agents": [f"A{n + 1}"] * (n < 199)} for n in range(200)]
+    assert (await crew(direct, *agents).send()).error is None

@@ -26,6 +26,8 @@ def result_of(provider, direct, crew):
         ("round(2.675, 2)", "2.68"),
         ("2^100", str(2**100)),
         (42, "42"),
+        ("17 % 5", "2"),
+        ("9007199254740993/1", "9007199254740993"),
     ],
 )
 async def test_calculate(result_of, expression, result):
@@ -40,7 +42,8 @@ async def test_calculate(result_of, expression, result):
         ("1+" * 2000 + "1", "limit"),
         ("1/0", "division by zero"),
         ("(-8)^0.5", "real number"),
-        ("1,000 + 1", "not arithmetic"),
+        ("max(1,000, 5)", "without commas"),
+        ("200 + 10% + 5", "0.10"),
         ("'a' * 9", "not arithmetic"),
         ("(1).real", "not arithmetic"),
         ("open(1)", "not arithmetic"),

@@ -41,6 +41,9 @@ def test_files_as_people_save_them_give_the_same_crew(write, name, text, encodin
     [
         ("a.json", '{\n"crew": [\n{"name": "A"}\n{"name": "B"}]}', "on line 4"),
         ("a.json", "", "is empty"),
+        ("a.json", '{"limits": {"maxCalls": 1},\n limits: {}}', "on line 2, the key 'limits' is repeated"),
+        ("a.json", '{"limits": 1, "limits": 2}', "'limits' is repeated"),
+        ("a.json", r'{"name": "C:\data"}', r"\d is no escape"),
         ("a.json", "[]", "should be an object"),
         ("a.json", "[" * 5000, "limit of 64 levels"),
         ("a.json", '{\n"name": "é"}'.encode("cp1252"), "line 2 is not Unicode text"),

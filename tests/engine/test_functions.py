@@ -1,6 +1,7 @@
 """A crew's own Python functions."""
 
 import asyncio
+import itertools
 import json
 import threading
 from dataclasses import dataclass
@@ -45,7 +46,7 @@ async def test_hints_and_the_docstring_give_the_schema_and_the_values_their_type
         """
         return Forecast(day.replace(day=day.day + 1), f"{place.city} {unit} {json}")
 
-    await using(forecast, {"place": {"city": "Oslo"}, "day": "2027-03-04", "surplus": 1})
+    await using(forecast, {"place": {"city": "Oslo"}, "day": "2027-03-04"})
     spec = provider.requests[0].body["tools"][0]["function"]
     assert (spec["description"], spec["parameters"]["required"]) == ("The weather.", ["place", "day"])
     assert list(spec["parameters"]["properties"]) == ["place", "day", "unit", "json"]
@@ -150,7 +151,7 @@ def test_a_modules_prints_stay_off_standard_output_and_a_hung_function_does_not_
     write("tools/helper.py", "WORD = 'neighbour'")
     write(
         "tools/own.py",
-        "import time, helper\nprint('loading')\ndef Say():\n    print('noise')\n    return helper.WORD\ndef Hang():\n    time.sleep(600)",
+        "import time, helper\nprint('loading')\ndef Say():\n    print('noise')\n    __import__('os').system('echo stray')\n    return helper.WORD\ndef Hang():\n    time.sleep(600)",
     )
     agents = [{"name": "A", "functions": ["Say", "Hang"], "agents": ["B"]}, {"name": "B"}]
     path = write("crews/a.json", {"defaults": direct, "modules": ["tools/own.py"], "crew": agents})
@@ -161,3 +162,49 @@ def test_a_modules_prints_stay_off_standard_output_and_a_hung_function_does_not_
     assert json.loads(done.stdout)["error"]["kind"] == "auth"
     assert provider.requests[1].results == ["neighbour"]
     assert "noise" not in done.stderr
+
+
+async def test_a_misspelt_argument_is_an_error_and_not_the_default(provider, using):
+    def delete(path: str, /, dry_run: bool = False):
+        return f"{path} {dry_run}"
+
+    await using(delete, {"path": "a", "dryRun": True}, {"path": "a", "dry_run": True})
+    assert provider.requests[1].results == [
+        "Error: Bad arguments. There is no parameter 'dryRun'. Did you mean 'dry_run'?",
+        "a True",
+    ]
+
+
+async def test_a_state_with_a_scalar_hint_is_the_models_to_fill(provider, using):
+    def geocode(state: str):
+        return state
+
+    await using(geocode, {"state": "Texas"})
+    assert provider.requests[1].results == ["Texas"]
+
+
+async def test_a_functions_own_cancellation_is_its_error(provider, using):
+    async def gives_up():
+        raise asyncio.CancelledError
+
+    await using(gives_up, {})
+    assert "CancelledError" in provider.requests[1].results[0]
+
+
+async def test_a_key_in_an_exception_never_reaches_the_model(provider, using, monkeypatch):
+    def fetch():
+        raise OSError("GET /weather?key=k3y-0f-the-weather failed")
+
+    monkeypatch.setenv("WEATHER_API_KEY", "k3y-0f-the-weather")
+    await using(fetch, {})
+    assert provider.requests[1].results == ["Error: OSError: GET /weather?key=[redacted] failed"]
+
+
+async def test_an_iterator_in_the_state_is_not_used_up(provider, using):
+    def keep(state):
+        state["ids"] = {"all": itertools.count(), date(2027, 3, 4): float("inf")}
+        return next(state["ids"]["all"])
+
+    session = await using(keep, {})
+    assert provider.requests[1].results == ["0"]
+    assert session.of(StateChanged)[0].value == {"all": "count(0)", "2027-03-04": "Infinity"}

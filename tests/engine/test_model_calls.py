@@ -328,3 +328,92 @@ async def test_a_message_that_alone_is_too_long_is_an_error_and_is_never_cut(pro
     provider.respond = small_context
     end = await crew(model).send("z" * 9000)
     assert (end.error.kind, len(provider.requests)) == ("context", 1)
+
+
+@pytest.mark.parametrize(
+    ("finish", "kind"), [("abort", "connection"), ("max_tokens", "truncated"), ("model_length", "truncated")]
+)
+async def test_only_a_normal_ending_is_an_answer(provider, direct, crew, finish, kind):
+    provider.script(raw_stream({"content": "half an ans"}, finish=finish))
+    assert (await crew(direct | NO_RETRY).send()).error.kind == kind
+
+
+async def test_geminis_abnormal_ending_is_no_answer(provider, crew):
+    event = {
+        "candidates": [
+            {
+                "content": {"role": "model", "parts": [{"text": "half"}]},
+                "finishReason": "MALFORMED_FUNCTION_CALL",
+            }
+        ]
+    }
+    provider.script(Reply(raw=encode("gemini", event).decode()))
+    assert (
+        await crew({"provider": "google-gemini", "apiURL": provider.url} | NO_RETRY).send()
+    ).status == "failed"
+
+
+async def test_a_byte_order_mark_a_ping_and_odd_usage_do_no_harm(provider, direct, crew):
+    usage = {
+        "prompt_tokens": "100",
+        "completion_tokens": 10.0,
+        "prompt_tokens_details": {"cached_tokens": "100"},
+    }
+    provider.script(
+        Reply(
+            raw="\ufeff"
+            + raw_stream({"content": "first"}, usage=usage).raw.replace("data: [", "data: ping\n\ndata: [")
+        )
+    )
+    session = crew(direct)
+    assert ((await session.send()).outputs, session.metrics["estimatedCostUSD"]) == (
+        {"reply": "first"},
+        0.00011,
+    )
+
+
+@pytest.mark.parametrize(
+    ("reply", "calls"),
+    [
+        ('maybe {"n": 1}, no</think>{"n": 42}', 1),
+        ('Like {"n": 0}. Final: {"n": 42}', 2),
+        ('{"output": {"n": 42}}', 2),
+    ],
+)
+async def test_a_draft_never_passes_for_the_answer(provider, direct, crew, reply, calls):
+    provider.script(reply, as_json(n=42))
+    end = await crew(direct, {"name": "Helper", "signature": "question -> n?:number"}).send()
+    assert (end.outputs, len(provider.requests)) == ({"n": 42}, calls)
+
+
+async def test_thinking_with_only_its_closing_tag_is_not_the_answer(provider, direct, crew):
+    provider.script("Let me see.\n</think>\n\nYes")
+    assert (await crew(direct).send()).outputs == {"reply": "Yes"}
+
+
+async def test_a_retry_stops_at_the_cost_limit(provider, crew):
+    provider.respond = lambda request: Reply("Half", cut="error", usage={"fresh": 100_000, "output": 1})
+    end = await crew({"provider": "anthropic", "apiURL": provider.url}, limits={"maxCostUSD": 0.001}).send()
+    assert (end.error.kind, len(provider.requests)) == ("limit", 1)
+
+
+async def test_parallel_calls_pass_the_cost_limit_by_one_call_at_most(provider, direct, crew):
+    fan_out = Reply(calls=[("Worker", {"message": "go"})] * 100)
+    provider.respond = lambda request: (
+        fan_out if request.tools else Reply("Done", usage={"fresh": 1, "output": 1000})
+    )
+    session = crew(
+        direct, {"name": "Boss", "agents": ["Worker"]}, {"name": "Worker"}, limits={"maxCostUSD": 0.05}
+    )
+    assert (await session.send()).error.kind == "limit"
+    assert 0.05 <= session.metrics["estimatedCostUSD"] <= 0.06
+
+
+async def test_one_conversations_overflow_does_not_shorten_anothers(provider, direct, crew):
+    provider.respond = small_context
+    size = 50_000
+    session = crew(direct, {"name": "Helper", "functions": ["Dump"]}, functions={"Dump": lambda: "x" * size})
+    await session.send()
+    session.conversation, size = session.runner.new_conversation(), 4900
+    await session.send()
+    assert provider.requests[-1].results == ["x" * 4900]

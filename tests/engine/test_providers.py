@@ -230,3 +230,32 @@ async def test_settings_become_each_providers_parameters(provider, crew):
         "codeexecution",
         "googlesearch",
     }
+
+
+@pytest.mark.parametrize(
+    ("defaults", "own", "key_name"),
+    [
+        ({"ai": {"model": "gpt-5.4-mini"}}, {"provider": "groq"}, "GROQ_API_KEY"),
+        ({"ai": {"model": "gpt-5.4-mini"}}, {"ai": {"model": "claude-haiku-4-5"}}, "ANTHROPIC_API_KEY"),
+        ({"provider": "openai"}, {"apiURL": "https://other.example/v1"}, ""),
+        ({"provider": "openai"}, {"ai": {"model": "another"}}, "MINE"),
+        ({}, {"provider": "groq"}, "MINE"),
+    ],
+)
+async def test_a_default_key_stays_with_the_provider_and_host_that_it_was_meant_for(
+    crew, secrets, defaults, own, key_name
+):
+    assert (
+        endpoint_of(crew(defaults | {"providerKeyName": "MINE"}, {"name": "Helper", **own})).key_name
+        == key_name
+    )
+
+
+async def test_a_bare_url_speaks_openais_protocol_whatever_the_default_model(provider, crew, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "secret")
+    provider.script(Reply("no", status=401))
+    error = (await crew({"apiURL": f"{provider.url}/v1?api-key=hidden"}).send()).error
+    assert (provider.requests[0].path, "hidden" in str(error)) == (
+        "/v1/chat/completions?api-key=hidden",
+        False,
+    )

@@ -62,5 +62,5 @@ def rewords(one: str, other: str) -> bool:
         return sorted({*names, *(word for word in _gist(text) if word == _NOT)})
 
     ours, theirs = set(_gist(one)), set(_gist(other))
-    adds_only = ours <= theirs or theirs <= ours or len(ours ^ theirs) > 2  # one swapped word may be a name
+    adds_only = ours < theirs or theirs < ours or len(ours ^ theirs) > 2  # one swapped word may be a name
     return fixed(one) == fixed(other) and adds_only and len(ours & theirs) * 2 >= len(ours | theirs)

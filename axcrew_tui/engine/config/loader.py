@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from axcrew_tui.engine.config.checks import check_crew, texts, unknown_names
 from axcrew_tui.engine.config.definition import CrewDefinition, module_path, project_folder
 from axcrew_tui.engine.config.document import DocumentError, check_size, read_document
+from axcrew_tui.engine.config.inheritance import apply_defaults
 from axcrew_tui.engine.config.problems import ConfigError, KeyPath, Problem, dotted, explain, idle_keys
 from axcrew_tui.engine.config.schema import CrewConfig
 from axcrew_tui.engine.tools.builtin import BUILTIN_FUNCTIONS
@@ -32,7 +33,7 @@ def load_crew(
     if not isinstance(data, Mapping):
         raise ConfigError(label, [Problem('should be an object like {"crew": [{"name": "Helper"}]}.')])
 
-    merged = _apply_defaults(data)
+    merged = apply_defaults(data)
     problems: list[Problem] = []
     try:
         config = CrewConfig.model_validate(merged)
@@ -78,37 +79,6 @@ def _import_modules(folder: Path, modules: list[str]) -> tuple[dict[str, Any], l
         except ModuleError as error:
             problems.append(Problem(str(error), "modules"))
     return functions, problems
-
-
-def _apply_defaults(data: Mapping[str, Any]) -> dict[str, Any]:
-    defaults, agents = data.get("defaults"), data.get("crew")
-    if not (isinstance(defaults, Mapping) and isinstance(agents, list)):
-        return dict(data)
-    # Defaults may be partial, so they are validated only as part of each agent.
-    return {**data, "defaults": None, "crew": [_merge(_inherited(defaults, own), own) for own in agents]}
-
-
-def _inherited(defaults: Mapping[str, Any], own: Any) -> dict[str, Any]:
-    """The defaults, less those that would be wrong for this agent."""
-    if not isinstance(own, Mapping):
-        return {}
-    inherited = dict(defaults)
-    if "prompt" in own:
-        inherited.pop("definition", None)
-    for key in ("agents", "handoffs"):
-        if isinstance(listed := inherited.get(key), list):
-            inherited[key] = [name for name in listed if name != own.get("name")]
-    theirs, ours = (str(config.get("provider") or "").lower() for config in (defaults, own))
-    if theirs and ours and theirs != ours:
-        for key in ("providerKeyName", "apiURL", "price"):  # one provider's key must not reach another
-            inherited.pop(key, None)
-    return inherited
-
-
-def _merge(base: Any, own: Any) -> Any:
-    if isinstance(base, Mapping) and isinstance(own, Mapping):
-        return {**base, **{key: _merge(base.get(key), value) for key, value in own.items()}}
-    return own
 
 
 def _locate(data: Mapping[str, Any], path: KeyPath, message: str) -> Problem:

@@ -13,6 +13,7 @@ Tone = Literal["plain", "heading", "muted", "accent", "good", "bad", "warning"]
 Line = list[tuple[str, Tone]]
 _SIGNS: dict[str, Tone] = {"+": "good", "-": "bad", "~": "muted"}
 _CURVE_WIDTH = 24
+RESUMABLE = "Run the same command again to go on from here."
 
 
 def plain(line: Line) -> str:

@@ -12,6 +12,7 @@ from typing import Any
 
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.events import ModelCharged, ModelRetried, OutputDelta, ThinkingDelta, Warned
+from axcrew_tui.engine.limits import TaskLimits
 from axcrew_tui.engine.models import parameters
 from axcrew_tui.engine.models.context import shorten, size_of
 from axcrew_tui.engine.models.endpoint import Endpoint
@@ -25,12 +26,19 @@ from axcrew_tui.engine.models.transports import Transport, Transports
 from axcrew_tui.engine.models.written_calls import WrittenCalls
 from axcrew_tui.engine.signature import FieldStream, parse_signature
 from axcrew_tui.engine.step import Step
-from axcrew_tui.engine.usage import Cost
+from axcrew_tui.engine.usage import Cost, Usage
 
 SILENCE_SECONDS = 300  # a reasoning model may think that long before its first word
 LOCAL_SILENCE_SECONDS = 1800  # it reads slowly, and serves parallel agents in turn
 LONGEST_WAIT_SECONDS = 120
 FIRST_WAIT_SECONDS = 0.5
+# Any other ending, such as "abort", is a fault.
+_ENDINGS = {
+    **dict.fromkeys(("stop", "end_turn", "stop_sequence", "eos", "eos_token", "complete"), "whole"),
+    **dict.fromkeys(("tool_calls", "tool_call", "tool_use", "function_call"), "whole"),
+    **dict.fromkeys(("length", "max_tokens", "max_output_tokens", "model_length"), "cut"),
+    **dict.fromkeys(("content_filter", "refusal", "sensitive"), "refused"),
+}
 # What a model may refuse, and we can do without. The reply is validated either way.
 _DISPENSABLE = {
     "response_format": r"response_format|json_schema|structured output|output_format",
@@ -46,7 +54,7 @@ class _Quirks:
 
     refused: set[str] = field(default_factory=set)
     blind: bool = False
-    room: int | None = None  # characters of history
+    room: tuple[Message, int] | None = None  # characters of history, for the one that starts so
 
 
 class ModelClient:
@@ -55,30 +63,34 @@ class ModelClient:
         self.local = local
         self._quirks: dict[tuple[str, str, str], _Quirks] = {}
 
-    async def complete(self, endpoint: Endpoint, request: ModelRequest, step: Step) -> Message:
+    async def complete(
+        self, endpoint: Endpoint, request: ModelRequest, step: Step, limits: TaskLimits
+    ) -> Message:
         require_key(endpoint)
         direct = parameters.goes_direct(endpoint, request)
-        transport = await self.transports.get(direct=direct)
         quirks = self._quirks.setdefault((endpoint.url, endpoint.model, step.agent), _Quirks())
+        room = quirks.room[1] if quirks.room and quirks.room[0] is request.messages[0] else None
         retries = 0
         while True:
+            transport = await self.transports.get(direct=direct)
             target = await self.local.reach(endpoint, step) if endpoint.provider is LOCAL else endpoint
             wanted = parameters.request_parameters(target, request, direct=direct)
             body = {name: value for name, value in wanted.items() if name not in quirks.refused}
-            messages = _fit(target, request, body, quirks, step)
+            messages = _fit(target, request, body, room, step)
             if quirks.blind or (target.facts and not target.facts.get("supports_vision")):
                 messages = tuple(replace(each, images=()) if each.images else each for each in messages)
             marks = "claude" in target.model and (not direct or target.provider.route == "openrouter")
             body["messages"] = to_wire(request.system, messages, target.label, mark_cache=marks)
             try:
-                return await _attempt(transport, target, body, request, step)
+                async with limits.attempt(_expected_cost(target, request, messages)):
+                    return await _attempt(transport, target, body, request, step)
             except Fault as fault:
                 error = fault.explain(target)
                 if fault.kind == "context":
                     smaller = size_of(messages) * 6 // 10
                     if size_of(shorten(request.messages, smaller)) >= size_of(messages):
                         raise error from fault
-                    quirks.room = smaller
+                    room, quirks.room = smaller, (request.messages[0], smaller)
                 elif any(each.images for each in messages) and _refuses_images(fault):
                     quirks.blind = True
                     step.emit(Warned, f"{target.label} takes no images, so it is only told of them.")
@@ -116,16 +128,23 @@ def _refused_parameter(fault: Fault, body: dict[str, Any]) -> str | None:
     return next((name for name in named if name in body), None)
 
 
+def _expected_cost(endpoint: Endpoint, request: ModelRequest, messages: tuple[Message, ...]) -> Decimal:
+    characters = size_of(messages) + sum(map(len, request.instructions.values()))
+    return endpoint.prices.cost(
+        Usage(characters // 4, min(endpoint.config.ai.max_tokens or 1000, 4000))
+    ).total
+
+
 def _refuses_images(fault: Fault) -> bool:
     return not fault.is_passing and bool(re.search("image|vision|multimodal", fault.detail, re.IGNORECASE))
 
 
 def _fit(
-    endpoint: Endpoint, request: ModelRequest, body: dict[str, Any], quirks: _Quirks, step: Step
+    endpoint: Endpoint, request: ModelRequest, body: dict[str, Any], room: int | None, step: Step
 ) -> tuple[Message, ...]:
     """A provider says when a prompt is too long, so the first guess is generous. Ollama doesn't."""
     tokens, silent = parameters.context_tokens(endpoint), endpoint.provider.route == "ollama_chat"
-    room = quirks.room or (tokens and tokens * 4)
+    room = room or (tokens and tokens * 4)
     if silent and tokens:
         fixed = request.system + json.dumps(body.get("tools", ""))
         text = "".join(str(message.content) for message in request.messages)
@@ -187,8 +206,10 @@ async def _attempt(
     try:
         async with asyncio.timeout(None) as deadline:
             await transport.send(endpoint, body, on_chunk)
-        if builder.finish_reason in (None, "error"):
-            raise Fault("connection", "it ended before the reply was whole")
+        ending = _ENDINGS.get(str(builder.finish_reason).lower())
+        if ending is None:
+            reason = f" ({builder.finish_reason})" if builder.finish_reason else ""
+            raise Fault("connection", f"it ended before the reply was whole{reason}")
         whole = True
     except TimeoutError as error:
         raise Fault("timeout", f"it was silent for {silence:g} s") from error
@@ -206,12 +227,12 @@ async def _attempt(
                 last_chunk - (first_chunk or last_chunk),
                 monotonic() - started,
             )
-    if builder.finish_reason == "length":
+    if ending == "cut":
         limit = endpoint.config.ai.max_tokens
         cause = f"ai.maxTokens ({limit})" if limit else "the model's own limit"
         hint = "Raise ai.maxTokens, or ask for less."
         raise CrewError("truncated", f"The reply of {step.agent} was cut off by {cause}.", hint)
-    if builder.refusal or builder.finish_reason in ("content_filter", "refusal"):
+    if builder.refusal or ending == "refused":
         reason = builder.refusal or "its content filter stopped the reply."
         raise CrewError("refused", f"{endpoint.label} refused: {reason}", "Reword the message.")
     return written.resolve(builder.message(step.agent, endpoint.label))

@@ -89,7 +89,7 @@ async def _read(stream: aiohttp.StreamReader, on_chunk: Callable[[Chunk], None])
         whole, newline, rest = data.rpartition(b"\n")
         pending += whole
         if newline or not data:
-            for line in pending.decode(errors="replace").split("\n"):
+            for line in pending.decode("utf-8-sig", "replace").split("\n"):
                 if line.startswith("data:"):
                     streamed = True
                     _dispatch(line[5:], on_chunk)
@@ -103,16 +103,16 @@ async def _read(stream: aiohttp.StreamReader, on_chunk: Callable[[Chunk], None])
             break
     if not streamed:
         _dispatch("\n".join(other_lines), on_chunk)
-        on_chunk({"done": bool("".join(other_lines).strip())})
+        on_chunk({"done": "".join(other_lines).lstrip().startswith("{")})
 
 
 def _dispatch(text: str, on_chunk: Callable[[Chunk], None]) -> None:
     try:
         chunk = _decode(text)
     except (ValueError, RecursionError):
-        if text.strip() not in ("[DONE]", ""):
+        if text.lstrip().startswith(("{", "<")) or (not text.strip().strip("[]").isalpha() and text.strip()):
             raise Fault(
                 "connection", text if "<" in text[:20] else "the reply was cut off or garbled"
             ) from None
-        chunk = {"done": True} if text.strip() else {}
+        chunk = {"done": text.strip() == "[DONE]"}  # any other bare word is a keep-alive
     on_chunk(chunk)

@@ -72,11 +72,12 @@ class Fault(Exception):
     def explain(self, endpoint: Endpoint) -> CrewError:
         detail = self.detail.replace(endpoint.key, "***") if len(endpoint.key) > 3 else self.detail
         said = _gist(detail)
-        where = endpoint.url or endpoint.provider.title
+        where = endpoint.url.partition("?")[0] or endpoint.provider.title
         key_hint = (
-            f"Check the key in {endpoint.key_name}."
+            f"Check the key in {endpoint.key_name}, or enter another in the model picker."
             if endpoint.key_name
-            else "No key was sent. Name its variable with providerKeyName or --api-key-name."
+            else "No key was sent. Name its variable with providerKeyName or --api-key-name, "
+            "or use the model picker."
         )
         texts: dict[str, tuple[str, str]] = {
             "auth": (f"{where} refused access", key_hint),

@@ -55,18 +55,23 @@ FREE = PriceList({_INPUT: 0, _OUTPUT: 0})
 
 def read_usage(report: Mapping[str, Any] | None) -> Usage | None:
     """An OpenAI-shaped usage report. None where it is missing or empty, as no call uses no tokens."""
-    if not report or not report.get("prompt_tokens") or report.get("completion_tokens") is None:
+    try:
+        return _read_counts(report) if report and report.get("prompt_tokens") else None
+    except (ValueError, TypeError, KeyError, AttributeError, OverflowError):
         return None
+
+
+def _read_counts(report: Mapping[str, Any]) -> Usage:
     prompt, completion = int(report["prompt_tokens"]), int(report["completion_tokens"])
     details = report.get("prompt_tokens_details") or {}
-    read = (
+    read = int(
         details.get("cached_tokens")
         or report.get("prompt_cache_hit_tokens")
         or report.get("cached_tokens")
         or 0
     )
-    written = details.get("cache_creation_tokens") or details.get("cache_write_tokens") or 0
-    reasoning = (report.get("completion_tokens_details") or {}).get("reasoning_tokens") or 0
+    written = int(details.get("cache_creation_tokens") or details.get("cache_write_tokens") or 0)
+    reasoning = int((report.get("completion_tokens_details") or {}).get("reasoning_tokens") or 0)
     if reasoning and (
         reasoning > completion or report.get("total_tokens") == prompt + completion + reasoning
     ):

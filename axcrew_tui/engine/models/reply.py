@@ -42,7 +42,7 @@ class ReplyBuilder:
         return bool(self._text or self._thinking or self._calls or read_usage(self.usage))
 
     def add(self, chunk: Chunk) -> None:
-        if error := chunk.get("error"):
+        if error := chunk.get("error") or (chunk.get("object") == "error" and chunk):
             raise Fault.of_report(error)
         if usage := chunk.get("usage") or chunk.get("x_groq", {}).get("usage"):
             self.usage = usage
@@ -159,7 +159,7 @@ def _starts_anew(call: _Call, call_id: str, arguments: Any) -> bool:
 def _parse(pieces: list[str]) -> dict[str, Any] | str:
     text = "".join(pieces)
     try:
-        value = json.loads(text.strip() or "{}", strict=False)
+        value = json.loads(text.strip() or "{}", strict=False, parse_constant=str)
     except (ValueError, RecursionError):
         return text
     return value if isinstance(value, dict) else {} if value is None else text

@@ -68,11 +68,16 @@ def _stop_following_redirects() -> None:
 
 
 class TranslatedTransport:
+    _open = 0  # all of them share litellm's connections
+
     def __init__(self, litellm: Any, variables: Mapping[str, str]) -> None:
         self._litellm, self._variables = litellm, variables
+        TranslatedTransport._open += 1
 
     async def close(self) -> None:
-        await self._litellm.close_litellm_async_clients()
+        TranslatedTransport._open -= 1
+        if not TranslatedTransport._open:
+            await self._litellm.close_litellm_async_clients()
 
     async def send(self, endpoint: Endpoint, body: dict[str, Any], on_chunk: Callable[[Chunk], None]) -> None:
         body.pop("stream_options", None)  # with it, litellm invents the usage that a provider leaves out
@@ -83,7 +88,9 @@ class TranslatedTransport:
             if body["stream"]:
                 await self._relay(reply, on_chunk)
             else:
-                on_chunk(reply.model_dump(exclude_none=True))
+                whole = reply.model_dump(exclude_none=True)
+                whole["choices"][0]["finish_reason"] = _true_ending(reply.choices[0])
+                on_chunk(whole)
         except Fault:
             raise
         except Exception as error:
@@ -99,7 +106,7 @@ class TranslatedTransport:
                 choice = chunk.choices[0]
                 # litellm says "stop" for a stream that was merely cut off.
                 really_ended = stream.received_finish_reason or stream.intermittent_finish_reason
-                finish_reason = choice.finish_reason if really_ended else None
+                finish_reason = _true_ending(choice) if really_ended else None
                 delta = choice.delta.model_dump(exclude_none=True)
                 on_chunk({"choices": [{"delta": delta, "finish_reason": finish_reason}]})
         finally:
@@ -149,6 +156,12 @@ class TranslatedTransport:
             return Fault("connection", "it broke before the reply was whole")
         headers = getattr(error, "litellm_response_headers", None)
         return Fault.of_status(getattr(error, "status_code", None) or 400, _said(error), headers)
+
+
+def _true_ending(choice: Any) -> Any:
+    """litellm also says "stop" for endings such as Gemini's MALFORMED_FUNCTION_CALL."""
+    native = (getattr(choice, "provider_specific_fields", None) or {}).get("native_finish_reason")
+    return native if native and choice.finish_reason == "stop" else choice.finish_reason
 
 
 def _said(error: Exception) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from importlib import import_module
 from typing import Any, Protocol
 
+from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.models.endpoint import Endpoint
 from axcrew_tui.engine.models.reply import Chunk
 from axcrew_tui.engine.models.translated import TranslatedTransport, load_litellm
@@ -25,9 +26,12 @@ class Transports:
     def __init__(self, variables: Mapping[str, str]) -> None:
         self._variables = variables
         self._open: dict[bool, Transport] = {}
+        self._is_closed = False
         self._opening = asyncio.Lock()
 
     async def get(self, *, direct: bool) -> Transport:
+        if self._is_closed:
+            raise CrewError("cancelled", "The crew was closed before this task ended.")
         if direct not in self._open:
             async with self._opening:
                 if direct not in self._open:
@@ -35,6 +39,7 @@ class Transports:
         return self._open[direct]
 
     async def close(self) -> None:
+        self._is_closed = True
         while self._open:
             await self._open.popitem()[1].close()
 

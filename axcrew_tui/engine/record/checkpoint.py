@@ -5,7 +5,6 @@ from typing import Any, NamedTuple, Self
 
 from axcrew_tui.engine.conversation import Conversation
 from axcrew_tui.engine.record.codec import Decoder, Encoder, History
-from axcrew_tui.engine.state import snapshot
 
 
 class Checkpoint(NamedTuple):
@@ -15,7 +14,7 @@ class Checkpoint(NamedTuple):
 
     @classmethod
     def of(cls, conversation: Conversation) -> Self:
-        state = {str(key): snapshot(value) for key, value in conversation.state.get_all().items()}
+        state = conversation.state.snapshots()
         histories = {name: tuple(history) for name, history in conversation.histories.items()}
         return cls(conversation.active_agent, state, histories)
 
@@ -24,4 +23,5 @@ class Checkpoint(NamedTuple):
         return cls(*map(decoder.value, json.loads(text)))
 
     def encode(self, encoder: Encoder) -> str:
-        return f"[{','.join(map(encoder.value, self))}]"
+        parts = (encoder.value(self.active_agent), encoder.state(self.state), encoder.value(self.histories))
+        return f"[{','.join(parts)}]"

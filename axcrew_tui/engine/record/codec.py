@@ -4,6 +4,7 @@
 ["tuple", […]]            ["dict", {key: …}]            ["decimal", "0.25"]
 ["data", …]               plain JSON
 ["shared", hash]          the value in that row of the table `shared`
+["parts", […]]            a long list in parts, so that an append stores only the last anew
 ["chain", hash]           messages: that row holds [the hash of those before, the last one]
 """
 
@@ -20,9 +21,10 @@ from axcrew_tui.engine import events
 from axcrew_tui.engine.events import Event
 from axcrew_tui.engine.models import messages
 from axcrew_tui.engine.models.messages import Message, ModelRequest
-from axcrew_tui.engine.record.secrets import Scrubber, to_text
+from axcrew_tui.engine.secrets import Scrubber, to_text
 
 LONGEST_INLINE = 200
+_PART = 100  # items
 _COLUMNS = ("task", "step", "agent")
 _TYPES: dict[str, Any] = {
     name: kind for module in (events, messages) for name, kind in vars(module).items() if is_dataclass(kind)
@@ -35,6 +37,7 @@ class Encoder:
 
     def __init__(self, scrubber: Scrubber, share: Callable[[str, str], None]) -> None:
         self._json, self._share = scrubber.json, share
+        self._state: dict[str, tuple[Any, str]] = {}
         self._chains: dict[int, tuple[History, list[str]]] = {}  # by the identity of the first message
 
     def event(self, event: Event) -> str:
@@ -54,10 +57,29 @@ class Encoder:
                 f"{self._json(str(key))}:{self.value(item, in_dict=True)}" for key, item in value.items()
             )
             text = f'["dict",{{{",".join(pairs)}}}]'
+        elif isinstance(value, list) and len(value) > _PART:
+            size = _PART if len(value) <= _PART**2 else _PART**2 if len(value) <= _PART**3 else _PART**3
+            parts = (self.value(value[start : start + size]) for start in range(0, len(value), size))
+            text = f'["parts",[{",".join(parts)}]]'
         elif isinstance(value, dict | list):
             text = f'["data",{self._json(value)}]'
         else:
             text = self._json(value)
+        return self._inline_or_shared(text)
+
+    def state(self, values: dict[str, Any]) -> str:
+        """Like `value`, but a snapshot that is the same object as last time is not encoded again."""
+        known = self._state
+        self._state = {
+            key: known[key]
+            if key in known and known[key][0] is value
+            else (value, self.value(value, in_dict=True))
+            for key, value in values.items()
+        }
+        pairs = (f"{self._json(key)}:{text}" for key, (_, text) in self._state.items())
+        return self._inline_or_shared(f'["dict",{{{",".join(pairs)}}}]')
+
+    def _inline_or_shared(self, text: str) -> str:
         return text if len(text) <= LONGEST_INLINE else f'["shared","{self._store(text)}"]'
 
     def keep_only(self, histories: Iterable[History]) -> None:
@@ -120,6 +142,8 @@ class Decoder:
                 return self.value(self._load(content))
             case "dict":
                 return {key: self.value(item) for key, item in content.items()}
+            case "parts":
+                return [item for part in content for item in self.value(part)]
             case "tuple":
                 return tuple(map(self.value, content))
             case "decimal":

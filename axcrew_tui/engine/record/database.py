@@ -7,7 +7,7 @@ from pathlib import Path
 
 from axcrew_tui.engine.config.definition import CrewDefinition, is_bundled
 from axcrew_tui.engine.errors import CrewError
-from axcrew_tui.engine.record.secrets import storable
+from axcrew_tui.engine.secrets import storable
 
 VERSION = 1
 ASIDE = "aside-"  # before the crew of a conversation that is not for resuming: a lesson, or a second try

@@ -21,9 +21,9 @@ from axcrew_tui.engine.models.messages import Message
 from axcrew_tui.engine.record.checkpoint import Checkpoint
 from axcrew_tui.engine.record.database import ASIDE, crew_key
 from axcrew_tui.engine.record.rows import Piece, Rows
-from axcrew_tui.engine.record.secrets import Scrubber, secrets_in, storable
 from axcrew_tui.engine.record.store import Store
 from axcrew_tui.engine.runner import Runner
+from axcrew_tui.engine.secrets import Scrubber, secrets_in, storable
 from axcrew_tui.engine.state import snapshot
 
 AnyEvent = TypeVar("AnyEvent", bound=Event)
@@ -130,7 +130,7 @@ class Recorder:
             is_its_own = key in saved and key not in state
         else:
             is_news = key not in saved or repr(saved[key]) != repr(event.value)  # 1 == True
-            is_its_own = is_news and key in state and snapshot(state[key]) == event.value
+            is_its_own = is_news and key in state and state.snapshots()[key] is event.value
         if is_its_own and watched.task:
             self._observe(replace(event, task=watched.task))
         elif is_its_own:

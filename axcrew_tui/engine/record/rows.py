@@ -7,8 +7,8 @@ from functools import partial
 from axcrew_tui.engine.events import Event, OutputDelta, StepLogged, TaskFinished, TaskStarted, ThinkingDelta
 from axcrew_tui.engine.record.checkpoint import Checkpoint
 from axcrew_tui.engine.record.codec import Encoder
-from axcrew_tui.engine.record.secrets import Scrubber, storable
 from axcrew_tui.engine.record.writer import Writer
+from axcrew_tui.engine.secrets import Scrubber, storable
 
 Piece = OutputDelta | ThinkingDelta | StepLogged
 LONGEST_TITLE = 200

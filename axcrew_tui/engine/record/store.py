@@ -20,9 +20,9 @@ from axcrew_tui.engine.record.checkpoint import Checkpoint
 from axcrew_tui.engine.record.codec import Decoder
 from axcrew_tui.engine.record.database import ASIDE, connect, crew_key, explain
 from axcrew_tui.engine.record.recovery import recover
-from axcrew_tui.engine.record.secrets import storable
 from axcrew_tui.engine.record.writer import Writer
 from axcrew_tui.engine.runner import Runner
+from axcrew_tui.engine.secrets import storable
 from axcrew_tui.engine.state import State
 
 _EVENTS = "SELECT task, step, agent, type, data FROM events WHERE task = ?"

@@ -13,8 +13,9 @@ from axcrew_tui.engine.signature.values import validate
 _MAX_OBJECTS_TRIED = 100
 
 _THOUGHT = r"<think>.*?(?:</think>|\Z)"
-_LEADING_THOUGHT = re.compile(rf"\A\s*{_THOUGHT}", re.DOTALL)
-_THOUGHT_OR_OBJECT = re.compile(rf'{_THOUGHT}|(\{{)\s*+["}}]', re.DOTALL)
+# Some templates write the opening tag themselves, so that the reply has only the closing one.
+_LEADING_THOUGHT = re.compile(rf"\A\s*{_THOUGHT}|\A(?:(?!<think>|```).)*?</think>[ \t]*\n", re.DOTALL)
+_THOUGHT_OR_OBJECT = re.compile(rf'{_THOUGHT}|</think>|(\{{)\s*+["}}]', re.DOTALL)
 _STRING_OR_BRACE = re.compile(r'"(?:[^"\\]++|\\.)*+"?|([{}])', re.DOTALL)
 
 
@@ -29,32 +30,47 @@ def read_plain(field: Field, text: str) -> dict[str, Any]:
 
 
 def read_json(fields: tuple[Field, ...], text: str) -> dict[str, Any]:
-    """The first object in the text that has any of the outputs and fits them."""
+    """The one object in the text that has any of the outputs and fits them."""
     names = [field.name for field in fields]
     error: FieldError | None = None
     unrelated = None
+    answers: list[dict[str, Any]] = []
     for source in islice(_objects(text), _MAX_OBJECTS_TRIED):
+        if not source:  # all before it was thinking
+            answers, error, unrelated = [], None, None
+            continue
         try:
             values = load_json(source)
             if any(name in values for name in names):
-                return validate(fields, values, "reply")
-            unrelated = values
+                answers.append(validate(fields, values, "reply"))
+            else:
+                unrelated = values
         except FieldError as invalid:
             error = invalid
         except ValueError as malformed:
             error = error or FieldError(f"The reply {malformed}")
+    if any(answer != answers[0] for answer in answers):
+        raise FieldError("The reply holds several different answers. Give only the final JSON object.")
+    if answers:
+        return answers[0]
     if error is None and unrelated is not None:
-        return validate(fields, unrelated, "reply")
+        nothing = validate(fields, unrelated, "reply")  # names the outputs that are missing
+        if not unrelated:
+            return nothing
     raise error or FieldError(f"The reply must be one JSON object with the keys {', '.join(names)}.")
 
 
 def _objects(text: str) -> Iterator[str]:
-    """Each outermost pair of braces. Part of a broken object must never pass for the whole."""
+    """Each outermost pair of braces, and "" for a lone </think>.
+
+    Part of a broken object must never pass for the whole."""
     position = 0
     while start := _THOUGHT_OR_OBJECT.search(text, position):
         position = _object_end(text, start.start()) if start[1] else start.end()
         if start[1]:
             yield text[start.start() : position]
+        elif start[0] == "</think>":
+            yield ""
 
 
 def _object_end(text: str, start: int) -> int:

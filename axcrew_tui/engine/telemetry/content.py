@@ -5,7 +5,7 @@ from typing import Any
 
 from axcrew_tui.engine.events import StepFinished, StepStarted
 from axcrew_tui.engine.models.messages import Message, ModelRequest
-from axcrew_tui.engine.record.secrets import Scrubber, secrets_in, to_text
+from axcrew_tui.engine.secrets import Scrubber, secrets_in, to_text
 
 
 class Content:

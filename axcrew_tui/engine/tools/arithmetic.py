@@ -27,6 +27,11 @@ def _power(base: float, exponent: float) -> Any:
     return base**exponent
 
 
+def _divide(left: float, right: float) -> float:
+    is_exact = isinstance(left, int) and isinstance(right, int) and right and not left % right
+    return left // right if is_exact else left / right
+
+
 def _factorial(number: int) -> Any:
     return _bounded(math.factorial(min(number, MAX_DIGITS)))
 
@@ -43,7 +48,7 @@ _OPERATORS: dict[type, Any] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: lambda left, right: _bounded(left * right),
-    ast.Div: operator.truediv,
+    ast.Div: _divide,
     ast.FloorDiv: operator.floordiv,
     ast.Mod: operator.mod,
     ast.Pow: _power,
@@ -68,6 +73,10 @@ def evaluate(expression: str) -> float:
     if len(expression) > MAX_LENGTH:
         raise ValueError(f"The expression is longer than the limit of {MAX_LENGTH} characters.")
     text = re.sub(r"\b[Mm]ath\.", "", expression.translate(_SIGNS)).strip()
+    if re.search(r"%\s*($|[-+*/)]|of\b)", text):
+        raise ValueError("% is the remainder here. Write 10% as 0.10.")
+    if re.search(r"\d,\d{3}(?!\d)", text):
+        raise ValueError("Write numbers without commas, and a space after a comma between arguments.")
     advice = f"Use numbers, + - * / % ^ and {', '.join(_FUNCTIONS)}."
     try:
         tree = ast.parse(text, mode="eval")

@@ -1,6 +1,8 @@
 """A Python function as a tool."""
 
+import asyncio
 import inspect
+import re
 import traceback
 import typing
 from collections.abc import Callable, Mapping
@@ -10,13 +12,18 @@ from typing import Any
 from pydantic import ConfigDict, Field, ValidationError, create_model
 
 from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.secrets import Scrubber, secrets_in
 from axcrew_tui.engine.state import State, snapshot
+from axcrew_tui.engine.suggest import suggest
 from axcrew_tui.engine.threads import call_function
 from axcrew_tui.engine.tools.prints import capture_prints
 from axcrew_tui.engine.tools.schemas import portable_schema
 from axcrew_tui.engine.tools.tool import Tool, ToolSpec, tool_name
 
 Arguments = dict[str, Any]
+_SCALAR_HINT = re.compile(
+    r"(<class '|(typing\.)?(Optional|Annotated)\[)?(str|int|float|bool|(typing\.)?Literal)\b"
+)
 
 
 def function_tool(name: str, source: Any, state: State, variables: Mapping[str, str]) -> Tool:
@@ -34,6 +41,10 @@ def function_tool(name: str, source: Any, state: State, variables: Mapping[str, 
         else:
             function = source
             description, schema, bind = _read_hints(function)
+        parameters = inspect.signature(function).parameters.values()
+        positional = [
+            parameter.name for parameter in parameters if parameter.kind is parameter.POSITIONAL_ONLY
+        ]
         ours = {"state": state, "env": MappingProxyType(variables)}
         supplied = {key: ours[key] for key in _supplied(function) - set(schema.get("properties", ()))}
     except Exception as error:
@@ -46,23 +57,29 @@ def function_tool(name: str, source: Any, state: State, variables: Mapping[str, 
 
     async def call(arguments: Arguments) -> Any:
         bound = bind(arguments) | supplied
+        leading = [bound.pop(name) for name in positional if name in bound]
         try:
             with capture_prints():
-                result = await call_function(function, **bound)
-            return snapshot(result)
-        except (Exception, SystemExit) as error:
-            trace = _own_traceback(error)
-            raise CrewError("tool", f"{type(error).__name__}: {error}", traceback=trace) from error
+                result = await call_function(function, *leading, **bound)
+                return snapshot(await call_function(list, result) if inspect.isgenerator(result) else result)
+        except (Exception, SystemExit, asyncio.CancelledError) as error:
+            task = asyncio.current_task()
+            if isinstance(error, asyncio.CancelledError) and task and task.cancelling():
+                raise  # ours, and not one of the function's own making
+            hidden = Scrubber(secrets_in(variables)).text  # an error often quotes a URL with its key
+            message, trace = f"{type(error).__name__}: {error}", _own_traceback(error)
+            raise CrewError("tool", hidden(message), traceback=hidden(trace)) from error
 
     return Tool(ToolSpec(tool_name(name), description, portable_schema(schema)), call)
 
 
 def _supplied(function: Callable[..., Any]) -> set[str]:
-    """The parameters that we fill. `env` needs its hint, so that `deploy(env)` is never handed the keys."""
+    """The parameters that we fill. The hints tell them from `geocode(state: str)` and `deploy(env)`."""
     return {
         name
         for name, parameter in inspect.signature(function).parameters.items()
-        if name == "state" or (name == "env" and "Mapping" in str(parameter.annotation))
+        if (name == "state" and not _SCALAR_HINT.match(str(parameter.annotation)))
+        or (name == "env" and "Mapping" in str(parameter.annotation))
     }
 
 
@@ -94,6 +111,10 @@ def _read_hints(function: Callable[..., Any]) -> tuple[str, dict[str, Any], Call
     optional = {parameter.name for parameter in parameters if parameter.default is not parameter.empty}
 
     def bind(arguments: Arguments) -> Arguments:
+        # Dropping a misspelt `dryRun` would run the function with its default.
+        if unknown := [name for name in arguments if f"arg_{name}" not in fields]:
+            nearest = suggest(unknown[0], (parameter.name for parameter in parameters)) or "It takes none."
+            raise CrewError("tool", f"Bad arguments. There is no parameter '{unknown[0]}'. {nearest}")
         given = {
             name: value for name, value in arguments.items() if value is not None or name not in optional
         }

@@ -10,14 +10,16 @@ SHORTEST = 8  # shorter ones are placeholders such as "ollama", and would match 
 _SECRET_NAME = re.compile(
     r"((^|_)(KEY|PASS|PAT|AUTH)|APIKEY|TOKEN|SECRET|PASSW(OR)?D|AUTHORIZATION)(_?\d+)?$"
 )
+_WORDS = re.compile(r"[A-Za-z]?[a-z]{1,12}(_[a-z]{1,12})?")
 _URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
 
 
 def secrets_in(variables: Mapping[str, str]) -> Iterator[str]:
+    """Plain words are left out: hiding `SORT_KEY=created_at` everywhere would corrupt what is saved."""
     for name, value in variables.items():
-        if _SECRET_NAME.search(name.upper().replace("-", "_")):
-            yield re.sub(r"^(Bearer|Basic) ", "", value.strip())
-        yield from _URL_PASSWORD.findall(value)
+        is_named_so = _SECRET_NAME.search(name.upper().replace("-", "_"))
+        found = [re.sub(r"^(Bearer|Basic) ", "", value.strip())] if is_named_so else []
+        yield from (each for each in (*found, *_URL_PASSWORD.findall(value)) if not _WORDS.fullmatch(each))
 
 
 class Scrubber:

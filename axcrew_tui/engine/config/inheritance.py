@@ -1,0 +1,80 @@
+"""`defaults`, merged under each agent's own keys."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.models.endpoint import split_model
+from axcrew_tui.engine.models.providers import Provider, origin
+
+Data = Mapping[str, Any]
+
+
+def apply_defaults(data: Data) -> dict[str, Any]:
+    defaults, agents = data.get("defaults"), data.get("crew")
+    if not (isinstance(defaults, Mapping) and isinstance(agents, list)):
+        return dict(data)
+    # Defaults may be partial, so they are validated only as part of each agent.
+    return {**data, "defaults": None, "crew": [_merge(_inherited(defaults, own), own) for own in agents]}
+
+
+def _inherited(defaults: Data, own: Any) -> dict[str, Any]:
+    """The defaults, less those that would be wrong for this agent."""
+    if not isinstance(own, Mapping):
+        return {}
+    inherited = dict(defaults)
+    if "prompt" in own:
+        inherited.pop("definition", None)
+    for key in ("agents", "handoffs"):
+        if isinstance(listed := inherited.get(key), list):
+            inherited[key] = [name for name in listed if name != own.get("name")]
+    return _without_foreign_settings(inherited, own)
+
+
+def _without_foreign_settings(defaults: dict[str, Any], own: Data) -> dict[str, Any]:
+    """A key that is meant for one provider or host must not reach another."""
+    theirs = _provider(defaults)
+    ours = _provider(own) if own.get("provider") or not (defaults.get("provider") or _url(defaults)) else None
+    foreign: tuple[str, ...] = ()
+    if theirs and ours and theirs.route != ours.route:
+        foreign = ("providerKeyName", "apiURL", "price", "providerArgs")
+        if isinstance(ai := defaults.get("ai"), Mapping):
+            defaults["ai"] = {key: value for key, value in ai.items() if key != "model"}
+    elif (
+        _url(own)
+        and (theirs or _url(defaults))
+        and _differ(_url(own), _url(defaults) or (theirs.url if theirs else ""))
+    ):
+        foreign = ("providerKeyName", "apiURL", "price")
+    return {key: value for key, value in defaults.items() if key not in foreign}
+
+
+def _provider(config: Data) -> Provider | None:
+    ai = config.get("ai")
+    named = config.get("provider") or (isinstance(ai, Mapping) and not _url(config) and ai.get("model"))
+    try:
+        return (
+            split_model(f"{named}/model" if config.get("provider") else named)[0]
+            if isinstance(named, str)
+            else None
+        )
+    except CrewError:  # the checks report it
+        return None
+
+
+def _url(config: Data) -> str:
+    args = config.get("providerArgs")
+    return str(config.get("apiURL") or (isinstance(args, Mapping) and args.get("url")) or "")
+
+
+def _differ(one: str, other: str) -> bool:
+    try:
+        return origin(one) != origin(other)
+    except ValueError:
+        return True
+
+
+def _merge(base: Any, own: Any) -> Any:
+    if isinstance(base, Mapping) and isinstance(own, Mapping):
+        return {**base, **{key: _merge(base.get(key), value) for key, value in own.items()}}
+    return own
