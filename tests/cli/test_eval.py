@@ -10,7 +10,8 @@ import time
 import pytest
 
 from tests.engine.test_data_training import ROUTER, RULES, router, tickets
-from tests.support.provider import Reply
+from tests.support.mcp_rig import small
+from tests.support.provider import Reply, call
 
 
 @pytest.fixture
@@ -65,3 +66,14 @@ def test_a_stopped_run_goes_on_where_it_was(command, files, provider, home, how,
     assert (report["rows"], report["passed"], report["resumed"]) == (15, 5, True)
     assert len(provider.requests) == 16
     assert not list((home / "progress").iterdir())
+
+
+def test_an_approval_with_nobody_to_ask_stops_the_run(command, files, provider, write, direct):
+    write("crew.json", {"defaults": direct, "crew": [ROUTER | {"mcpServers": {"small": small()}}]})
+    provider.respond = lambda request: call("grow")
+    done = command("eval", *files, "--concurrency", "1", "--json")
+    assert (done.returncode, json.loads(done.stdout)["error"]["kind"], len(provider.requests)) == (
+        1,
+        "approval",
+        1,
+    )

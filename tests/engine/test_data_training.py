@@ -18,11 +18,16 @@ def tickets(each=5):
     return [{"ticket": f"{word} {n}", "queue": queue} for n in range(each) for word, queue in QUEUES.items()]
 
 
+def role(request):
+    system = request.system
+    return "curator" if "bulletId" in system else "reflector" if "diagnosis" in system else "agent"
+
+
 def router(request):
-    if "You review" in request.system:
+    if role(request) == "reflector":
         word = next(word for word in RULES if f'"{word} ' in request.last)
         return as_json(diagnosis="It chose the wrong queue.", insight=RULES[word])
-    if "You keep" in request.system:
+    if role(request) == "curator":
         rule = next(rule for rule in RULES.values() if rule in request.last.rpartition("nsight")[2])
         return as_json(operations=[{"type": "ADD", "content": rule}])
     known = (word for word, rule in RULES.items() if word in request.last and rule in request.system)
@@ -48,7 +53,7 @@ def rules_of(crew, agent="Router"):
 
 
 def of_teacher(provider):
-    return [request for request in provider.requests if "You review" in request.system]
+    return [request for request in provider.requests if role(request) == "reflector"]
 
 
 async def test_training_is_one_change_that_can_be_undone(team, provider):
@@ -62,7 +67,7 @@ async def test_training_is_one_change_that_can_be_undone(team, provider):
 
 
 async def test_the_teacher_never_sees_a_held_out_row_and_the_split_ignores_order(team, provider):
-    provider.respond = lambda request: router(request) if "You " in request.system else "wrong"
+    provider.respond = lambda request: router(request) if role(request) != "agent" else "wrong"
     seen = []
     for rows in (tickets()[::3] * 2, tickets()[::3][::-1]):
         provider.requests.clear()
@@ -90,7 +95,7 @@ async def test_a_change_made_meanwhile_is_not_lost(team, provider, write):
         return {"sections": {"Guidelines": [{"id": key, "content": text} for key, text in bullets]}}
 
     def respond(request):
-        if "You keep" not in request.system:
+        if role(request) != "curator":
             return router(request)
         write("playbooks/crew.Router.json", book(("a", "My wording."), ("b", "Stale."), ("c", "Mine too.")))
         removals = [{"type": "REMOVE", "bulletId": key} for key in "ab"]
@@ -107,7 +112,7 @@ async def test_comments_and_answers_reach_the_teacher_and_never_the_agent(team, 
     row = {"ticket": "refund 1", "queue": "accounts", "_comment": "Money matters."}
     await optimize_offline(team(), "Router", [row])
     assert all(text in of_teacher(provider)[0].last for text in ("accounts", "Money matters."))
-    asked = json.dumps([request.body for request in provider.requests if "You " not in request.system])
+    asked = json.dumps([request.body for request in provider.requests if role(request) == "agent"])
     assert "refund 1" in asked
     assert "accounts" not in asked
     assert "Money" not in asked
@@ -117,7 +122,7 @@ async def test_a_rambling_teacher_costs_one_lesson(team, provider):
     def respond(request):
         return (
             "Well…"
-            if "You review" in request.system and "crash" in request.messages[0]["text"].partition("run")[2]
+            if role(request) == "reflector" and "crash" in request.messages[0]["text"].partition("run")[2]
             else router(request)
         )
 
@@ -158,7 +163,7 @@ async def test_compile_on_start_trains_once_and_hides_the_examples(team, provide
     crew.subscribe(lambda event: told.append(getattr(event, "message", "")))
     await compile_on_start(crew, "Router")
     assert f"+ {RULES['refund']}" in told[-1]
-    assert not any("Example" in request.system for request in provider.requests)
+    assert not any("hello 0" in request.system for request in provider.requests)
     provider.requests.clear()
     for again in (crew, team(agent)):
         await compile_on_start(again, "Router")

@@ -201,7 +201,7 @@ class Bench:
             or (failure.kind == "limit" and budget.cap is not None and budget.spent >= budget.cap)
             or (failure.kind == "connection" and who not in self._has_answered)
         ):
-            raise CrewError(*astuple(failure))
+            raise CrewError.of(failure)
         if self._faults[who] >= MOST_FAULTS_IN_A_ROW:
             message = f"Stopped after {MOST_FAULTS_IN_A_ROW} faults in a row. The last: {failure.message}"
             raise CrewError(failure.kind, message, failure.hint)

@@ -5,8 +5,9 @@ import os
 import tempfile
 from array import array
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from hashlib import blake2b
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -22,19 +23,19 @@ _MOST_PROBLEMS = 10
 class Rows:
     def __init__(self, data: Data, columns: Columns) -> None:
         """Raises with the rows that are bad."""
-        self.path = Path(os.path.expanduser(data)) if isinstance(data, str | os.PathLike) else None  # noqa: PTH111
+        self.path: Path | None = None
+        if isinstance(data, str | os.PathLike):
+            self.path = Path(os.path.expanduser(data))  # noqa: PTH111  (Path's own raises for an unknown user)
+            records = read_records(self.path, columns.names)
+        else:
+            records = (Record(0, values) for values in data)
         self.unit = "line" if self.path else "row"
         self.scorable = array("L")  # the others have only a comment
         self.other_columns: dict[str, None] = {}
         self._offsets, self._hash = array("Q"), blake2b(digest_size=16)
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
-        records = (
-            read_records(self.path, columns.names)
-            if self.path
-            else (Record(number, values) for number, values in enumerate(data, 1))  # type: ignore[arg-type]
-        )
         try:
-            self._fill(records, columns)
+            self._fill(self._numbered(records), columns)
         except BaseException:
             self.close()
             raise
@@ -59,6 +60,14 @@ class Rows:
 
     def close(self) -> None:
         self._file.close()
+
+    def _numbered(self, records: Iterator[Record]) -> Iterator[Record]:
+        """In a JSON array on one line, only its number tells a row from the others."""
+        first = list(islice(records, 2))
+        if len(first) == 2 and first[0].line == first[1].line:
+            self.unit = "row"
+        for number, record in enumerate(chain(first, records), 1):
+            yield replace(record, line=number) if self.unit == "row" else record
 
     def _fill(self, records: Iterable[Record], columns: Columns) -> None:
         folder = self.path.absolute().parent if self.path else Path.cwd()

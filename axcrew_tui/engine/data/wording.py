@@ -1,6 +1,8 @@
 """A report in words, for the commands and the app alike. Each gives the tones its own colours."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Mapping
+from itertools import accumulate
 from typing import Any, Literal
 from unicodedata import combining, east_asian_width
 
@@ -166,7 +168,6 @@ def _fit(text: str, width: int) -> str:
     """Padded or cut to so many columns, of which a wide character takes two."""
     sizes = [0 if combining(letter) else 1 + (east_asian_width(letter) in "WF") for letter in text]
     if sum(sizes) > width:
-        while sum(sizes) >= width:
-            sizes.pop()
-        text, sizes = text[: len(sizes)] + "…", [*sizes, 1]
+        kept = bisect_left(list(accumulate(sizes)), width)
+        text, sizes = text[:kept] + "…", [*sizes[:kept], 1]
     return text + " " * (width - sum(sizes))
