@@ -43,7 +43,11 @@ def json_or_text(text: str) -> Any:
 
 def editable_text(value: Any) -> str:
     """Text that `json_or_text` reads back as the same JSON-ready value."""
-    if isinstance(value, str) and json_or_text(value) == value == printable(value):
+    if (
+        isinstance(value, str)
+        and json_or_text(value) == value == printable(value)
+        and value.lstrip()[:1] not in ("{", "[")
+    ):
         return value
     text = json.dumps(value, ensure_ascii=False, indent=2)
     return text if printable(text) == text else json.dumps(value, indent=2)

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+from axcrew_tui.api import training
 from axcrew_tui.api.callbacks import Callback
 from axcrew_tui.api.messages import from_dicts, to_dict
 from axcrew_tui.api.results import Chunk, Result
@@ -16,6 +17,8 @@ from axcrew_tui.engine.ace.rating import Rating
 from axcrew_tui.engine.ace.shelf import parse_playbook
 from axcrew_tui.engine.ace.traces import AgentCall, Trace
 from axcrew_tui.engine.conversation import MAIN
+from axcrew_tui.engine.data.report import Report
+from axcrew_tui.engine.data.rows import Data
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.events import Event, StepStarted, TaskFinished, TaskStarted
 from axcrew_tui.engine.models.messages import Message
@@ -143,3 +146,11 @@ class CrewAgent:
         call = AgentCall("1", self.name, inputs, outputs=snapshot(dict(prediction)))
         trace = Trace(TaskStarted(task, "", self.name, "", "", inputs, time.time()), [call])
         return await self._crew.learn_from(trace, Rating(task, good, feedback, strategy="primary"))
+
+    async def evaluate(self, data: Data, **options: Any) -> Report:
+        """Score this agent on a file or some dicts. The options are those of `training.evaluate`."""
+        return await training.evaluate(self._crew, self.name, data, **options)
+
+    async def optimize_offline(self, examples: Data | None = None, **options: Any) -> Report:
+        """Train on rows, by default the agent's `examples`. For the options, see `training`."""
+        return await training.optimize_offline(self._crew, self.name, examples, **options)

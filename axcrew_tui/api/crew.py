@@ -11,6 +11,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+from axcrew_tui.api import training
 from axcrew_tui.api.agent import CrewAgent, OnStream
 from axcrew_tui.api.callbacks import Callback
 from axcrew_tui.api.loops import BackgroundLoop, Runners
@@ -23,6 +24,8 @@ from axcrew_tui.engine.approval import Answer, ApprovalRequest
 from axcrew_tui.engine.config.discovery import resolve_crew
 from axcrew_tui.engine.config.loader import load_crew
 from axcrew_tui.engine.conversation import Conversation
+from axcrew_tui.engine.data.report import Report
+from axcrew_tui.engine.data.rows import Data
 from axcrew_tui.engine.debug_log import debug_logger, write_to_stderr
 from axcrew_tui.engine.embedded import Download
 from axcrew_tui.engine.errors import CrewError
@@ -166,6 +169,7 @@ class Crew:
             self.agents[name] = CrewAgent(self, name)
             if self.definition.agents[name].ace.persistence.on_load:
                 await self.shelf(name).fetch()
+            await training.compile_on_start(self, name)
         return self.agents[name]
 
     async def send(
@@ -257,6 +261,10 @@ class Crew:
         return await self.learn_from(
             self._traces.by_task[task_id], Rating(task_id, good, feedback, step, strategy)
         )
+
+    async def evaluate(self, data: Data, **options: Any) -> Report:
+        """Score the entry or the stages on rows. The options are those of `training.evaluate`."""
+        return await training.evaluate(self, "", data, **options)
 
     async def learn_from(self, trace: Trace, rating: Rating) -> Outcome:
         outcome = await learn(await self.runner(), trace, rating)

@@ -20,6 +20,7 @@ from axcrew_tui.display import as_text
 from axcrew_tui.engine import events
 from axcrew_tui.engine.agent import Agent
 from axcrew_tui.engine.conversation import Conversation
+from axcrew_tui.engine.data import compile_where_asked
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.inputs import plan_inputs
 from axcrew_tui.engine.record import Recorder
@@ -39,6 +40,7 @@ async def serve_crew(crew: str, options: ModelOptions, reading: int, writing: in
     run_options = replace(options.for_engine(), allow_paths=False)
     async with running(crew, run_options, bus, debug=options.debug) as (runner, recorder, _):
         runner.verify(crew)
+        await compile_where_asked(runner)
         tools = _CrewTools(runner, recorder)
         server = Server(
             runner.crew.name,

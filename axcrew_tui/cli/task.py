@@ -12,6 +12,7 @@ from axcrew_tui.cli.running import running, stop_on_termination
 from axcrew_tui.cli.terminal import FAILED, exit_code, print_json, private_stdout, report_error, tell
 from axcrew_tui.display import as_text, inert, json_or_text, printable
 from axcrew_tui.engine.conversation import Conversation
+from axcrew_tui.engine.data import compile_where_asked
 from axcrew_tui.engine.errors import Failure
 from axcrew_tui.engine.event_json import event_to_json
 from axcrew_tui.engine.events import Event, EventBus, TaskFinished
@@ -64,6 +65,7 @@ class TaskCommand:
             conversation.state.update({key: json_or_text(value) for key, value in state.items()})
             recorder.watch(conversation)
             self._conversation = conversation
+            await compile_where_asked(runner)
             await runner.run(conversation, text, inputs)
 
     def _observe(self, event: Event) -> None:

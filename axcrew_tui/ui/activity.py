@@ -19,10 +19,10 @@ class Write:
 
 class Activity:
     def __init__(self) -> None:
-        self.recent_calls: deque[tuple[str, int]] = deque(maxlen=200)  # agent, tokens
         self.clear()
 
     def clear(self) -> None:
+        self.recent_calls: deque[tuple[str, int]] = deque(maxlen=200)  # agent, tokens
         self.writes: dict[str, Write] = {}
         self.last_request: tuple[str, dict[str, Any]] | None = None
         self._start_task("")
@@ -33,7 +33,7 @@ class Activity:
                 pass
             case events.TaskStarted(purpose="message" | "again"):
                 self._start_task(event.task)
-                self._is_aside = event.purpose == "again"
+                self.is_running, self._is_aside = True, event.purpose == "again"
                 if not self._is_aside:
                     self.last_request = event.message, event.inputs
             case events.ModelCharged() if event.task != self.task_id:  # a lesson, or a row of data
@@ -50,6 +50,7 @@ class Activity:
                 self.working[event.agent] -= 1
             case events.TaskFinished():
                 self.working.clear()
+                self.is_running = False
             case events.HandedOff():
                 self.edges.add((event.agent, event.target))
             case events.ModelCharged():
@@ -61,7 +62,7 @@ class Activity:
 
     def _start_task(self, task: str) -> None:
         self.task_id, self.task_cost = task, Cost()
-        self._is_aside = False
+        self.is_running = self._is_aside = False
         self.working: Counter[str] = Counter()
         self.visited: set[str] = set()
         self.edges: set[tuple[str, str]] = set()  # the calls and handoffs of the latest task

@@ -6,7 +6,6 @@ import logging
 import signal
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,11 +20,9 @@ from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.record import Store
 from axcrew_tui.engine.runner import RunOptions
 from axcrew_tui.engine.settings import Settings
+from axcrew_tui.engine.threads import DaemonThreads
 from axcrew_tui.ui.main_screen import MainScreen
-from axcrew_tui.ui.model_setup import ModelSetup
 from axcrew_tui.ui.palette import Everything
-from axcrew_tui.ui.sending import Sender
-from axcrew_tui.ui.session import Session
 from axcrew_tui.ui.theme import DARK, LIGHT
 
 _THEMES = {"dark": DARK.theme(), "light": LIGHT.theme()}
@@ -63,22 +60,33 @@ class CrewApp(App[None]):
     ) -> None:
         """`trusted`: the user named these crews. `agreed`: they passed --yes."""
         super().__init__()
-        self._setup, self._sender = ModelSetup(self, options or RunOptions(), agreed), Sender(self, trusted)
-        self._store, self._agreed = Store(), agreed
-        self.sessions = [Session(crew, self._options_of, self._store, debug) for crew in crews]
+        self._store = Store()
+        self._make_screen = partial(
+            MainScreen,
+            crews,
+            options or RunOptions(),
+            self._store,
+            trusted=trusted,
+            agreed=agreed,
+            debug=debug,
+        )
         for theme in _THEMES.values():
             self.register_theme(theme)
         self.theme = _THEMES.get(Settings.load().theme, _THEMES["dark"]).name
 
-    def _options_of(self, session: Session) -> RunOptions:
-        ask = None if self._agreed else partial(self._sender.approve, session)
-        return replace(self._setup.options, ask_approval=ask)
-
     def get_default_screen(self) -> MainScreen:
-        return MainScreen(self.sessions, self._setup, self._sender)
+        self._main = self._make_screen()
+        return self._main
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "command_palette" or isinstance(self.screen, MainScreen)
+
+    def on_app_focus(self) -> None:
+        self._main.redraw()  # a playbook may have been edited meanwhile
 
     def on_ready(self) -> None:
         if not self.is_headless:
+            asyncio.get_running_loop().set_default_executor(DaemonThreads())
             gc.freeze()  # or each full collection walks all that was imported, and a frame is missed
             logging.getLogger().addHandler(logging.NullHandler())  # a library's warning must not draw on us
             with suppress(NotImplementedError, AttributeError):  # Windows
@@ -86,7 +94,7 @@ class CrewApp(App[None]):
                     asyncio.get_running_loop().add_signal_handler(stop, self.exit, None, 130)
 
     async def on_unmount(self) -> None:
-        await asyncio.gather(*(session.close() for session in self.sessions))
+        await asyncio.gather(*(session.close() for session in self._main.sessions))
         try:
             self._store.close()
         except CrewError as error:

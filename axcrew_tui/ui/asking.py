@@ -17,9 +17,15 @@ async def ask(app: App[Any], dialog: Screen[Result | None]) -> Result | None:
         if not answer.done():
             answer.set_result(result)
 
+    def close() -> None:
+        if dialog.is_active:
+            dialog.dismiss(None)
+        elif dialog in app.screen_stack:  # under another dialog, so it goes when that one has gone
+            app.set_timer(0.1, close)
+
     app.call_later(app.push_screen, dialog, finish)
     try:
         return await answer
     except asyncio.CancelledError:
-        app.call_later(lambda: dialog.is_active and dialog.dismiss(None) and None)
+        app.call_later(close)
         raise

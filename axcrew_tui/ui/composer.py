@@ -29,16 +29,17 @@ class MessageBox(TextBox):
 | `PgUp` `PgDn` | Scroll the chat |
 """
     BINDINGS = [
-        Binding("tab", "complete", show=False),
+        Binding("tab", "complete", priority=True, show=False),
         Binding("pageup", "screen.page(-1)", show=False),
         Binding("pagedown", "screen.page(1)", show=False),
     ]
 
     def __init__(self, composer: "Composer") -> None:
-        super().__init__(placeholder="Ask the crew, or type / for commands")
+        super().__init__(lambda _: composer.submit(), placeholder="Ask the crew, or type / for commands")
         self._composer = composer
 
-    def action_complete(self) -> None:
+    async def action_complete(self) -> None:
+        await self.catch_up()
         if not self._composer.complete():
             self.screen.focus_next()
 
@@ -94,7 +95,12 @@ class Composer(Vertical):
         """Put back a message that could not be sent, beside anything typed since."""
         self.box.put("\n".join(part for part in (text, self.box.text) if part))
 
+    def close_menu(self) -> bool:
+        was_open, self._menu.display, self._completions = self._menu.display, False, []
+        return was_open
+
     def complete(self) -> bool:
+        self._offer_completions()  # keys can come faster than the box reports its changes
         if self._completions:
             self.box.put(self._completions[self._menu.highlighted or 0])
         return bool(self._completions)
@@ -113,19 +119,22 @@ class Composer(Vertical):
         self.box.put(self._history[-back] if back else self._draft)
         return True
 
-    @on(TextBox.Submitted)
-    @on(OptionList.OptionSelected)
-    def _send(self, event: Message) -> None:
-        event.stop()
-        self._offer_completions()  # keys can come faster than the box reports its changes
-        if isinstance(event, OptionList.OptionSelected):
-            self._menu.highlighted = event.option_index
+    def submit(self) -> None:
+        if self.box.text.strip() == "/" and not self._menu.highlighted:
+            return  # nothing has been chosen yet
         self.complete()
-        text, self._recalled = self.box.text.strip(), 0
-        if text and self._history[-1:] != [text]:
-            self._history.append(text)
-        self.box.put("")
-        self.post_message(self.Sent(text))
+        text, draft = self.box.text.strip(), self._draft if self._recalled else ""
+        self._recalled = 0
+        self.box.put(draft)
+        if text:
+            self._history += [text] * (self._history[-1:] != [text])
+            self.post_message(self.Sent(text))
+
+    @on(OptionList.OptionSelected)
+    def _choose(self, event: OptionList.OptionSelected) -> None:
+        event.stop()
+        self.box.put(self._completions[event.option_index])
+        self.submit()
 
     @on(TextArea.Changed)
     def _changed(self, event: TextArea.Changed) -> None:

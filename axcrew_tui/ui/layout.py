@@ -9,7 +9,7 @@ from textual.widget import Widget
 from axcrew_tui.ui.bars import PaneTabs
 from axcrew_tui.ui.panes.pane import Pane
 
-NARROW_WIDTH, SHORT_HEIGHT = 112, 26
+NARROW_WIDTH, SHORT_HEIGHT = 124, 26
 
 
 class PaneLayout(Vertical):

@@ -33,13 +33,17 @@ class Everything(Provider):
             return
         for command in COMMANDS:
             if command.slash not in ("agent", "crew"):
-                yield command.summary, key_label(command.key), partial(screen.run_command, command, "")
+                yield command.summary, key_label(command.key), partial(screen.action_command, command.slash)
         for title in screen.arguments_of("pane"):
-            yield f"Go to {title}", "", partial(screen.action_pane, title)
+            yield f"Go to {title}", "", partial(screen.do_pane, title)
         for agent in screen.session.agents:
-            yield f"Talk to {one_line(agent)}", "", partial(screen.open, screen.session, agent)
+            yield f"Talk to {one_line(agent)}", "", partial(screen.navigation.open, screen.session, agent)
         for session in screen.sessions:
-            yield f"Open the crew {one_line(session.name)}", "", partial(screen.open, session, "")
+            yield (
+                f"Open the crew {one_line(session.name)}",
+                "",
+                partial(screen.navigation.open, session, None),
+            )
 
 
 def _line(title: Content, key: str) -> Content:

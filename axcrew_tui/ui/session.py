@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from axcrew_tui.engine.ace.traces import Traces
-from axcrew_tui.engine.config.definition import CrewDefinition, is_bundled
+from axcrew_tui.engine.config.definition import CrewDefinition, is_bundled, module_path
 from axcrew_tui.engine.config.loader import load_crew, with_modules
 from axcrew_tui.engine.conversation import Conversation
+from axcrew_tui.engine.data import compile_where_asked
 from axcrew_tui.engine.debug_log import debug_logger, write_to_log_file
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.events import Event, EventBus, HandedOff, Listener, Warned
@@ -40,6 +41,7 @@ class Session:
         self.is_read = self.is_started = False
         self.crew: CrewDefinition | None = None
         self.error = ""
+        self._stamps: list[int] = []
         self.events, self.metrics, self.activity = EventBus(), Metrics(), Activity()
         self.traces = Traces()
         self.new_bullets: set[str] = set()  # learnt since the app opened
@@ -100,7 +102,26 @@ class Session:
             self.error = str(error)
         else:
             self.crew, self.error = crew, ""
+            self._stamps = self._file_stamps()
             self.new_conversation()
+
+    async def reload(self) -> bool:
+        """Read the crew again if its file or a module was saved. A broken save raises, and is tried again."""
+        if self.lessons or self._stamps == self._file_stamps():
+            return False
+        crew = load_crew(self.path, import_modules=False)
+        self.is_started = False
+        if self.conversation.active_agent not in crew.agents:
+            self.conversation.active_agent = self._addressed = ""
+        self.conversation.functions.clear()
+        self.selected_agent = self.selected_agent if self.selected_agent in crew.agents else crew.entry
+        await self.rebuild(crew)
+        self._stamps = self._file_stamps()
+        return True
+
+    async def run(self, message: str, inputs: dict[str, Any]) -> None:
+        await compile_where_asked(self.runner)
+        await self.runner.run(self.conversation, message, inputs)
 
     async def start(self) -> None:
         """Once the user trusts the crew: import its modules, and begin to record."""
@@ -136,7 +157,6 @@ class Session:
             )
         )
         self._enter(conversation)
-        self.metrics.reset()
         for event in past:
             self.metrics.observe(event)
             self.activity.observe(event)
@@ -172,10 +192,19 @@ class Session:
         if self.crew:
             await self.runner.close()
 
+    def _file_stamps(self) -> list[int]:
+        if not isinstance(self._source, Path):
+            return []
+        modules = (
+            [module_path(self.crew.folder, name) for name in self.crew.config.modules] if self.crew else []
+        )
+        return [path.stat().st_mtime_ns if path.exists() else 0 for path in (self.path, *modules)]
+
     def _enter(self, conversation: Conversation) -> None:
         self.conversation = conversation
         self.selected_agent = self.recipients[-1]
         self.activity.clear()
+        self.metrics.reset()
         if self.recorder:
             self.recorder.watch(conversation)
 

@@ -1,11 +1,11 @@
 """A box for typing that grows with its text. Enter submits, and a paste stays whole and unsent."""
 
-from dataclasses import dataclass
+import asyncio
+from collections.abc import Callable
 
 from textual import events
 from textual.binding import Binding
 from textual.content import Content
-from textual.message import Message
 from textual.widgets import TextArea
 
 from axcrew_tui.display import printable
@@ -16,19 +16,15 @@ class TextBox(TextArea):
     TextBox, TextBox:focus { height: auto; max-height: 10; border: none; padding: 0 1; }
     TextBox > .text-area--placeholder { color: $text-muted; }
     """
+    # With priority, the app runs these before it hands on the next key.
     BINDINGS = [
         Binding("enter", "submit", "Send", priority=True, show=False),
-        Binding("shift+enter,alt+enter,ctrl+j", "new_line", "New line", show=False),
+        Binding("shift+enter,alt+enter,ctrl+j", "new_line", "New line", priority=True, show=False),
     ]
 
-    @dataclass
-    class Submitted(Message):
-        box: "TextBox"
-
-    def __init__(self, text: str = "", placeholder: str = "", name: str | None = None) -> None:
-        super().__init__(
-            printable(text), name=name, placeholder=Content(placeholder), highlight_cursor_line=False
-        )
+    def __init__(self, submit: Callable[["TextBox"], None], text: str = "", placeholder: str = "") -> None:
+        super().__init__(printable(text), placeholder=Content(placeholder), highlight_cursor_line=False)
+        self._submit = submit
         self.cursor_blink = False  # an idle app draws nothing
         self.move_cursor(self.document.end)
 
@@ -36,11 +32,19 @@ class TextBox(TextArea):
         self.load_text(printable(text))
         self.move_cursor(self.document.end)
 
-    def action_submit(self) -> None:
-        self.post_message(self.Submitted(self))
+    async def action_submit(self) -> None:
+        await self.catch_up()
+        self._submit(self)
 
-    def action_new_line(self) -> None:
+    async def action_new_line(self) -> None:
+        await self.catch_up()
         self.replace("\n", *self.selection, maintain_selection_offset=False)
+
+    async def catch_up(self) -> None:
+        """Keys that came in one burst, as over ssh, may still wait in this box's queue."""
+        done = asyncio.Event()
+        if self.call_later(done.set):
+            await done.wait()
 
     def on_paste(self, event: events.Paste) -> None:
         """Runs before the text area's own handler. Terminals paste line breaks as carriage returns."""

@@ -43,6 +43,12 @@ class User:
         self.app.post_message(events.Paste(text))
         await self.pilot.pause()
 
+    async def bursts(self, *keys):
+        """All at once, as over a slow connection."""
+        for key in keys:
+            self.app.post_message(events.Key(key, key if len(key) == 1 else None))
+        await self.pilot.pause(0.2)
+
     async def enter(self, text):
         await self.paste(text)
         await self.press("enter")

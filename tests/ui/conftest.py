@@ -2,13 +2,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from axcrew_tui.ui.dialogs import approval
 from tests.support.driving import User, app_on
-
-
-@pytest.fixture(autouse=True)
-def quick_approvals(monkeypatch):
-    monkeypatch.setattr(approval, "TYPING_SECONDS", 0)
 
 
 @pytest.fixture

@@ -69,7 +69,7 @@ async def test_a_paste_stays_whole_and_unsent_and_history_brings_it_back(provide
 async def test_slash_commands_complete_and_a_wrong_one_is_not_sent(provider, crew_file, using):
     provider.respond = lambda request: "ok"
     async with using(crew_file(*TEAM)) as user:
-        await user.press(*"/ag", "tab", *" c", "enter")
+        await user.press(*"/age", "tab", *" c", "enter")
         await user.sees("To Clerk")
         await user.enter("/nwe")
         await user.until(lambda: "Did you mean '/new'?" in user.toasts and user.typed == "/nwe")
@@ -160,7 +160,7 @@ async def test_the_playbook_follows_the_agent_under_the_cursor(crew_file, using,
         await user.enter("/pane crews")
         await user.pilot.pause(0.1)
         await user.press("down", "down", "down")
-        await user.sees("Playbook · Clerk", "Rules", "File it. ▲3 ▼0")
+        await user.sees("Playbook · Clerk", "Rules", "File it.", "▲3 ▼0")
 
 
 async def test_each_crew_keeps_its_conversation_and_works_on_in_the_background(provider, crew_file, using):
@@ -179,7 +179,7 @@ async def test_each_crew_keeps_its_conversation_and_works_on_in_the_background(p
 async def test_a_broken_crew_is_listed_with_its_errors_and_works_once_mended(provider, crew_file, using):
     provider.script("Mended")
     async with using(crew_file({"name": "A", "singature": "x"})) as user:
-        await user.sees("broken", "Did you mean 'signature'?")
+        await user.sees("broken", "agent A: singature", "Did you mean 'signature'?")
         await user.enter("kept")
         await user.until(lambda: user.typed == "kept")
         crew_file()
@@ -280,3 +280,62 @@ asyncio.run(main())
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
     assert {"litellm", "mcp", "textual"} & set(json.loads(done.stdout)) == {"textual"}
+
+
+async def test_keys_that_arrive_in_one_burst_keep_their_order_and_open_or_close_a_dialog_once(
+    provider, crew_file, using
+):
+    provider.script("ok")
+    async with using(crew_file()) as user:
+        await user.bursts(*"ab", "ctrl+j", *"cd", "enter", *"next")
+        await user.waits()
+        assert (provider.requests[0].last, user.typed) == ("ab\ncd", "next")
+        await user.bursts("ctrl+o", "ctrl+o")
+        await user.sees("Resume a conversation")
+        await user.bursts("enter", "enter")
+        await user.until(lambda: len(user.app.screen_stack) == 1)
+        await user.press("f4", "f4", "f4")
+        await user.pilot.pause(0.2)
+        await user.press("a")
+        await user.sees("Add a key")
+        await user.bursts(*"key", "enter", *"value", "enter", "enter")
+        assert dict(user.main.session.conversation.state) == {"key": "value"}
+
+
+async def test_after_a_click_in_the_chat_typing_and_pasting_still_reach_the_box(provider, crew_file, using):
+    provider.script("An answer")
+    async with using(crew_file()) as user:
+        await user.send("Hi")
+        await user.clicks("An answer")
+        await user.press(*"try")
+        user.main.chat.transcript.focus()
+        await user.pilot.pause()
+        await user.paste(" this")
+        await user.until(lambda: user.typed == "try this")
+
+
+async def test_a_bare_slash_does_nothing_and_escape_closes_its_menu_before_it_stops_the_task(
+    provider, crew_file, using
+):
+    provider.script(Reply("Half", cut="stall"))
+    async with using(crew_file()) as user:
+        await user.enter("Hi")
+        await user.sees("Half")
+        await user.press("/", "enter", "escape")
+        await user.pilot.pause(0.2)
+        assert (user.main.session.is_busy, "/new" in user.screen) == (True, False)
+
+
+async def test_a_saved_crew_file_applies_to_the_next_message_and_a_broken_save_loses_nothing(
+    provider, crew_file, using
+):
+    provider.respond = lambda request: "ok"
+    async with using(crew_file({"name": "Helper", "definition": "Old."})) as user:
+        await user.send("one")
+        crew_file({"name": "Helper", "defnition": "New."})
+        await user.send("two")
+        await user.sees("defnition: unknown key")
+        crew_file({"name": "Helper", "definition": "New."})
+        await user.press("enter")
+        await user.until(lambda: len(provider.requests) == 2)
+        assert (provider.requests[1].system, len(provider.requests[1].messages)) == ("New.", 3)

@@ -161,3 +161,19 @@ def test_approval(look, provider, crew_file):
 
     provider.script(call("grow", path="notes.txt", content="Two lines\nof text"))
     assert look(app_on(crew_file({"name": "Gardener", "mcpServers": {"small": small()}})), act, SMALL)
+
+
+@pytest.mark.parametrize("size", [WIDE, SMALL], ids=["wide", "small"])
+def test_lesson(look, classroom, crew_file, write, size):
+    async def act(user):
+        await user.send("Who handles a broken parcel?")
+        await user.enter("/bad Parcels are for the blue team")
+        await user.sees("Try again")
+        if size == WIDE:
+            await user.send("/again")
+
+    write("playbooks/team.Desk.json", PLAYBOOK)
+    classroom.agent = lambda request: "The blue team." if "blue" in request.system else "The red team."
+    classroom.tags = {"a": "harmful"}
+    classroom.adds("Send tickets about parcels to the blue team.")
+    assert look(app_on(crew_file({"name": "Desk"})), act, size)

@@ -4,7 +4,6 @@ import pytest
 
 from axcrew_tui import Crew
 from axcrew_tui.ui.app import CrewApp
-from axcrew_tui.ui.dialogs import approval
 from tests.support.driving import User
 from tests.support.mcp_rig import FILESYSTEM, npx, received, small
 from tests.support.provider import Reply, call
@@ -65,28 +64,28 @@ async def test_once_deny_edit_and_always(provider, writer, using, tmp_path):
     )
     async with using(writer) as user:
         await user.enter("Write")
-        for name, key in (("once", "o"), ("denied", "d"), ("edit", "e")):
+        for name, place in (("once", 1), ("denied", 4), ("edit", 3)):
             await user.sees("Approve this call?", f" {name} ", seconds=120)
-            await user.press(key)
+            await user.press(*["right"] * place, "enter")
         await user.sees("Edit the call of write_file")
         await user.press(*"ed", "enter", "enter")
         await user.sees("Approve this call?", " always ")
-        await user.press("a")
+        await user.clicks(" Always  ")
         await user.sees("All done")
     assert {path.name for path in (tmp_path / "notes").iterdir()} == {"once", "edited", "always", "unasked"}
     assert provider.requests[-1].results[2] == "Error: The user denied this call."
 
 
 async def test_typing_does_not_answer_an_approval_and_escape_stops_the_task(
-    provider, writer, using, tmp_path, monkeypatch
+    provider, writer, using, tmp_path
 ):
-    monkeypatch.setattr(approval, "TYPING_SECONDS", 60)
     provider.script(Reply(calls=[write_call("a")]), "Back")
     async with using(writer) as user:
         await user.enter("Write")
         await user.sees("Approve this call?", seconds=120)
         await user.press(*"also", "enter", "escape")
         await user.sees("Stopped")
+        assert user.typed == "also"
         await user.send("Go on")
         await user.sees("Back")
     assert not list((tmp_path / "notes").iterdir())

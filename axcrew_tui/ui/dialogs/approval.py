@@ -1,6 +1,6 @@
 """Asking whether a tool may run."""
 
-from time import monotonic
+from collections.abc import Callable
 from typing import Any
 
 from rich.text import Text
@@ -14,41 +14,41 @@ from axcrew_tui.ui.dialogs.arguments import ArgumentsForm
 from axcrew_tui.ui.dialogs.dialog import Question
 from axcrew_tui.ui.theme import palette_of
 
-TYPING_SECONDS = 0.5
 _LONGEST_SHOWN = 20_000
-_CHOICES = ("Once", "Always", "Edit", "Deny")
 
 
 class Approval(Question):
-    CLOSING_HINT = "First letters choose · Esc stops the task"
-    BINDINGS = [(choice[0].lower(), f"dismiss('{choice}')", choice) for choice in _CHOICES]
+    """It may open while the user types a message. So no letter answers it, no button has the focus at
+    first, and what is typed goes on into the message box."""
 
-    def __init__(self, crew: str, text: Text) -> None:
-        super().__init__(f"Approve this call? · {crew}", text, _CHOICES)
-        self._deaf_until = monotonic() + TYPING_SECONDS
+    CLOSING_HINT = "← → choose · Esc stops the task"
+
+    def __init__(self, crew: str, text: Text, type_on: Callable[[str], object]) -> None:
+        super().__init__(f"Approve this call? · {crew}", text, ("Once", "Always", "Edit", "Deny"), None)
+        self._type_on = type_on
 
     def on_key(self, event: events.Key) -> None:
-        """It may open while the user is typing a message, and those keys must not answer it."""
-        if monotonic() < self._deaf_until and event.key != "escape":
-            self._deaf_until = monotonic() + TYPING_SECONDS
+        if event.is_printable and event.character:
             event.stop()
-            event.prevent_default()
+            self._type_on(event.character)
 
 
-async def ask_approval(app: App[Any], crew: str, request: ApprovalRequest) -> Answer | None:
+async def ask_approval(
+    app: App[Any], crew: str, request: ApprovalRequest, type_on: Callable[[str], object]
+) -> Answer | None:
     """None where the user wants the task stopped."""
     palette = palette_of(app.current_theme)
     text = Text(f"{one_line(request.agent)} wants to call ")
     text.append(one_line(request.tool.name), f"bold {palette.warning}").append(".\n")
-    for name, value in request.arguments.items():
-        shown = as_text(value)
+    values = {name: as_text(value) for name, value in request.arguments.items()}
+    for name, shown in sorted(values.items(), key=lambda item: len(item[1])):  # a long one hides no other
         text.append(f"\n{one_line(name)}\n", palette.muted).append(printable(shown[:_LONGEST_SHOWN]) + "\n")
         if len(shown) > _LONGEST_SHOWN:
             text.append(
                 f"… and {len(shown) - _LONGEST_SHOWN:,} more characters. Edit shows all.\n", palette.warning
             )
     text.append("\nAlways lasts until you quit. For good, list the tool in autoApprove.", palette.muted)
-    while (choice := await ask(app, Approval(crew, text))) == "Edit":
+    while (choice := await ask(app, Approval(crew, text, type_on))) == "Edit":
         form = ArgumentsForm(f"Edit the call of {request.tool.name}", request.tool, request.arguments, "Run")
         if await ask(app, form) is not None:
             return form.arguments

@@ -45,8 +45,9 @@ class ArgumentsForm(Form):
         for name, text in values.items():
             if self._shown.get(name) == text:
                 arguments[name] = self._given[name]  # to the letter, control characters too
-            elif text:
-                arguments[name] = text if self._is_text(name) else json_or_text(text)
+            elif text or (self._is_text(name) and name in self._tool.parameters.get("required", ())):
+                options = {as_text(option): option for option in self._schemas[name].get("enum", ())}
+                arguments[name] = options.get(text, text if self._is_text(name) else json_or_text(text))
         if faults := self._tool.faults_in(arguments):
             raise CrewError("input", faults)
         self.arguments = arguments

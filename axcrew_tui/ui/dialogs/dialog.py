@@ -6,6 +6,7 @@ from typing import TypeVar
 from rich.text import Text
 from textual import on
 from textual.app import ComposeResult
+from textual.await_complete import AwaitComplete
 from textual.binding import Binding
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.content import Content
@@ -16,6 +17,7 @@ from textual.widgets import Button, Checkbox, Static
 from axcrew_tui.display import one_line, printable
 
 Result = TypeVar("Result")
+_SCROLL_KEYS = {"up": -1, "down": 1, "pageup": -10, "pagedown": 10, "home": -1_000_000, "end": 1_000_000}
 
 
 class Dialog(ModalScreen[Result | None]):
@@ -43,7 +45,9 @@ class Dialog(ModalScreen[Result | None]):
         Binding("escape", "dismiss", "Close"),
         Binding("left", "app.focus_previous", show=False),
         Binding("right", "app.focus_next", show=False),
+        *(Binding(key, f"scroll_body({rows})", show=False) for key, rows in _SCROLL_KEYS.items()),
     ]
+    is_answered = False
 
     def __init__(self, heading: str, buttons: Sequence[str] = ()) -> None:
         super().__init__()
@@ -66,6 +70,16 @@ class Dialog(ModalScreen[Result | None]):
                         yield Button(
                             Content(label), "default" if index else "primary", name=label, compact=True
                         )
+
+    def dismiss(self, result: Result | None = None) -> AwaitComplete:
+        """Only once: of two quick Enters, the second would close the screen beneath."""
+        if self.is_answered:
+            return AwaitComplete()
+        self.is_answered = True
+        return super().dismiss(result)
+
+    def action_scroll_body(self, rows: int) -> None:
+        self.query_one("#body").scroll_relative(y=rows, animate=False)
 
     def on_resize(self) -> None:
         self.query_one("#body").styles.max_height = max(self.size.height - 6, 3)
@@ -99,7 +113,7 @@ class Question(Dialog[str]):
 
     AUTO_FOCUS = ""
 
-    def __init__(self, heading: str, text: Text, buttons: Sequence[str], default: int = 0) -> None:
+    def __init__(self, heading: str, text: Text, buttons: Sequence[str], default: int | None = 0) -> None:
         super().__init__(heading, buttons)
         self._text, self._default = text, default
 
@@ -107,8 +121,8 @@ class Question(Dialog[str]):
         yield Static(self._text)
 
     def on_mount(self) -> None:
-        self.query_one("#body").can_focus = True
-        self.query(Button)[self._default].focus()
+        if self._default is not None:
+            self.query(Button)[self._default].focus()
 
     def pressed(self, button: str) -> None:
         self.dismiss(button)

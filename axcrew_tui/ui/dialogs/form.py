@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from textual import on
 from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import Select, Static
@@ -47,7 +46,7 @@ class Form(Dialog[dict[str, str]]):
     ) -> None:
         super().__init__(heading, [button, "Cancel"])
         self._fields, self._accept, self._focus, self._about = fields, accept, focus, about
-        self._editors = [_editor(field) for field in fields]
+        self._editors = [_editor(field, self._next) for field in fields]
         self._submit_at = submit_at  # from this field on, Enter sends the form
 
     def body(self) -> Iterable[Widget]:
@@ -63,15 +62,15 @@ class Form(Dialog[dict[str, str]]):
     def on_mount(self) -> None:
         (self._editors[self._focus] if self._editors else self.query("Button").first()).focus()
 
-    @on(TextBox.Submitted)
-    def _next(self, event: TextBox.Submitted) -> None:
-        event.stop()
-        if event.box in self._editors[self._submit_at :]:
+    def _next(self, box: TextBox) -> None:
+        if box in self._editors[self._submit_at :]:
             self.pressed("")
         else:
-            self.focus_next()
+            self.set_focus(self._editors[self._editors.index(box) + 1])
 
     def pressed(self, button: str) -> None:
+        if self.is_answered:
+            return
         if button == "Cancel":
             self.dismiss()
             return
@@ -87,8 +86,8 @@ class Form(Dialog[dict[str, str]]):
             self.dismiss(values)
 
 
-def _editor(field: FormField) -> TextBox | Select[str]:
+def _editor(field: FormField, submit: Callable[[TextBox], None]) -> TextBox | Select[str]:
     if not field.options:
-        return TextBox(field.value, one_line(field.placeholder))
+        return TextBox(submit, field.value, one_line(field.placeholder))
     choices = [(Content(one_line(option)), option) for option in dict.fromkeys(field.options)]
     return Select(choices, value=field.value if field.value in field.options else Select.NULL, compact=True)

@@ -32,8 +32,3 @@ class Help(Dialog[None]):
         head = ["## Everywhere", "| Key | Command | Action |", "|---|---|---|"]
         others = ["| `Ctrl+P` | | Open the command palette |", "| `Tab` | | Move the focus |"]
         yield Markdown("\n".join([self._own, *head, *others, *rows]), open_links=False)
-
-    def on_mount(self) -> None:
-        body = self.query_one("#body")
-        body.can_focus = True
-        body.focus()

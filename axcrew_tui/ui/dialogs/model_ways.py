@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date
 from zlib import crc32
 
-from textual import on, work
+from textual import events, on, work
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.content import Content
@@ -127,6 +127,11 @@ class ProviderWay(Way):
         yield self._save
         yield _row("Model", self._model)
         yield self._list
+
+    def on_paste(self, event: events.Paste) -> None:
+        """A key that is pasted while the provider has the focus."""
+        self._key.value = event.text.strip()
+        self._key.focus()
 
     def _set_key(self, provider: Provider) -> str:
         return next((name for name in provider.key_names if name in self._variables), "")

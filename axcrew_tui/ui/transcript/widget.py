@@ -29,6 +29,7 @@ _AUTO_SCROLL_SECONDS = 0.05
 
 
 class Transcript(EntryView):
+    FOCUS_ON_CLICK = False  # typing goes on in the message box
     HELP = """\
 ## Chat
 
@@ -228,16 +229,16 @@ Agents that work in parallel are shown side by side: unfold them to read or sele
 
     def action_copy_entry(self) -> None:
         cursor = self._visible_cursor()
-        self._copy(self._selected_text() or (cursor.source() if cursor else self.last_answer()))
+        self._copy(self.selected_text() or (cursor.source() if cursor else self.last_answer()))
 
     def action_copy_selection(self) -> None:
-        if not (text := self._selected_text()):
+        if not (text := self.selected_text()):
             raise SkipAction
         self._copy(text)
         self._selection = None
         self._draw()
 
-    def _selected_text(self) -> str:
+    def selected_text(self) -> str:
         return self._selection.text(self._viewport.layout) if self._selection else ""
 
     def _copy(self, text: str | None) -> None:

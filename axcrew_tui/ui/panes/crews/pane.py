@@ -70,9 +70,10 @@ working while you look at another.
 
     def redraw(self) -> None:
         for session, node in self._crew_nodes.items():
+            if session.error and not node.children:
+                node.expand()
             if node.is_expanded:
                 self._update(node)
-            node.allow_expand = not session.error
         self._tree.repaint()
 
     def _update(self, node: TreeNode[Row]) -> None:

@@ -9,6 +9,8 @@ from axcrew_tui.ui.panes.pane import spread
 from axcrew_tui.ui.session import Session
 from axcrew_tui.ui.theme import Palette, agent_colour
 
+_MOST_FAULTS = 3
+
 
 @dataclass(frozen=True, slots=True)
 class Row:
@@ -16,11 +18,15 @@ class Row:
     agent: str = ""
     server: str = ""
     tool: str = ""
+    fault: str = ""
 
     def children(self) -> list["Row"]:
         session = self.session
-        if self.tool or not session.crew:
+        if self.tool or self.fault:
             return []
+        if not session.crew:
+            lines = session.error.splitlines()[:_MOST_FAULTS]
+            return [Row(session, fault=line.removeprefix(f"{session.path}: ")) for line in lines]
         if not self.agent:
             return [Row(session, agent) for agent in session.agents]
         if self.server:
@@ -35,6 +41,8 @@ class Row:
 
     def draw(self, width: int, palette: Palette, open_session: Session) -> Text:
         session, is_open = self.session, self.session is open_session
+        if self.fault:
+            return spread(Text(one_line(self.fault), palette.error), Text(), width)
         if self.tool:
             return spread(Text(one_line(self.tool), palette.muted), Text(), width)
         if self.server:

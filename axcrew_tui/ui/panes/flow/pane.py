@@ -14,6 +14,8 @@ from axcrew_tui.ui.panes.flow.graph import Node, graph_of, rows_of
 from axcrew_tui.ui.panes.pane import Pane, spread
 from axcrew_tui.ui.session import Session
 
+_MOST_NAMED = 12  # more than fit a row
+
 
 class FlowPane(Pane):
     TITLE = "Flow"
@@ -33,6 +35,7 @@ latest task is in colour, and `●` is working now. An agent that is drawn elsew
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._list = OptionList()
+        self._looks: object = None
         self._rows: list[tuple[str, Text]] = []
 
     def compose(self) -> ComposeResult:
@@ -40,6 +43,11 @@ latest task is in colour, and `●` is working now. An agent that is drawn elsew
 
     def redraw(self) -> None:
         crew = self.session.crew
+        activity = self.session.activity
+        looks = (id(crew), self.size.width, self.palette, +activity.working, set(activity.edges))
+        if looks == self._looks:
+            return
+        self._looks = looks
         rows = [row for place in (rows_of(graph_of(crew)) if crew else ()) for row in self._draw(*place)]
         if rows != self._rows:
             self._rows, highlighted = rows, self._list.highlighted
@@ -65,7 +73,10 @@ latest task is in colour, and `●` is working now. An agent that is drawn elsew
         under = guides + ("" if not node.source else "    " if is_last else "│   ")
         for is_handoff in (False, True):
             if links := [link for link in node.links if link.is_handoff == is_handoff]:
-                names = [Text(one_line(link.agent), self._edge_colour(link, palette.muted)) for link in links]
+                names = [
+                    Text(one_line(link.agent), self._edge_colour(link, palette.muted))
+                    for link in links[:_MOST_NAMED]
+                ]
                 lit = next(
                     (link for link in links if (link.source, link.agent) in session.activity.edges), links[0]
                 )

@@ -37,7 +37,7 @@ at which step. `●` marks the keys that the latest task changed.
 | Key | Action |
 |---|---|
 | `a` | Add a key. A value is JSON where it is JSON, else text |
-| `e` `Enter` | Edit the key |
+| `e` | Edit the key |
 | `d` `Delete` | Delete the key; `u` undoes that |
 | `c` | Copy the value |
 | `←` `→` | Fold, unfold |
@@ -63,7 +63,7 @@ at which step. `●` marks the keys that the latest task changed.
         yield self._tree
 
     def redraw(self) -> None:
-        state = self.session.conversation.state.get_all() if self.session.crew else {}
+        state = self.session.conversation.state.view if self.session.crew else {}
         had_focus, line = self.has_focus_within, self._tree.cursor_line
         self._tree.display, self._empty.display = bool(state), not state
         self._tree.root.remove_children()
@@ -117,8 +117,6 @@ at which step. `●` marks the keys that the latest task changed.
         if (row := event.node.data) and row.kind == "more":
             self._pages[row.path] += 1
             self.redraw()
-        else:
-            self.action_edit(False)
 
     @property
     def _key(self) -> str | None:
@@ -142,6 +140,8 @@ at which step. `●` marks the keys that the latest task changed.
                 raise CrewError(
                     "input", f"There is a key '{key}' already." if key else "Give the key a name."
                 )
+            if values["value"].lstrip()[:1] in ("{", "[") and isinstance(json_or_text(values["value"]), str):
+                raise CrewError("input", 'That is not valid JSON. Mend it, or put text in "quotes".')
             unchanged = old_key is not None and values["value"] == text
             state[key] = state[old_key] if old_key and unchanged else json_or_text(values["value"])
             if old_key is not None and old_key != key:
@@ -152,7 +152,10 @@ at which step. `●` marks the keys that the latest task changed.
         await self.app.push_screen_wait(Form(title, fields, save, "Save", focus=0 if add else 1))
 
     def action_delete(self) -> None:
-        if (key := self._key) is not None:
+        row = self._tree.cursor_node.data if self._tree.cursor_node else None
+        if row and len(row.path) > 1:
+            self.notify(f"That is inside {one_line(row.path[0])}. Press e to edit it.")
+        elif (key := self._key) is not None:
             state = self.session.conversation.state
             self._deleted.append((state, key, state.pop(key)))
             self.notify(f"Deleted {one_line(key)}. Press u to undo.")

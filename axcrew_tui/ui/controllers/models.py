@@ -3,15 +3,14 @@
 import os
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING
 
 from rich.text import Text
-from textual.app import App
 
 from axcrew_tui.display import describe_download, printable
 from axcrew_tui.engine import embedded
 from axcrew_tui.engine.errors import CrewError
-from axcrew_tui.engine.events import Listener
+from axcrew_tui.engine.events import Event, Progress
 from axcrew_tui.engine.models.endpoint import Endpoint, ModelChoice
 from axcrew_tui.engine.models.providers import LOCAL
 from axcrew_tui.engine.runner import RunOptions
@@ -21,10 +20,14 @@ from axcrew_tui.engine.variables import load_variables, save_key
 from axcrew_tui.ui.asking import ask
 from axcrew_tui.ui.session import Session
 
+if TYPE_CHECKING:
+    from axcrew_tui.ui.main_screen import MainScreen
 
-class ModelSetup:
-    def __init__(self, app: App[Any], options: RunOptions, agreed: bool) -> None:
-        self._app, self._agreed = app, agreed
+
+class Models:
+    def __init__(self, screen: "MainScreen", options: RunOptions, agreed: bool) -> None:
+        self._screen, self._agreed = screen, agreed
+        self._prepared: object = None  # the runner whose models are being made ready
         self._agreed_models: set[str] = set()
         self.options = replace(options, confirm_download=self._confirm_download)
 
@@ -47,8 +50,33 @@ class ModelSetup:
         }
         return f"{len(labels)} models" if len(labels) > 1 else "".join(labels)
 
-    async def ask(self, session: Session) -> bool:
-        """Show the picker. True if a model was chosen."""
+    async def do_model(self) -> None:
+        if any(session.is_busy or session.lessons for session in self._screen.sessions):
+            self._screen.notify("Wait for the running task or lesson, or stop it.", severity="warning")
+        else:
+            await self._choose(self._screen.session)
+
+    async def ensure_chosen(self, session: Session) -> bool:
+        return not self.is_needed(session) or await self._choose(session)
+
+    def prepare_early(self, session: Session) -> None:
+        if session.crew and self._prepared is not session.runner and not self.is_needed(session):
+            self._prepare(session, download=False)
+
+    def stop_preparing(self) -> None:
+        self._screen.workers.cancel_group(self._screen, "prepare")
+
+    async def _choose(self, session: Session) -> bool:
+        if chosen := await self._ask(session):
+            self.stop_preparing()
+            for each in self._screen.sessions:
+                if each is session or not (each.is_busy or each.lessons):
+                    await each.rebuild()
+            self._screen.redraw()
+            self._prepare(session, download=True)
+        return chosen
+
+    async def _ask(self, session: Session) -> bool:
         from axcrew_tui.ui.dialogs.model_picker import ModelPicker
 
         agents = session.crew.config.crew if session.crew else []
@@ -59,7 +87,7 @@ class ModelSetup:
         current = override if override.model else session.runner.default_model if session.crew else None
         variables = session.runner.variables if session.crew else load_variables(session.path.parent)
         picker = ModelPicker(variables, current, first=self.is_needed(session), for_all=for_all)
-        pick = await ask(self._app, picker)
+        pick = await ask(self._screen.app, picker)
         if pick is None:
             return False
         choice = pick.choice
@@ -76,16 +104,33 @@ class ModelSetup:
             chosen = {"model": choice.model, "api_url": choice.api_url, "api_key_name": choice.api_key_name}
             Settings.update(**chosen)
         except CrewError as error:
-            self._app.notify(f"The choice holds only until you quit. {error}", severity="warning")
+            self._screen.app.notify(f"The choice holds only until you quit. {error}", severity="warning")
         return True
 
-    async def prepare(self, session: Session, report: Listener, *, download: bool) -> None:
+    def _prepare(self, session: Session, *, download: bool) -> None:
         """Load the transports and start the embedded model while the user is still typing."""
-        models = session.runner.models
-        for endpoint in _endpoints(session):
-            await models.transports.get(direct=endpoint.provider.direct)
-            if endpoint.provider is LOCAL and (download or embedded.is_ready(endpoint.model)):
-                await models.local.reach(endpoint, Step("", "", "", report))
+        screen = self._screen
+
+        def show(event: Event) -> None:
+            if isinstance(event, Progress):
+                screen.setup_line.show(event)
+
+        async def prepare() -> None:
+            models = session.runner.models
+            try:
+                for endpoint in _endpoints(session):
+                    await models.transports.get(direct=endpoint.provider.direct)
+                    if endpoint.provider is LOCAL and (download or embedded.is_ready(endpoint.model)):
+                        await models.local.reach(endpoint, Step("", "", "", show))
+            except CrewError as error:
+                if download:  # otherwise the task will tell
+                    screen.report(error, session)
+            finally:
+                screen.setup_line.show(None)
+
+        if session.crew:
+            self._prepared = session.runner
+            screen.run_worker(prepare(), group="prepare")
 
     async def _confirm_download(self, download: embedded.Download) -> bool:
         from axcrew_tui.ui.dialogs.dialog import Question
@@ -95,7 +140,7 @@ class ModelSetup:
         question = Question(
             "Download the model?", Text(printable(describe_download(download))), ["Download", "Cancel"]
         )
-        return await ask(self._app, question) == "Download"
+        return await ask(self._screen.app, question) == "Download"
 
 
 def _endpoints(session: Session) -> list[Endpoint]:

@@ -1,0 +1,74 @@
+"""Moving between crews, agents and conversations."""
+
+from typing import TYPE_CHECKING
+
+from axcrew_tui.engine.threads import in_thread
+from axcrew_tui.ui.asking import ask
+from axcrew_tui.ui.panes.crews.rows import Row
+from axcrew_tui.ui.session import Session
+
+if TYPE_CHECKING:
+    from axcrew_tui.ui.main_screen import MainScreen
+
+
+class Navigation:
+    def __init__(self, screen: "MainScreen") -> None:
+        self._screen = screen
+
+    def open(self, session: Session, agent: str | None) -> None:
+        """`agent` is "" for the crew as a whole, and None to go on with whoever is active."""
+        session.read()
+        if session.crew and agent is not None:
+            if session.is_busy:
+                self._screen.notify("The crew is still working. Switch when it is done.", severity="warning")
+            else:
+                session.address(agent)
+        self._screen.session = session
+        self._screen.show_chat()
+        self._screen.composer.box.focus()
+
+    def do_agent(self, name: str) -> None:
+        screen = self._screen
+        if not name:
+            self.open(screen.session, "")
+        elif (index := screen.index_of("agent", name)) is not None:
+            self.open(screen.session, screen.session.agents[index])
+
+    def do_crew(self, name: str) -> None:
+        screen = self._screen
+        if not name:
+            screen.do_pane("Crews")
+        elif (index := screen.index_of("crew", name)) is not None:
+            self.open(screen.sessions[index], None)
+
+    async def do_new(self) -> None:
+        screen, session = self._screen, self._screen.session
+        if session.crew:
+            await session.stop()
+            if session.activity.task_id:
+                screen.notify("A new conversation. Ctrl+O resumes the last one.", timeout=3)
+            session.new_conversation()
+            screen.chat.transcript_of(session).clear()
+            self.open(session, None)
+
+    async def do_resume(self) -> None:
+        from axcrew_tui.ui.dialogs.conversations import Conversations
+
+        screen, session, crew = self._screen, self._screen.session, self._screen.session.crew
+        found = await in_thread(lambda: session.store.conversations(crew)) if crew else []
+        if not found:
+            screen.notify("This crew has no earlier conversation.")
+        elif chosen := await ask(screen.app, Conversations(session.name, found)):
+            await session.stop()
+            past = await session.resume(chosen)
+            transcript = screen.chat.transcript_of(session)
+            transcript.clear()
+            for event in past:
+                transcript.apply(event)
+            self.open(session, None)
+
+    async def inspect(self, row: Row) -> None:
+        from axcrew_tui.ui.controllers.inspecting import inspect
+
+        if await self._screen.sending.ready(row.session, needs_model=False):
+            await inspect(self._screen.app, row)

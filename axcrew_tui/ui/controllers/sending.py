@@ -1,0 +1,135 @@
+"""From a typed message to a running task: the model, trust and inputs are settled on the way."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from rich.text import Text
+
+from axcrew_tui.display import one_line, printable
+from axcrew_tui.engine.approval import Answer, ApprovalRequest
+from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.gate import failure_of
+from axcrew_tui.engine.inputs import check_inputs
+from axcrew_tui.engine.trust import Reach, unapproved_reach
+from axcrew_tui.ui.asking import ask
+from axcrew_tui.ui.session import Session
+from axcrew_tui.ui.theme import palette_of
+
+if TYPE_CHECKING:
+    from axcrew_tui.ui.main_screen import MainScreen
+
+Request = tuple[str, dict[str, Any]]
+
+
+class Sending:
+    def __init__(self, screen: "MainScreen", trusted: bool) -> None:
+        self._screen, self._trusted = screen, trusted
+
+    def send(self, typed: str) -> None:
+        """A message that cannot be sent goes back into the box."""
+        session = self._screen.session
+        message = typed.removeprefix("/") if typed.startswith("//") else typed
+
+        async def send_or_restore() -> None:
+            before = session.activity.task_id
+            try:
+                await self._send(session, (message, {}), always_form=False)
+            finally:
+                if session.activity.task_id == before and self._screen.is_running:
+                    self._screen.composer.restore(typed)
+
+        if not self.start_job(session, send_or_restore):
+            self._screen.composer.restore(typed)
+
+    def do_retry(self) -> None:
+        session = self._screen.session
+        if request := session.activity.last_request:
+            self.start_job(session, partial(self._send, session, request, always_form=False))
+
+    def do_inputs(self) -> None:
+        session = self._screen.session
+        self.start_job(session, partial(self._send, session, ("", {}), always_form=True))
+
+    def start_job(self, session: Session, job: Callable[[], Awaitable[None]]) -> bool:
+        """A conversation does one thing at a time. False, with the reason shown, if it cannot begin."""
+        screen = self._screen
+        session.read()
+        if session.is_busy or not session.crew:
+            reason = "The crew is still working. Esc stops it." if session.crew else "This crew has errors."
+            screen.notify(reason, severity="warning")
+            return False
+
+        async def reported() -> None:
+            try:
+                await job()
+            except Exception as error:
+                screen.report(CrewError.of(failure_of(error)), session)
+
+        session.job = asyncio.create_task(reported())
+        session.job.add_done_callback(lambda _: screen.call_later(screen.redraw))
+        screen.show_chat()
+        return True
+
+    async def ready(self, session: Session, *, needs_model: bool = True) -> bool:
+        """Has the crew current, trusted and started. False if the user backs out."""
+        if await session.reload():
+            self._screen.chat.transcript_of(session).add_notice(
+                f"{session.path.name} has changed, and was read again."
+            )
+        if needs_model and not await self._screen.models.ensure_chosen(session):
+            return False
+        if not session.is_started:
+            reach = None if self._trusted else unapproved_reach(session.runner)
+            if reach and not await self._ask_trust(session, reach):
+                return False
+            await session.start()
+        return True
+
+    async def approve(self, session: Session, request: ApprovalRequest) -> Answer:
+        from axcrew_tui.ui.dialogs.approval import ask_approval
+
+        answer = await ask_approval(self._screen.app, session.name, request, self._screen.composer.box.insert)
+        if answer is None and session.job and session.is_busy:
+            session.job.cancel()
+            await asyncio.sleep(0)  # lets the cancellation arrive here
+        return False if answer is None else answer
+
+    async def _send(self, session: Session, request: Request, *, always_form: bool) -> None:
+        if not await self.ready(session):
+            return
+        if always_form or not _is_complete(session, request):
+            from axcrew_tui.ui.dialogs.inputs import InputsForm
+
+            form = InputsForm(session, request[0])
+            if await ask(self._screen.app, form) is None:
+                return
+            request = form.request
+        await session.run(*request)
+
+    async def _ask_trust(self, session: Session, reach: Reach) -> bool:
+        from axcrew_tui.ui.dialogs.dialog import Question
+
+        app = self._screen.app
+        palette = palette_of(app.current_theme)
+        text = Text(f"{one_line(session.label)} will run or use these, with your rights:\n")
+        for kind, items in reach.listed.items():
+            text.append(f"\n{kind}\n", f"bold {palette.muted}")
+            text.append("".join(f"  {printable(item)}\n" for item in items), palette.warning)
+        text.append("\nYou are asked again if they change.", palette.muted)
+        if await ask(app, Question(f"Trust {session.name}?", text, ["Trust", "Cancel"], 1)) != "Trust":
+            return False
+        try:
+            reach.remember()
+        except CrewError as error:
+            app.notify(f"You will be asked again next time. {error}", severity="warning")
+        return True
+
+
+def _is_complete(session: Session, request: Request) -> bool:
+    try:
+        check_inputs([agent.signature for agent in session.runner.recipients(session.conversation)], *request)
+    except CrewError:
+        return False
+    return True
