@@ -4,10 +4,32 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from axcrew_tui.api import Always, ApprovalRequest, Chunk, Crew, CrewAgent, CrewError, Result, State, Turn
+    from axcrew_tui.api import (
+        Always,
+        ApprovalRequest,
+        Chunk,
+        Crew,
+        CrewAgent,
+        CrewError,
+        Result,
+        State,
+        Turn,
+        assert_replays,
+    )
 
 __version__ = "0.1.0"
-__all__ = ["Always", "ApprovalRequest", "Chunk", "Crew", "CrewAgent", "CrewError", "Result", "State", "Turn"]
+__all__ = [
+    "Always",
+    "ApprovalRequest",
+    "Chunk",
+    "Crew",
+    "CrewAgent",
+    "CrewError",
+    "Result",
+    "State",
+    "Turn",
+    "assert_replays",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -3,8 +3,20 @@
 from axcrew_tui.api.agent import CrewAgent, Turn
 from axcrew_tui.api.crew import Crew
 from axcrew_tui.api.results import Chunk, Result
+from axcrew_tui.api.testing import assert_replays
 from axcrew_tui.engine.approval import Always, ApprovalRequest
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.state import State
 
-__all__ = ["Always", "ApprovalRequest", "Chunk", "Crew", "CrewAgent", "CrewError", "Result", "State", "Turn"]
+__all__ = [
+    "Always",
+    "ApprovalRequest",
+    "Chunk",
+    "Crew",
+    "CrewAgent",
+    "CrewError",
+    "Result",
+    "State",
+    "Turn",
+    "assert_replays",
+]

@@ -11,9 +11,11 @@ from axcrew_tui.cli.app import app
 from axcrew_tui.cli.check import check
 from axcrew_tui.cli.eval import evaluate
 from axcrew_tui.cli.feedback import feedback
+from axcrew_tui.cli.fork import fork
 from axcrew_tui.cli.init import init
 from axcrew_tui.cli.playbook import playbook
 from axcrew_tui.cli.ratings import ratings
+from axcrew_tui.cli.replay import replay
 from axcrew_tui.cli.run import run
 from axcrew_tui.cli.schema import schema
 from axcrew_tui.cli.serve import serve
@@ -40,7 +42,21 @@ class _AppByDefault(click.Group):
 
 @click.group(
     cls=_AppByDefault,
-    commands=[app, run, feedback, playbook, ratings, check, init, serve, evaluate, train, schema],
+    commands=[
+        app,
+        run,
+        fork,
+        replay,
+        feedback,
+        playbook,
+        ratings,
+        check,
+        init,
+        serve,
+        evaluate,
+        train,
+        schema,
+    ],
     subcommand_metavar="[PATH... | COMMAND ...]",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="Exit codes: 0 done, 1 the task failed, 2 bad usage or crew file, 130 interrupted.",

@@ -13,11 +13,12 @@ from axcrew_tui.cli.terminal import FAILED, exit_code, print_json, private_stdou
 from axcrew_tui.display import as_text, inert, json_or_text, printable
 from axcrew_tui.engine.conversation import Conversation
 from axcrew_tui.engine.data import compile_where_asked
-from axcrew_tui.engine.errors import Failure
+from axcrew_tui.engine.errors import CrewError, Failure
 from axcrew_tui.engine.event_json import event_to_json
 from axcrew_tui.engine.events import Event, EventBus, TaskFinished
 from axcrew_tui.engine.gate import failure_of
 from axcrew_tui.engine.metrics import Metrics
+from axcrew_tui.engine.record import Store
 
 
 class TaskCommand:
@@ -67,6 +68,31 @@ class TaskCommand:
             self._conversation = conversation
             await compile_where_asked(runner)
             await runner.run(conversation, text, inputs)
+
+    async def fork(self, task: str, at: str, result: str | None, arguments: str | None) -> None:
+        from axcrew_tui.engine.debug.fork import Alteration, Fork
+        from axcrew_tui.engine.debug.serving import with_recorded_models
+
+        recording = Store().recording(task)
+        if not recording.crew:
+            raise CrewError(
+                "input", f"Task {recording.id} belongs to a crew that was built in Python, with no file."
+            )
+        options = with_recorded_models(self._options.for_engine(), recording.started)
+        async with running(recording.crew, options, self._events, debug=self._options.debug) as (
+            runner,
+            recorder,
+            _,
+        ):
+            fork = Fork(
+                runner,
+                recording,
+                at,
+                Alteration(result, None if arguments is None else json_or_text(arguments)),
+            )
+            self._conversation = fork.conversation
+            recorder.watch(fork.conversation)
+            await fork.run()
 
     def _observe(self, event: Event) -> None:
         if type(event) is TaskFinished:

@@ -6,16 +6,14 @@ from functools import cached_property
 from axcrew_tui.engine.ace.playbook import Playbook
 from axcrew_tui.engine.ace.shelf import Shelf
 from axcrew_tui.engine.config.definition import CrewDefinition
-from axcrew_tui.engine.config.schema import AgentConfig, ModelConfig
-from axcrew_tui.engine.models.endpoint import Endpoint
+from axcrew_tui.engine.config.schema import AgentConfig
+from axcrew_tui.engine.models.endpoint import Endpoint, ModelChoice
 from axcrew_tui.engine.signature import parse_signature
 from axcrew_tui.engine.tools.tool import Tool, ToolSpec, handoff_name, tool_name
 
 
 class Agent:
-    def __init__(
-        self, config: AgentConfig, crew: CrewDefinition, resolve: Callable[[ModelConfig], Endpoint]
-    ) -> None:
+    def __init__(self, config: AgentConfig, crew: CrewDefinition, resolve: Callable[..., Endpoint]) -> None:
         self.config, self.name = config, config.name
         self.signature = parse_signature(config.signature)
         self.max_steps = config.options.max_steps or crew.config.limits.max_steps
@@ -24,6 +22,10 @@ class Agent:
     @cached_property
     def endpoint(self) -> Endpoint:
         return self._resolve(self.config)
+
+    def endpoint_for(self, model: str) -> Endpoint:
+        """Another model for one call, by the rules of `--model`."""
+        return self._resolve(self.config, ModelChoice(model))
 
     @cached_property
     def shelf(self) -> Shelf:

@@ -6,9 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from axcrew_tui.engine.errors import CrewError
-from axcrew_tui.engine.events import StepPaused, StepResumed
-from axcrew_tui.engine.pause import Decision, GoOnWith, Refuse
-from axcrew_tui.engine.step import Step
+from axcrew_tui.engine.pause import Decision, GoOnWith, Pending, Refuse
 from axcrew_tui.engine.tools.tool import ToolSpec
 
 
@@ -47,17 +45,14 @@ class Approver:
     _always: set[tuple[str, str]] = field(default_factory=set)
     _one_at_a_time: asyncio.Lock = field(default_factory=asyncio.Lock)
 
-    async def decide(self, step: Step, tool: ToolSpec, arguments: dict[str, Any]) -> Decision:
-        key = (step.agent, tool.name)
+    async def decide(self, pending: Pending, tool: ToolSpec) -> Decision:
+        key = (pending.agent, tool.name)
         if self.ask is None or key in self._always:
             return None
-        request = ApprovalRequest(step.agent, tool, arguments)
-        step.emit(StepPaused, tool.name, "approval")
-        try:
+        request = ApprovalRequest(pending.agent, tool, pending.request)
+        with pending.paused(pending, "approval"):
             async with self._one_at_a_time:
                 answer = key in self._always or await self.ask(request)
-        finally:
-            step.emit(StepResumed)
         if isinstance(answer, Always):
             self._always.add(key)
         elif isinstance(answer, dict):

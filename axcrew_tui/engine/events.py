@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from axcrew_tui.engine.errors import Failure
@@ -13,6 +13,9 @@ ServerStatus = Literal["stopped", "starting", "ready", "failed"]
 Purpose = Literal[
     "message", "again", "lesson", "row"
 ]  # "again" repeats a message; "row" is one of a data set
+Moment = Literal["before", "after"]
+# "answered": the user's result stands in for the step. "edited": it ran, and the user changed its result.
+ResultSource = Literal["ran", "recorded", "answered", "edited"]
 TaskStatus = Literal["done", "failed", "cancelled"]
 
 
@@ -32,6 +35,9 @@ class TaskStarted(Event):
     inputs: dict[str, Any]  # those given by name, beside the message
     at: float
     purpose: Purpose = "message"
+    models: dict[str, dict[str, str]] = field(default_factory=dict)  # the "override" and "default" in force
+    forked_from: str = ""  # a task
+    forked_at: str = ""  # its step; empty where an unfinished task was resumed
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +55,7 @@ class StepStarted(Event):
     request: Any  # an agent's inputs, a tool's arguments or a ModelRequest
     at: float
     signature: str = ""  # of an agent
+    is_edited: bool = False  # the user changed the request
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,15 +64,17 @@ class StepFinished(Event):
     name: str
     result: Any  # an agent's outputs, a tool's result or a Message; None after an error
     error: Failure | None
-    seconds: float
+    seconds: float  # without pauses
+    source: ResultSource = "ran"
 
 
 @dataclass(frozen=True, slots=True)
 class StepPaused(Event):
-    """The step waits at the gate, and has not started."""
+    """The step waits at the gate: before its start, or before its end."""
 
     name: str
-    reason: Literal["approval"]
+    reason: str  # "approval", or the breakpoint
+    moment: Moment = "before"
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,6 +107,13 @@ class ModelRetried(Event):
     attempt: int
     error: Failure
     wait_seconds: float
+
+
+@dataclass(frozen=True, slots=True)
+class RequestShortened(Event):
+    """The model saw `context.shorten(request.messages, room)`, as the whole outgrew its context."""
+
+    room: int
 
 
 @dataclass(frozen=True, slots=True)

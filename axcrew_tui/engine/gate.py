@@ -3,14 +3,30 @@
 import asyncio
 import time
 import traceback
-from collections.abc import Awaitable, Callable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, TypeVar, cast
 
 from axcrew_tui.engine.approval import Approver
 from axcrew_tui.engine.errors import CrewError, Failure
-from axcrew_tui.engine.events import StepFinished, StepKind, StepStarted
+from axcrew_tui.engine.events import (
+    Event,
+    Purpose,
+    ReplyRejected,
+    ResultSource,
+    StateChanged,
+    StepFinished,
+    StepKind,
+    StepPaused,
+    StepResumed,
+    StepStarted,
+)
 from axcrew_tui.engine.limits import TaskLimits
+from axcrew_tui.engine.models.messages import ModelRequest
 from axcrew_tui.engine.pause import Checkpoint, Decision, GoOnWith, Pending, Refuse, UseResult
+from axcrew_tui.engine.state import State
 from axcrew_tui.engine.step import Step, current_step
 from axcrew_tui.engine.tools.tool import Tool
 
@@ -18,9 +34,54 @@ Request = TypeVar("Request")
 Result = TypeVar("Result")
 
 
+class Clocks:
+    """A step's time, less that during which it or a step under it was paused."""
+
+    def __init__(self) -> None:
+        self._pauses: Counter[str] = Counter()
+        self._since: dict[str, float] = {}
+        self._stopped: defaultdict[str, float] = defaultdict(float)
+
+    def now(self, step: str) -> float:
+        return (self._since[step] if self._pauses.get(step) else time.monotonic()) - self._stopped.get(
+            step, 0
+        )
+
+    @contextmanager
+    def stopped(self, step: str) -> Iterator[None]:
+        parts = step.split(".")
+        lineage = [".".join(parts[:depth]) for depth in range(len(parts) + 1)]
+        for each in lineage:
+            self._since[each] = self._since[each] if self._pauses[each] else time.monotonic()
+            self._pauses[each] += 1
+        try:
+            yield
+        finally:
+            for each in lineage:
+                self._pauses[each] -= 1
+                self._stopped[each] += 0 if self._pauses[each] else time.monotonic() - self._since[each]
+
+
 class Gate:
-    def __init__(self, limits: TaskLimits, checkpoints: Sequence[Checkpoint], approver: Approver) -> None:
-        self.limits, self._checkpoints, self._approver = limits, checkpoints, approver
+    """For one task. Its checkpoints see each step before it runs and after; the first to decide wins."""
+
+    def __init__(
+        self,
+        limits: TaskLimits,
+        checkpoints: Sequence[Checkpoint],
+        approver: Approver,
+        purpose: Purpose,
+        state: State,
+    ) -> None:
+        self.limits, self.clocks = limits, Clocks()
+        self._checkpoints, self._approver, self._purpose, self._state = checkpoints, approver, purpose, state
+        writes: defaultdict[str, dict[str, Any]] = defaultdict(dict)
+
+        def observe(event: Event) -> None:  # no method: a connection may keep a listener, and so the state
+            if type(event) is StateChanged and checkpoints:
+                writes[event.step][event.key] = event.value
+
+        self._writes, self.observe = writes, observe
 
     async def run(
         self,
@@ -30,37 +91,104 @@ class Gate:
         request: Request,
         perform: Callable[[Request], Awaitable[Result]],
         signature: str = "",
-        approve: Tool | None = None,
+        tool: Tool | None = None,
+        *,
+        is_stage: bool = False,
     ) -> Result:
-        decision: Decision = None
-        for checkpoint in self._checkpoints:
-            decision = await checkpoint(Pending(step.task, step.id, step.agent, kind, name, request))
-            if isinstance(decision, GoOnWith):
-                request = decision.request
-            elif decision:
-                break
-        if approve and not isinstance(decision, UseResult | Refuse):
-            decision = await self._approver.decide(step, approve.spec, cast(dict[str, Any], request))
-            if isinstance(decision, GoOnWith):
-                request = decision.request
-        if kind == "model" and not isinstance(decision, UseResult | Refuse):
-            self.limits.admit_model_call()
+        @contextmanager
+        def paused(pending: Pending, reason: str) -> Iterator[None]:
+            step.emit(StepPaused, name, reason, pending.moment)
+            try:
+                with self.clocks.stopped(step.id):
+                    yield
+            finally:
+                step.emit(StepResumed)
 
-        step.emit(StepStarted, kind, name, request, time.time(), signature)
-        started, token = time.monotonic(), current_step.set(step)
-        try:
-            if isinstance(decision, Refuse):
-                raise CrewError("refused", decision.reason)
-            result = (
-                cast(Result, decision.result) if isinstance(decision, UseResult) else await perform(request)
+        pending = Pending(
+            *(step.task, self._purpose, step.id, step.agent, kind, name, request),
+            *(signature, tool, self._state, self.limits.spent, paused),
+        )
+        decision = await self._ask(pending) if self._checkpoints else None
+        while True:
+            decision, pending, is_edited = await self._admit(pending, decision)
+            step.emit(StepStarted, kind, pending.name, pending.request, time.time(), signature, is_edited)
+            started, token = self.clocks.now(step.id), current_step.set(step)
+            source: ResultSource = "ran"
+            result, error, again = None, None, None
+            try:
+                if decision is None:
+                    try:
+                        result = await perform(pending.request)
+                    except CrewError as failed:
+                        error = failed
+                    if self._checkpoints:
+                        writes = self._writes.pop(step.id, {}) | (
+                            cast(dict[str, Any], result or {}) if is_stage else {}
+                        )
+                        failure = error.failure if error else None
+                        after = replace(
+                            pending,
+                            moment="after",
+                            result=result,
+                            error=failure,
+                            writes=writes,
+                            cost=self.limits.spent,
+                        )
+                        current_step.set(None)  # what is changed during a pause is the user's doing
+                        decision = await self._ask(after)
+                        again = decision if isinstance(decision, GoOnWith) else None
+                if isinstance(decision, UseResult):
+                    if decision.writes:
+                        decision.writes()
+                    result, source = decision.result, decision.source
+                    error = CrewError.of(decision.error) if decision.error else None
+                elif isinstance(decision, Refuse):
+                    result, error, source = None, CrewError("refused", decision.reason), "answered"
+            except BaseException as stop:
+                step.emit(
+                    StepFinished,
+                    kind,
+                    pending.name,
+                    None,
+                    failure_of(stop),
+                    self.clocks.now(step.id) - started,
+                )
+                raise
+            finally:
+                current_step.reset(token)
+            failure = error.failure if error else None
+            step.emit(
+                StepFinished, kind, pending.name, result, failure, self.clocks.now(step.id) - started, source
             )
-        except BaseException as error:
-            step.emit(StepFinished, kind, name, None, failure_of(error), time.monotonic() - started)
-            raise
-        finally:
-            current_step.reset(token)
-        step.emit(StepFinished, kind, name, result, None, time.monotonic() - started)
-        return result
+            if again is None:
+                if error:
+                    raise error
+                return cast(Result, result)
+            if kind == "model":
+                step.emit(ReplyRejected, "You asked for another try.")
+
+    async def _ask(self, pending: Pending) -> Decision:
+        for checkpoint in self._checkpoints:
+            if decision := await checkpoint(pending):
+                return decision
+        return None
+
+    async def _admit(self, pending: Pending, decision: Decision) -> tuple[Decision, Pending, bool]:
+        """Approval and limits, for a step that will really run. Also gives its final request."""
+        edited = decision.request if isinstance(decision, GoOnWith | UseResult) else None
+        if edited is not None:
+            other_model = edited.model if isinstance(edited, ModelRequest) else ""
+            pending = replace(pending, request=edited, name=other_model or pending.name)
+        if isinstance(decision, UseResult | Refuse):
+            return decision, pending, edited is not None
+        if pending.kind == "model":
+            self.limits.admit_model_call()
+        if pending.tool and pending.tool.needs_approval and isinstance(pending.request, dict):
+            decision = await self._approver.decide(pending, pending.tool.spec)
+            if isinstance(decision, GoOnWith):
+                return None, replace(pending, request=decision.request), True
+            return decision, pending, edited is not None
+        return None, pending, edited is not None
 
 
 def failure_of(error: BaseException) -> Failure:

@@ -38,6 +38,10 @@ class TaskLimits:
         self._budgets = (budget, Budget(limits.max_cost_usd, "limits.maxCostUSD"))
         self._calls = self._handoffs = 0
 
+    @property
+    def spent(self) -> Decimal:
+        return self._budgets[-1].spent
+
     def observe(self, event: Event) -> None:
         if type(event) is ModelCharged:
             for budget in self._budgets:

@@ -1,6 +1,7 @@
 """The agent loop: ask the model, run the calls that it asks for, and go on until it answers or hands off."""
 
 import asyncio
+import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,7 +13,8 @@ from axcrew_tui.engine.events import HandedOff, ReplyRejected, Warned
 from axcrew_tui.engine.gate import Gate
 from axcrew_tui.engine.models.client import ModelClient
 from axcrew_tui.engine.models.messages import Message, ModelRequest, ToolCall, tool_message
-from axcrew_tui.engine.signature import FieldError
+from axcrew_tui.engine.models.parameters import describe
+from axcrew_tui.engine.signature import FieldError, Signature
 from axcrew_tui.engine.step import Step
 from axcrew_tui.engine.suggest import suggest
 from axcrew_tui.engine.tools.tool import Tool
@@ -21,7 +23,7 @@ from axcrew_tui.engine.tools.toolbox import Toolbox
 Values = dict[str, Any]
 MAX_REPAIRS = 2
 # The calling model can work round these. A missing key or a limit is for the user, and ends the task.
-_RECOVERABLE = ("tool", "input", "invalid_reply", "truncated", "refused", "context")
+RECOVERABLE = ("tool", "input", "invalid_reply", "truncated", "refused", "context")
 _NOT_FINISHED = "Error: the task was stopped before this call finished."
 _NOT_ANSWERED = "(I was stopped before I answered.)"
 
@@ -35,6 +37,7 @@ class Turn:
     history: list[Message]
     outputs: Values = field(default_factory=dict)
     successor: Agent | None = None  # whom it handed off to
+    is_stage: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,29 +57,32 @@ class AgentLoop:
         inputs: Values | None,
         history: list[Message],
         activate: Callable[[str], None],
+        *,
+        is_stage: bool = False,
     ) -> Turn:
         """The turn of whoever answers in the end. `activate` is told of each agent that takes over."""
-        turn = Turn(agent, root.child(agent.name), history)
+        turn = Turn(agent, root.child(agent.name), history, is_stage=is_stage)
         await self._take(turn, inputs)
         return await self._follow(turn, root, activate)
 
     async def _follow(self, turn: Turn, parent: Step, activate: Callable[[str], None]) -> Turn:
         while successor := turn.successor:
             activate(successor.name)
-            turn = Turn(successor, parent.child(successor.name), turn.history)
+            turn = Turn(successor, parent.child(successor.name), turn.history, is_stage=turn.is_stage)
             await self._take(turn, None)
         return turn
 
     async def _take(self, turn: Turn, inputs: Values | None, *, is_delegated: bool = False) -> None:
         """`inputs` is None after a handoff, where the history says it all."""
-        agent = turn.agent
+        agent, kept = turn.agent, len(turn.history)
+        own: Values | None = None  # what the agent itself answered
 
         async def perform(given: Values) -> Values:
-            kept = len(turn.history)
+            nonlocal own
             if inputs is not None:
                 turn.history.append(_user_message(agent, given))
             try:
-                outputs = await self._converse(turn)
+                own = await self._converse(turn)
             except BaseException as error:
                 if turn.history[-1].role == "user" and not isinstance(error, asyncio.CancelledError):
                     del turn.history[kept:]  # nothing happened, so a retry starts clean
@@ -84,11 +90,20 @@ class AgentLoop:
                     turn.history.append(Message("assistant", _NOT_ANSWERED, agent.name))
                 raise
             if is_delegated and turn.successor:  # as children, since siblings may be running in parallel
-                return (await self._follow(turn, turn.step, lambda _: None)).outputs
-            return outputs
+                own = (await self._follow(turn, turn.step, lambda _: None)).outputs
+            return own
 
         signature = agent.config.signature
-        turn.outputs = await self.gate.run(turn.step, "agent", agent.name, inputs or {}, perform, signature)
+        turn.outputs = await self.gate.run(
+            turn.step, "agent", agent.name, inputs or {}, perform, signature, is_stage=turn.is_stage
+        )
+        if turn.outputs is not own:  # the user's answer stands in, also in what the agent remembers
+            turn.successor = None
+            if len(turn.history) == kept and inputs is not None:
+                turn.history.append(_user_message(agent, inputs))
+            elif turn.history[-1].role == "assistant":
+                turn.history.pop()
+            turn.history.append(Message("assistant", reply_text(agent.signature, turn.outputs), agent.name))
 
     async def _converse(self, turn: Turn) -> Values:
         agent, step = turn.agent, turn.step
@@ -141,9 +156,12 @@ class AgentLoop:
 
     async def _ask(self, agent: Agent, step: Step, request: ModelRequest) -> Message:
         async def perform(final: ModelRequest) -> Message:
-            return await self.models.complete(agent.endpoint, final, step, self.gate.limits)
+            endpoint = agent.endpoint_for(final.model) if final.model else agent.endpoint
+            return await self.models.complete(endpoint, final, step, self.gate.limits)
 
-        return await self.gate.run(step, "model", agent.endpoint.label, request, perform)
+        return await self.gate.run(
+            step, "model", agent.endpoint.label, describe(agent.endpoint, request), perform
+        )
 
     async def _run_calls(self, turn: Turn, reply: Message, tools: Mapping[str, Tool]) -> None:
         """In parallel, and then the handoffs, of which the first wins."""
@@ -154,7 +172,7 @@ class AgentLoop:
                 results[call.id] = await self._run_call(turn, call, tool, step, tools)
             except CrewError as error:
                 results[call.id] = f"Error: {error.failure.message}"
-                if error.failure.kind not in _RECOVERABLE:
+                if error.failure.kind not in RECOVERABLE:
                     raise
 
         work: list[tuple[ToolCall, Tool | None, Step]] = []
@@ -193,8 +211,7 @@ class AgentLoop:
                 raise CrewError("tool", f"The arguments are not one JSON object: {str(arguments)[:200]}")
             return await tool.call(arguments)
 
-        guarded = tool if tool and tool.needs_approval and isinstance(call.arguments, dict) else None
-        return await self.gate.run(step, "tool", call.name, call.arguments, perform, approve=guarded)
+        return await self.gate.run(step, "tool", call.name, call.arguments, perform, tool=tool)
 
     async def _delegate(self, agent: Agent, step: Step, arguments: Values) -> Any:
         turn = Turn(agent, step, [])
@@ -219,3 +236,12 @@ def _user_message(agent: Agent, inputs: Values) -> Message:
         )
     except FieldError as error:
         raise CrewError("input", f"Bad inputs for {agent.name}: {error}") from error
+
+
+def reply_text(signature: Signature, outputs: Values) -> str:
+    """The outputs as the model would have written them."""
+    return (
+        str(next(iter(outputs.values()), "…"))
+        if signature.is_plain
+        else json.dumps(outputs, ensure_ascii=False)
+    )

@@ -1,32 +1,53 @@
 """A step that waits at the gate, and the ways in which the wait can end."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any
 
-from axcrew_tui.engine.events import StepKind
+from axcrew_tui.engine.errors import Failure
+from axcrew_tui.engine.events import Moment, Purpose, ResultSource, StepKind
+from axcrew_tui.engine.state import State
+from axcrew_tui.engine.tools.tool import Tool
 
 
 @dataclass(frozen=True, slots=True)
 class Pending:
-    """A step that is about to run."""
+    """A step that is about to run, or that has run and is about to hand on its result."""
 
     task: str
+    purpose: Purpose
     step: str
     agent: str
     kind: StepKind
     name: str
     request: Any
+    signature: str  # of an agent step
+    tool: Tool | None
+    state: State
+    cost: Decimal  # of the task so far
+    paused: Callable[["Pending", str], AbstractContextManager[None]] = field(repr=False)  # stops the clocks
+    moment: Moment = "before"
+    result: Any = None
+    error: Failure | None = None
+    writes: dict[str, Any] = field(default_factory=dict)  # to the state, by this step
 
 
 @dataclass(frozen=True, slots=True)
 class GoOnWith:
+    """Another request. After the step, it runs the step again."""
+
     request: Any
 
 
 @dataclass(frozen=True, slots=True)
 class UseResult:
     result: Any
+    source: ResultSource = "answered"
+    error: Failure | None = None
+    request: Any = None  # the edited request that led to it
+    writes: Callable[[], None] | None = None  # makes the step's changes to the state
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,4 +56,4 @@ class Refuse:
 
 
 Decision = GoOnWith | UseResult | Refuse | None  # None: go on
-Checkpoint = Callable[[Pending], Awaitable[Decision]]  # the step is paused until it returns
+Checkpoint = Callable[[Pending], Awaitable[Decision]]  # the step waits until it returns

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -22,14 +22,21 @@ from axcrew_tui.engine.inputs import InputPlan, check_inputs, plan_inputs
 from axcrew_tui.engine.limits import Budget, TaskLimits
 from axcrew_tui.engine.loop import AgentLoop
 from axcrew_tui.engine.models.client import ModelClient, require_key
-from axcrew_tui.engine.models.endpoint import Endpoint, ModelChoice, default_choice, resolve_endpoint
+from axcrew_tui.engine.models.endpoint import (
+    Endpoint,
+    ModelChoice,
+    default_choice,
+    resolve_endpoint,
+    split_model,
+)
 from axcrew_tui.engine.models.local import ConfirmDownload, LocalModels
 from axcrew_tui.engine.models.parameters import idle_settings
+from axcrew_tui.engine.models.providers import LOCAL
 from axcrew_tui.engine.pause import Checkpoint
 from axcrew_tui.engine.state import State, copy_of
 from axcrew_tui.engine.step import Step, current_step
 from axcrew_tui.engine.tools.mcp import McpServers
-from axcrew_tui.engine.tools.toolbox import Toolbox
+from axcrew_tui.engine.tools.toolbox import RecordedTools, Toolbox
 from axcrew_tui.engine.variables import load_variables
 
 
@@ -42,6 +49,16 @@ class RunOptions:
     allow_paths: bool = True  # whether a media input may name a local file
     checkpoints: Sequence[Checkpoint] = ()
     default_model: ModelChoice | None = None  # just picked in the app
+
+
+@dataclass(frozen=True, slots=True)
+class Playback:
+    """How a fork or a replay serves a recorded task."""
+
+    task: str
+    step: str
+    checkpoint: Checkpoint
+    recorded_tools: RecordedTools | None = None  # a replay's: then no function and no server is needed
 
 
 class Runner:
@@ -69,8 +86,21 @@ class Runner:
     def default_model(self) -> ModelChoice | None:
         return self.options.default_model or default_choice(self.variables)
 
-    def resolve(self, config: ModelConfig) -> Endpoint:
-        return resolve_endpoint(config, self.options.model, self.variables, self.default_model)
+    def resolve(self, config: ModelConfig, other: ModelChoice | None = None) -> Endpoint:
+        override = self.options.model
+        if other:  # it keeps the address in force where the provider is the same
+            now = self.resolve(config)
+            is_near = split_model(other.model)[0].route == now.provider.route and now.url
+            override = replace(other, api_url=now.url, api_key_name=now.key_name) if is_near else other
+        return resolve_endpoint(config, override, self.variables, self.default_model)
+
+    def _models_in_force(self) -> dict[str, dict[str, str]]:
+        choices = {"override": self.options.model, "default": None}
+        with suppress(CrewError):  # the task reports broken settings
+            choices["default"] = self.default_model or ModelChoice(LOCAL.name)
+        return {
+            role: asdict(choice) for role, choice in choices.items() if choice and choice != ModelChoice()
+        }
 
     def verify(self, label: str, *, models: bool = True) -> None:
         """Raise for the faults that show only once models and functions are looked up."""
@@ -131,6 +161,7 @@ class Runner:
         limits: Limits | None = None,
         purpose: Purpose = "message",
         playbooks: Mapping[str, Playbook] | None = None,
+        playback: Playback | None = None,
     ) -> TaskFinished:
         """One task. Bad inputs raise before it starts; after that a failure is in the result.
 
@@ -144,16 +175,22 @@ class Runner:
             if message is None
             else check_inputs(signatures, message, inputs or {}, allow_paths=self.options.allow_paths)
         )
-        self.servers.start(self.crew.called_by(agent.name for agent in recipients))
+        is_offline = bool(playback and playback.recorded_tools)
+        self.servers.start(() if is_offline else self.crew.called_by(agent.name for agent in recipients))
 
         async def answer(loop: AgentLoop, root: Step) -> dict[str, Any]:
+            for later in () if playback else recipients[1:]:  # found now, and not once a stage is paid for
+                require_key(later.endpoint)
+                loop.toolbox.own_tools(later)
+            if playback and playback.recorded_tools:
+                loop = replace(loop, toolbox=replace(loop.toolbox, recorded=playback.recorded_tools))
             return await self._answer(
                 replace(loop, playbooks=playbooks or {}), root, conversation, message, given
             )
 
         first = recipients[0].name
         return await self.perform(
-            answer, conversation, first, message or "", given, purpose, listeners, limits
+            answer, conversation, first, message or "", given, purpose, listeners, limits, playback
         )
 
     async def perform(
@@ -166,23 +203,35 @@ class Runner:
         purpose: Purpose,
         listeners: Sequence[Listener] = (),
         limits: Limits | None = None,
+        playback: Playback | None = None,
     ) -> TaskFinished:
         """Any work as a task, with its events, its gate and its limits."""
         spending = TaskLimits(limits or self.crew.config.limits, self.options.budget)
         events = EventBus()
-        for each in (spending.observe, self.events.emit, *listeners):
+        checkpoints = (*([playback.checkpoint] if playback else ()), *self.options.checkpoints)
+        gate = Gate(spending, checkpoints, self._approver, purpose, conversation.state)
+        for each in (spending.observe, gate.observe, self.events.emit, *listeners):
             events.subscribe(each)
         publish = events.emit
-        gate = Gate(spending, self.options.checkpoints, self._approver)
         loop = AgentLoop(self.agents, gate, self.models, self.toolbox(conversation), {})
         root = Step(new_id(), "", agent, publish)
-        root.emit(TaskStarted, conversation.id, message, inputs, time.time(), purpose)
-        started = time.monotonic()
+        origin = (playback.task, playback.step) if playback else ("", "")
+        root.emit(
+            TaskStarted,
+            conversation.id,
+            message,
+            inputs,
+            time.time(),
+            purpose,
+            self._models_in_force(),
+            *origin,
+        )
+        started = gate.clocks.now("")
 
         def finish(status: TaskStatus, outputs: dict[str, Any], error: BaseException | None) -> TaskFinished:
             failure = failure_of(error) if error else None
             event = TaskFinished(
-                root.task, "", root.agent, status, outputs, failure, time.monotonic() - started
+                root.task, "", root.agent, status, outputs, failure, gate.clocks.now("") - started
             )
             publish(event)
             return event
@@ -208,9 +257,6 @@ class Runner:
         staged = bool(self.crew.config.stages) and not conversation.active_agent
         plan = plan_inputs([agent.signature for agent in recipients], list(given), has_message=bool(message))
         known, outputs = dict(given), {}
-        for later in recipients[1:]:  # what is sure to fail must not wait until a stage is paid for
-            require_key(later.endpoint)
-            loop.toolbox.own_tools(later)
         lengths = {name: len(history) for name, history in conversation.histories.items()}
 
         def activate(name: str) -> None:
@@ -225,7 +271,9 @@ class Runner:
             inputs = {item.name: known[item.name] for item in agent.signature.inputs if item.name in known}
             history = conversation.histories[agent.name if staged else MAIN]
             try:
-                turn = await loop.call(agent, root, None if message is None else inputs, history, activate)
+                turn = await loop.call(
+                    agent, root, None if message is None else inputs, history, activate, is_stage=staged
+                )
             except CrewError:
                 for name, earlier in conversation.histories.items() if staged else ():
                     if len(earlier) == lengths.get(name, 0) + 2:  # it only spoke, so a retry starts clean

@@ -22,10 +22,14 @@ class Step:
         self._children = 0
         self._loop, self._thread = asyncio.get_running_loop(), threading.get_ident()
 
+    @property
+    def next_child_id(self) -> str:
+        return f"{self.id}.{self._children + 1}" if self.id else str(self._children + 1)
+
     def child(self, agent: str = "") -> "Step":
+        step = Step(self.task, self.next_child_id, agent or self.agent, self._publish)
         self._children += 1
-        step_id = f"{self.id}.{self._children}" if self.id else str(self._children)
-        return Step(self.task, step_id, agent or self.agent, self._publish)
+        return step
 
     def emit(
         self, kind: Callable[Concatenate[str, str, str, P], Event], *args: P.args, **kwargs: P.kwargs

@@ -1,6 +1,7 @@
 import asyncio
 import contextlib
 import json
+from itertools import pairwise
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -162,7 +163,7 @@ def test_any_mix_of_calls_handoffs_denials_errors_and_cancellations_leaves_a_val
             raise ValueError("no")
 
         async def deny(pending):
-            return Refuse("Denied.") if pending.name == "Denied" else None
+            return Refuse("Denied.") if (pending.name, pending.moment) == ("Denied", "before") else None
 
         functions = {"Fine": fine, "Fails": fails, "Denied": fine, "Hangs": hangs}
         defaults = direct | {"functions": list(functions), "handoffs": ["A", "B"]}
@@ -179,7 +180,7 @@ def test_any_mix_of_calls_handoffs_denials_errors_and_cancellations_leaves_a_val
                 def cancel(event, seen=seen, cancel_at=cancel_at):
                     seen.append(event)
                     if len(seen) == cancel_at:
-                        task.cancel()
+                        task.cancel()  # noqa: B023
 
                 task = asyncio.create_task(runner.run(conversation, "Go", listeners=[cancel]))
                 with contextlib.suppress(asyncio.CancelledError):
@@ -195,9 +196,7 @@ def test_any_mix_of_calls_handoffs_denials_errors_and_cancellations_leaves_a_val
     for request in provider.requests:
         assert fault_in(request.messages) is None
         roles = [message["role"] for message in request.messages]
-        assert not {("user", "user"), ("tool", "user")} & set(zip(roles, roles[1:], strict=False)), (
-            json.dumps(roles)
-        )
+        assert not {("user", "user"), ("tool", "user")} & set(pairwise(roles)), json.dumps(roles)
 
 
 def test_two_tools_of_one_name_are_an_error():

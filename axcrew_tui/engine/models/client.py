@@ -11,7 +11,14 @@ from time import monotonic
 from typing import Any
 
 from axcrew_tui.engine.errors import CrewError
-from axcrew_tui.engine.events import ModelCharged, ModelRetried, OutputDelta, ThinkingDelta, Warned
+from axcrew_tui.engine.events import (
+    ModelCharged,
+    ModelRetried,
+    OutputDelta,
+    RequestShortened,
+    ThinkingDelta,
+    Warned,
+)
 from axcrew_tui.engine.limits import TaskLimits
 from axcrew_tui.engine.models import parameters
 from axcrew_tui.engine.models.context import shorten, size_of
@@ -160,6 +167,7 @@ def _fit(
             "Shorten it, or raise providerArgs.contextTokens.",
         )
     if tuple(messages) != request.messages:
+        step.emit(RequestShortened, room)
         step.emit(
             Warned, f"The conversation outgrew the context of {endpoint.label}, which sees a shortened copy."
         )

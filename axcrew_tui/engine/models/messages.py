@@ -41,6 +41,9 @@ class ModelRequest:
     tools: tuple[ToolSpec, ...] = ()
     signature: str = ""  # whose outputs the reply must fit
     repair: bool = False
+    settings: dict[str, Any] = field(default_factory=dict)  # of `ai` and `options`, in OpenAI's names
+    address: dict[str, str] = field(default_factory=dict)  # provider, model, url and keyName
+    model: str = ""  # PROVIDER/MODEL, where the user asked for another than the agent's
 
     @property
     def system(self) -> str:

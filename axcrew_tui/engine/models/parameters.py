@@ -1,6 +1,7 @@
 """An agent's `ai`, `options` and `providerArgs` as the parameters of a request."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from pydantic.alias_generators import to_camel, to_snake
@@ -142,3 +143,17 @@ def _snake_keys(value: Any) -> Any:
     if isinstance(value, dict):
         return {to_snake(key): _snake_keys(inner) for key, inner in value.items()}
     return [_snake_keys(inner) for inner in value] if isinstance(value, list) else value
+
+
+def describe(endpoint: Endpoint, request: ModelRequest) -> ModelRequest:
+    """The request with where it goes and how, so that its record says all that was sent."""
+    settings = request_parameters(endpoint, request, direct=goes_direct(endpoint, request))
+    for name in ("tools", "stream", "stream_options"):
+        settings.pop(name, None)
+    address = {
+        "provider": endpoint.provider.name,
+        "model": endpoint.model,
+        "url": endpoint.url.partition("?")[0],
+        "keyName": endpoint.key_name,
+    }
+    return replace(request, settings=settings, address=address)

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple, Self
 
 from axcrew_tui.engine.conversation import Conversation
 from axcrew_tui.engine.record.codec import Decoder, Encoder, History
+from axcrew_tui.engine.runner import Runner
+from axcrew_tui.engine.state import State, copy_of
 
 
 class Checkpoint(NamedTuple):
@@ -25,3 +27,9 @@ class Checkpoint(NamedTuple):
     def encode(self, encoder: Encoder) -> str:
         parts = (encoder.value(self.active_agent), encoder.state(self.state), encoder.value(self.histories))
         return f"[{','.join(parts)}]"
+
+    def conversation(self, runner: Runner, conversation_id: str) -> Conversation:
+        agent = self.active_agent if self.active_agent in runner.agents else ""
+        restored = Conversation(State(copy_of(self.state), runner.events.emit), agent, id=conversation_id)
+        restored.histories.update({name: list(history) for name, history in self.histories.items()})
+        return restored

@@ -23,7 +23,6 @@ from axcrew_tui.engine.record.recovery import recover
 from axcrew_tui.engine.record.writer import Writer
 from axcrew_tui.engine.runner import Runner
 from axcrew_tui.engine.secrets import storable
-from axcrew_tui.engine.state import State
 
 _EVENTS = "SELECT task, step, agent, type, data FROM events WHERE task = ?"
 _INTERRUPTED = Failure("cancelled", "The program ended before this task did.")
@@ -68,7 +67,7 @@ class Store:
                 saved = recover(
                     saved, _events(database, task), partial(_request, database, task), staged=staged
                 )
-        return _conversation(runner, saved, found)
+        return saved.conversation(runner, found)
 
     def before(self, runner: Runner, task: str) -> Conversation:
         """A new conversation that stands where that task's stood when it began."""
@@ -77,9 +76,7 @@ class Store:
             row = database.execute("SELECT before FROM tasks WHERE id = ?", (task,)).fetchone()
             if row is None:
                 raise CrewError("input", f"Task {task} is not in the history.")
-            return _conversation(
-                runner, Checkpoint.decode(row[0], Decoder(database, requests=False)), new_id()
-            )
+            return Checkpoint.decode(row[0], Decoder(database, requests=False)).conversation(runner, new_id())
 
     def find_task(self, wanted: str) -> tuple[str, str]:
         """By id, by the start of one, or "last". Gives its id, and its crew's path or bundled name."""
@@ -205,13 +202,6 @@ class Store:
                 yield database
         except (sqlite3.Error, OSError, ValueError) as error:
             raise explain(error, self.path, "read") from error
-
-
-def _conversation(runner: Runner, saved: Checkpoint, conversation_id: str) -> Conversation:
-    agent = saved.active_agent if saved.active_agent in runner.agents else ""
-    restored = Conversation(State(saved.state, runner.events.emit), agent, id=conversation_id)
-    restored.histories.update({name: list(history) for name, history in saved.histories.items()})
-    return restored
 
 
 def _events(database: sqlite3.Connection, task: str) -> Iterator[Event]:

@@ -18,7 +18,7 @@ from axcrew_tui.engine.suggest import suggest
 from axcrew_tui.engine.threads import call_function
 from axcrew_tui.engine.tools.prints import capture_prints
 from axcrew_tui.engine.tools.schemas import portable_schema
-from axcrew_tui.engine.tools.tool import Tool, ToolSpec, tool_name
+from axcrew_tui.engine.tools.tool import Tool, ToolSpec, function_origin, tool_name
 
 Arguments = dict[str, Any]
 _SCALAR_HINT = re.compile(
@@ -28,6 +28,7 @@ _SCALAR_HINT = re.compile(
 
 def function_tool(name: str, source: Any, state: State, variables: Mapping[str, str]) -> Tool:
     """`source` is a function, a class or object with `to_function()`, or the dict that this returns."""
+    origin = function_origin(name)
     try:
         if isinstance(source, type):
             source = source(state)
@@ -70,7 +71,7 @@ def function_tool(name: str, source: Any, state: State, variables: Mapping[str, 
             message, trace = f"{type(error).__name__}: {error}", _own_traceback(error)
             raise CrewError("tool", hidden(message), traceback=hidden(trace)) from error
 
-    return Tool(ToolSpec(tool_name(name), description, portable_schema(schema)), call)
+    return Tool(ToolSpec(tool_name(name), description, portable_schema(schema), origin), call)
 
 
 def _supplied(function: Callable[..., Any]) -> set[str]:

@@ -16,6 +16,7 @@ class ToolSpec:
     name: str
     description: str
     parameters: dict[str, Any]
+    origin: str = ""  # the entry of the crew file that it comes from, where its schema is not in that file
 
     def faults_in(self, arguments: Any) -> str:
         """Why the arguments don't fit the parameters, or nothing."""
@@ -48,3 +49,11 @@ def tool_name(name: str) -> str:
 
 def handoff_name(agent: str) -> str:
     return tool_name(f"transferTo{agent[:1].upper()}{agent[1:]}")
+
+
+def function_origin(name: str) -> str:
+    return f"function {name}"
+
+
+def server_origin(name: str, allowed: list[str] | None) -> str:
+    return f"MCP server {name}" + ("" if allowed is None else f" ({', '.join(allowed)})")

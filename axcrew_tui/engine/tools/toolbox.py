@@ -1,6 +1,6 @@
 """Each agent's tools, for one conversation."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,9 @@ from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.step import Step
 from axcrew_tui.engine.tools.functions import function_tool
 from axcrew_tui.engine.tools.mcp import McpServers
-from axcrew_tui.engine.tools.tool import Tool
+from axcrew_tui.engine.tools.tool import Tool, ToolSpec, function_origin, server_origin, tool_name
+
+RecordedTools = Callable[[Step], tuple[ToolSpec, ...]]  # of an agent step's next model call
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +22,7 @@ class Toolbox:
     servers: McpServers
     conversation: Conversation
     variables: Mapping[str, str]
+    recorded: RecordedTools | None = None  # in a replay, in place of the functions and servers
 
     def function(self, name: str) -> Tool:
         bound = self.conversation.functions
@@ -27,11 +30,11 @@ class Toolbox:
             bound[name] = function_tool(name, self.functions[name], self.conversation.state, self.variables)
         return bound[name]
 
-    def own_tools(self, agent: Agent) -> dict[str, Tool]:
+    def own_tools(self, agent: Agent, function: Callable[[str], Tool] | None = None) -> dict[str, Tool]:
         """Always in the crew file's order, so that the provider's cache of the prompt holds."""
         config, tools = agent.config, {}
         for tool in (
-            *(self.function(name) for name in dict.fromkeys(config.functions)),
+            *((function or self.function)(name) for name in dict.fromkeys(config.functions)),
             *(self.agents[name].as_tool for name in dict.fromkeys(config.agents)),
             *(self.agents[name].as_handoff for name in dict.fromkeys(config.handoffs)),
         ):
@@ -43,7 +46,23 @@ class Toolbox:
         return tools
 
     async def tools_of(self, agent: Agent, step: Step) -> dict[str, Tool]:
+        if self.recorded:
+            return self._as_recorded(agent, self.recorded(step))
         own = self.own_tools(agent)
         if not agent.config.mcp_servers:
             return own
         return own | {tool.spec.name: tool for tool in await self.servers.tools_of(agent.name, own, step)}
+
+    def _as_recorded(self, agent: Agent, specs: tuple[ToolSpec, ...]) -> dict[str, Tool]:
+        """What the crew file lists now, with the recorded schemas."""
+        by_origin = {spec.origin: spec for spec in specs}
+        own = self.own_tools(
+            agent,
+            lambda name: Tool(by_origin.get(function_origin(name)) or ToolSpec(tool_name(name), "", {})),
+        )
+        servers = {
+            server_origin(name, server.tools)
+            for name, server in agent.config.mcp_servers.items()
+            if not server.disabled
+        }
+        return own | {spec.name: Tool(spec) for spec in specs if spec.origin in servers}

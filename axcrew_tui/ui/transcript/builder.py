@@ -148,7 +148,7 @@ class Builder:
                 parent.void_reply(f"Reply rejected: {one_line(event.reason)}")
             case events.StepLogged() | events.ToolProgressed() | events.HandedOff() if task:
                 self._update_tool(event, task, parent)
-            case events.StepPaused() if task and parent:
+            case events.StepPaused(reason="approval") if task and parent:
                 task.waiting[event.step] = Notice(
                     f"{one_line(event.name)} waits for your approval", "warning", is_branch=True
                 )

@@ -7,7 +7,7 @@ from functools import partial
 from axcrew_tui.engine.config.schema import McpServer
 from axcrew_tui.engine.suggest import suggest
 from axcrew_tui.engine.tools.mcp.connection import McpConnection
-from axcrew_tui.engine.tools.tool import Tool, ToolSpec, tool_name
+from axcrew_tui.engine.tools.tool import Tool, ToolSpec, server_origin, tool_name
 
 
 class Offer:
@@ -50,7 +50,12 @@ class Offer:
                 self._configs[server].auto_approve
             )
             call = partial(self._connections[server].call, listed.name)
-            spec = ToolSpec(name, listed.description, listed.parameters)
+            spec = ToolSpec(
+                name,
+                listed.description,
+                listed.parameters,
+                server_origin(server, self._configs[server].tools),
+            )
             tools[server].append(Tool(spec, call, needs_approval=not approved))
         return tools
 

@@ -1,0 +1,49 @@
+"""`fork`: go on from one step of a recorded task."""
+
+import sys
+
+import click
+
+from axcrew_tui.cli.options import ModelOptions, model_options
+
+
+@click.command(short_help="Run a recorded task again from one step.")
+@click.argument("task")
+@click.option(
+    "--at", default="", metavar="STEP", help="The step, as `show` lists it. Without it, resume the task."
+)
+@click.option("--result", metavar="TEXT", help="Stands in for the step's result or reply.")
+@click.option("--args", "arguments", metavar="JSON", help="Replaces the step's arguments or inputs.")
+@click.option("--json", "as_json", is_flag=True, help="Print one object, as `run --json` does.")
+@click.option("--events", "as_events", is_flag=True, help="Print each event as a line of JSON.")
+@model_options
+def fork(
+    task: str,
+    at: str,
+    result: str | None,
+    arguments: str | None,
+    as_json: bool,
+    as_events: bool,
+    options: ModelOptions,
+) -> None:
+    """Start a new task that reuses the steps of TASK before STEP, at no cost, and goes on live.
+
+    It uses the crew file as it is now, and the recorded model options unless you give others. Without --at,
+    an interrupted, stopped or failed task goes on from where it ended.
+
+    \b
+    Examples:
+      axcrew-tui fork last --at 2.2 --result 300
+      axcrew-tui fork last --at 2.2 --args '{"startDate": "2027-01-01", "endDate": "2027-12-25"}'
+      axcrew-tui fork last --at 2.3 --model anthropic
+    """
+    if result is not None and arguments is not None:
+        raise click.UsageError("Choose one of --result and --args.")
+    if not at and (result is not None or arguments is not None):
+        raise click.UsageError("--result and --args need --at STEP.")
+    if as_json and as_events:
+        raise click.UsageError("Choose one of --json and --events.")
+    from axcrew_tui.cli.task import TaskCommand
+
+    command = TaskCommand(options, "json" if as_json else "events" if as_events else "plain")
+    sys.exit(command.execute(lambda: command.fork(task, at, result, arguments)))

@@ -1,0 +1,1 @@
+"""Breakpoints, forks and replays. Each is a checkpoint at the gate."""

@@ -1,0 +1,105 @@
+"""What a user may put in place of a step's request or result. Each is checked as the step would check it."""
+
+import json
+from dataclasses import replace
+from typing import Any
+
+from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.events import StepKind
+from axcrew_tui.engine.models.endpoint import split_model
+from axcrew_tui.engine.models.messages import Message, ModelRequest, ToolCall
+from axcrew_tui.engine.signature import FieldError, parse_signature
+from axcrew_tui.engine.tools.tool import ToolSpec
+
+_CALLS_FORM = '{"toolCalls": [{"name": "…", "arguments": {…}}]}'
+
+
+def edited_result(kind: StepKind, agent: str, request: Any, signature: str, text: str) -> Any:
+    """A tool's is JSON where it is JSON. A model's or an agent's is what the model would have written."""
+    try:
+        if kind == "agent":
+            return parse_signature(signature).parse_reply(text)
+        if kind == "model":
+            return _reply(agent, request, text)
+    except FieldError as error:
+        raise CrewError("input", f"That does not fit the outputs of {agent}: {error}") from None
+    return _json_or(text, text)
+
+
+def result_text(kind: StepKind, signature: str, result: Any) -> str:
+    """Text that `edited_result` reads back as this result."""
+    if isinstance(result, Message):
+        calls = [{"name": call.name, "arguments": call.arguments} for call in result.tool_calls]
+        return (
+            json.dumps({"toolCalls": calls}, ensure_ascii=False, indent=2) if calls else str(result.content)
+        )
+    if kind == "agent" and result and parse_signature(signature).is_plain:
+        return str(next(iter(result.values())))
+    if isinstance(result, str) and _json_or(result, result) == result:
+        return result
+    return "" if result is None else json.dumps(result, ensure_ascii=False, indent=2)
+
+
+def edited_request(kind: StepKind, request: Any, signature: str, tool: ToolSpec | None, changes: Any) -> Any:
+    """`changes`: a tool's arguments, an agent's inputs, or a model call's `system`, `message` or `model`."""
+    if not isinstance(changes, dict):
+        raise CrewError("input", "The arguments must be one JSON object.")
+    if kind == "model":
+        return _prompt(request, changes)
+    if kind == "tool":
+        if faults := tool.faults_in(changes) if tool else "":
+            raise CrewError("input", faults)
+        return changes
+    if not request:
+        raise CrewError(
+            "input", "This agent was handed the conversation, and has no inputs.", "Edit its model call."
+        )
+    try:
+        return parse_signature(signature).validate_inputs(changes, allow_paths=True)
+    except FieldError as error:
+        raise CrewError("input", str(error)) from None
+
+
+def _prompt(request: ModelRequest, changes: dict[str, Any]) -> ModelRequest:
+    if changes.keys() - {"system", "message", "model"} or not all(
+        isinstance(v, str) for v in changes.values()
+    ):
+        raise CrewError(
+            "input", 'A model call takes "system", "message" (its last) and "model", each as text.'
+        )
+    if changes.get("system", request.system) != request.system:
+        request = replace(request, instructions={"edited": changes["system"]})
+    if changes.get("message", request.messages[-1].content) != request.messages[-1].content:
+        if not changes["message"].strip():
+            raise CrewError("input", "The last message cannot be empty.")
+        last = replace(request.messages[-1], content=changes["message"])
+        request = replace(request, messages=(*request.messages[:-1], last))
+    if changes.get("model"):
+        provider, model = split_model(changes["model"])
+        request = replace(request, model=f"{provider.name}/{model}")
+    return request
+
+
+def _reply(agent: str, request: ModelRequest, text: str) -> Message:
+    written = _json_or(text, None)
+    if not (isinstance(written, dict) and written.keys() == {"toolCalls"}):
+        parse_signature(request.signature).parse_reply(text)
+        return Message("assistant", text, agent)
+    tools, calls = {tool.name: tool for tool in request.tools}, []
+    for index, call in enumerate(written["toolCalls"] if isinstance(written["toolCalls"], list) else ()):
+        if not (isinstance(call, dict) and isinstance(call.get("name"), str) and call["name"] in tools):
+            raise CrewError(
+                "input", f"Write calls as {_CALLS_FORM}.", f"The tools are: {', '.join(tools) or 'none'}."
+            )
+        arguments = edited_request("tool", None, "", tools[call["name"]], call.get("arguments", {}))
+        calls.append(ToolCall(f"user{index:05}", call["name"], arguments))
+    if not calls:
+        raise CrewError("input", f"Write calls as {_CALLS_FORM}.")
+    return Message("assistant", "", agent, tuple(calls))
+
+
+def _json_or(text: str, otherwise: Any) -> Any:
+    try:
+        return json.loads(text, parse_constant=str)
+    except (ValueError, RecursionError):
+        return otherwise

@@ -1,0 +1,152 @@
+"""A new task that reuses the recorded steps before one step, and goes on live."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from axcrew_tui.engine.conversation import Conversation
+from axcrew_tui.engine.debug.edits import edited_request, edited_result
+from axcrew_tui.engine.debug.serving import Serving, conversation_before
+from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.events import StepKind, TaskFinished
+from axcrew_tui.engine.loop import RECOVERABLE
+from axcrew_tui.engine.models.messages import Message
+from axcrew_tui.engine.pause import Decision, GoOnWith, Pending, UseResult
+from axcrew_tui.engine.record.recording import RecordedStep, Recording, order_of
+from axcrew_tui.engine.runner import Playback, Runner
+from axcrew_tui.engine.tools.tool import ToolSpec
+
+_MOST_LISTED = 30
+
+
+@dataclass(frozen=True, slots=True)
+class Alteration:
+    """What is different at the fork's step. With neither, the step just runs again."""
+
+    result: str | None = None
+    arguments: Any = None
+
+
+class Fork:
+    """With no `at`, it resumes an unfinished task. A bad step or alteration raises here, before any cost."""
+
+    def __init__(
+        self, runner: Runner, recording: Recording, at: str, alteration: Alteration | None = None
+    ) -> None:
+        self._runner, self._recording, self._at = runner, recording, at
+        self._alteration = alteration or Alteration()
+        self._serving = Serving(recording)
+        if not at and recording.status in ("done", "running"):
+            state = (
+                "is still running"
+                if recording.status == "running"
+                else "is done, so there is nothing to resume"
+            )
+            raise CrewError("input", f"Task {recording.id} {state}.", "Name a step to fork at.")
+        if at:
+            step = find_step(recording, at)
+            self._alter(
+                step.started.kind, step.started.agent, recording.request_of(step), step.started.signature
+            )
+        self.served = {step.id for step in recording.steps.by_id.values() if self._is_served(step)}
+        self.conversation: Conversation = conversation_before(runner, recording)
+
+    async def run(self) -> TaskFinished:
+        started = self._recording.started
+        playback = Playback(started.task, self._at, self._checkpoint)
+        return await self._runner.run(self.conversation, started.message, started.inputs, playback=playback)
+
+    async def _checkpoint(self, pending: Pending) -> Decision:
+        step = self._recording.steps.by_id.get(pending.step)
+        is_on_the_way = f"{self._at}.".startswith(f"{pending.step}.")
+        if step is None or not (pending.step in self.served or is_on_the_way):
+            return None
+        if pending.moment == "before":
+            self._check_sameness(pending, step)
+        if pending.step in self.served:
+            return self._serving.serve(pending, step)
+        if pending.moment == "after":
+            return None
+        request = self._recording.request_of(step) if step.started.is_edited else pending.request
+        altered = (
+            self._alter(pending.kind, pending.agent, request, pending.signature)
+            if pending.step == self._at
+            else None
+        )
+        return altered or (GoOnWith(request) if step.started.is_edited else None)
+
+    def _alter(self, kind: StepKind, agent: str, request: Any, signature: str) -> Decision:
+        change = self._alteration
+        if change.result is not None:
+            return UseResult(edited_result(kind, agent, request, signature, change.result))
+        if change.arguments is not None:
+            tool = tool_of(self._recording, self._recording.steps.by_id[self._at])
+            return GoOnWith(edited_request(kind, request, signature, tool, change.arguments))
+        return None
+
+    def _check_sameness(self, pending: Pending, step: RecordedStep) -> None:
+        """Going on past a difference would run again what was to be reused, side effects and all."""
+        was = step.started
+        if (pending.kind, pending.agent) != (was.kind, was.agent) or (
+            was.kind == "tool" and pending.name != was.name
+        ):
+            raise CrewError(
+                "config",
+                f"The crew has changed: step {step.id} was {was.kind} {was.name}, "
+                f"and is now {pending.kind} {pending.name}.",
+                "Fork at an earlier step.",
+            )
+
+    def _is_served(self, step: RecordedStep) -> bool:
+        end = step.finished
+        if end is None or (end.error and (end.error.kind not in RECOVERABLE or not self._was_survived(step))):
+            return False
+        return not self._at or comes_before(self._recording, step.id, self._at)
+
+    def _was_survived(self, step: RecordedStep) -> bool:
+        """An error that went back to a model, and did not end the task."""
+        return step.id.count(".") > (step.started.kind == "model")
+
+
+def comes_before(recording: Recording, step: str, other: str) -> bool:
+    """Whether `step` owes nothing to `other`: it is earlier, or in a parallel call of the same reply."""
+    ours, theirs = order_of(step), order_of(other)
+    depth = next(
+        (index for index, pair in enumerate(zip(ours, theirs, strict=False)) if pair[0] != pair[1]), None
+    )
+    if depth is None:  # one holds the other
+        return False
+    if ours[depth] < theirs[depth]:
+        return True
+    parent = recording.steps.by_id.get(".".join(map(str, ours[:depth])))
+    asking = _last_model_call(parent, theirs[depth])
+    reply = asking.finished.result if asking and asking.finished else None
+    if asking is None or not isinstance(reply, Message) or order_of(asking.id)[-1] == theirs[depth]:
+        return False
+    return ours[depth] <= order_of(asking.id)[-1] + len(reply.tool_calls)
+
+
+def _last_model_call(parent: RecordedStep | None, up_to: int) -> RecordedStep | None:
+    children = reversed(parent.children) if parent else ()
+    return next((c for c in children if c.started.kind == "model" and order_of(c.id)[-1] <= up_to), None)
+
+
+def tool_of(recording: Recording, step: RecordedStep) -> ToolSpec | None:
+    """A tool step's schema, as its model was told it."""
+    parent = recording.steps.by_id.get(step.id.rpartition(".")[0])
+    asking = _last_model_call(parent, order_of(step.id)[-1]) if step.started.kind == "tool" else None
+    tools = recording.request_of(asking).tools if asking else ()
+    return next((tool for tool in tools if tool.name == step.started.name), None)
+
+
+def find_step(recording: Recording, step: str) -> RecordedStep:
+    if step not in recording.steps.by_id:
+        steps = recording.steps.in_order()
+        listed = ", ".join(
+            f"{each.id} ({each.started.kind} {each.started.name})" for each in steps[:_MOST_LISTED]
+        )
+        raise CrewError(
+            "input",
+            f"Task {recording.id} has no step {step}.",
+            f"It has: {listed}{', …' * (len(steps) > _MOST_LISTED)}",
+        )
+    return recording.steps.by_id[step]

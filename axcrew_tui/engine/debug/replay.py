@@ -1,0 +1,146 @@
+"""The crew as it is now, run against a recording: a regression test with no model, tool or key."""
+
+import json
+from dataclasses import dataclass
+from difflib import unified_diff
+from typing import Any
+
+from axcrew_tui.engine.ace.playbook import EMPTY
+from axcrew_tui.engine.config.definition import CrewDefinition
+from axcrew_tui.engine.debug.serving import Serving, conversation_before, with_recorded_models
+from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.models.messages import Message, ModelRequest
+from axcrew_tui.engine.pause import Decision, Pending
+from axcrew_tui.engine.record.recording import RecordedStep, Recording
+from axcrew_tui.engine.runner import Playback, Runner, RunOptions
+from axcrew_tui.engine.step import Step
+from axcrew_tui.engine.tools.tool import ToolSpec
+
+
+@dataclass(frozen=True, slots=True)
+class Difference:
+    step: str  # empty: the task's end
+    summary: str
+    diff: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return "\n".join([f"Step {self.step}: {self.summary}" if self.step else self.summary, *self.diff])
+
+
+async def replay(crew: CrewDefinition, recording: Recording) -> Difference | None:
+    """The first place where the crew now differs from the recording, or None."""
+    if recording.status not in ("done", "failed"):
+        raise CrewError(
+            "input", f"Task {recording.id} is {recording.status}, so it cannot be replayed to an end."
+        )
+    watcher, started = _Watcher(recording), recording.started
+    async with Runner(crew, with_recorded_models(RunOptions(allow_paths=False), started)) as runner:
+        try:
+            end = await runner.run(
+                conversation_before(runner, recording),
+                started.message,
+                started.inputs,
+                playbooks=dict.fromkeys(crew.agents, EMPTY),  # what was learnt since is no change to the crew
+                playback=Playback(started.task, "", watcher.checkpoint, watcher.tools),
+            )
+        except CrewError as error:
+            return Difference("", f"The recorded message no longer fits the crew: {error.failure.message}")
+    if watcher.difference:
+        return watcher.difference
+    was = recording.finished
+    assert was
+    if was.error:  # the same steps led up to it; what stopped it, such as a cost, need not recur
+        return (
+            Difference("", "The task failed when it was recorded, and now ends.") if not end.error else None
+        )
+    if end.error:
+        return Difference("", f"The task now fails: {end.error}")
+    if skipped := [
+        step for step in recording.steps.in_order() if step.id not in watcher.seen and step.finished
+    ]:
+        return Difference(skipped[0].id, f"{_title(skipped[0])} is no longer reached.")
+    return compare("", "The answer differs.", _json_lines(was.outputs), _json_lines(end.outputs))
+
+
+class _Watcher:
+    def __init__(self, recording: Recording) -> None:
+        self._recording, self._serving = recording, Serving(recording)
+        self.seen: set[str] = set()
+        self.difference: Difference | None = None
+
+    def tools(self, agent_step: Step) -> tuple[ToolSpec, ...]:
+        step = self._recording.steps.by_id.get(agent_step.next_child_id)
+        return self._recording.request_of(step).tools if step and step.started.kind == "model" else ()
+
+    async def checkpoint(self, pending: Pending) -> Decision:
+        step, ending = self._recording.steps.by_id.get(pending.step), self._recording.finished
+        if (
+            step is None
+            or step.finished is None
+            or (step.finished.error and step.finished.error.kind == "cancelled")
+        ):
+            if ending and ending.error:  # the recorded task ended hereabouts
+                raise CrewError.of(ending.error)
+            difference: Difference | None = Difference(pending.step, f"{pending.kind} {pending.name} is new.")
+        elif pending.moment == "after" or not (difference := self._compare(pending, step)):
+            self.seen.add(step.id)
+            return self._serving.serve(pending, step)
+        self.difference = self.difference or difference
+        raise CrewError("config", "The crew differs from the recording.")
+
+    def _compare(self, pending: Pending, step: RecordedStep) -> Difference | None:
+        was = step.started
+        if (pending.kind, pending.agent) != (was.kind, was.agent) or (
+            pending.name != was.name and not was.is_edited
+        ):
+            return Difference(step.id, f"it was {_title(step)}, and is now {pending.kind} {pending.name}.")
+        if was.is_edited:  # the user's edit is replayed in its place
+            return None
+        then, now = (
+            request_lines(request) for request in (self._recording.request_of(step), pending.request)
+        )
+        return compare(
+            step.id,
+            f"the request to {_title(step)} differs.",
+            [was.signature, *then],
+            [pending.signature, *now],
+        )
+
+
+def _title(step: RecordedStep) -> str:
+    started = step.started
+    return f"{started.kind} {started.name}" + (f" of {started.agent}" if started.kind != "agent" else "")
+
+
+def compare(step: str, summary: str, then: list[str], now: list[str]) -> Difference | None:
+    diff = tuple(unified_diff(then, now, "recorded", "now", lineterm="", n=2)) if then != now else ()
+    return Difference(step, summary, diff) if diff else None
+
+
+def request_lines(request: Any) -> list[str]:
+    """A request as lines that diff well, without its playbook and its address."""
+    if not isinstance(request, ModelRequest):
+        return _json_lines(request)
+    sections = {name: text for name, text in request.instructions.items() if text and name != "playbook"}
+    lines = [line for name, text in sections.items() for line in (f"[{name}]", *text.splitlines())]
+    for tool in request.tools:
+        lines += [
+            f"[tool {tool.name}]",
+            *tool.description.splitlines(),
+            json.dumps(tool.parameters, ensure_ascii=False),
+        ]
+    settings = {name: value for name, value in request.settings.items() if name != "response_format"}
+    lines += ["[settings]", *_json_lines(settings)]
+    return lines + [line for message in request.messages for line in _message_lines(message)]
+
+
+def _message_lines(message: Message) -> list[str]:
+    content = (
+        message.content.splitlines() if isinstance(message.content, str) else _json_lines(message.content)
+    )
+    calls = [f"{call.name}({json.dumps(call.arguments, ensure_ascii=False)})" for call in message.tool_calls]
+    return [f"[{message.role}]", *content, *calls]
+
+
+def _json_lines(value: Any) -> list[str]:
+    return json.dumps(value, ensure_ascii=False, indent=1, sort_keys=True, default=str).splitlines()

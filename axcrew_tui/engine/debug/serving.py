@@ -1,0 +1,71 @@
+"""Serving a task's steps from its record, with their state writes. A fork and a replay share this."""
+
+from collections import defaultdict
+from dataclasses import replace
+from functools import partial
+
+from axcrew_tui.engine.conversation import Conversation, new_id
+from axcrew_tui.engine.events import ResultSource, StateChanged, StepPaused, StepStarted, TaskStarted
+from axcrew_tui.engine.models.endpoint import ModelChoice
+from axcrew_tui.engine.pause import Decision, GoOnWith, Pending, UseResult
+from axcrew_tui.engine.record.recording import RecordedStep, Recording
+from axcrew_tui.engine.runner import Runner, RunOptions
+from axcrew_tui.engine.state import State, copy_of
+
+
+def with_recorded_models(options: RunOptions, started: TaskStarted) -> RunOptions:
+    """The model options of the recorded task, unless others are given."""
+    recorded = {role: ModelChoice(**choice) for role, choice in started.models.items()}
+    if options.model != ModelChoice():
+        return options
+    return replace(
+        options, model=recorded.get("override", options.model), default_model=recorded.get("default")
+    )
+
+
+def conversation_before(runner: Runner, recording: Recording) -> Conversation:
+    return recording.before.conversation(runner, new_id())
+
+
+class Serving:
+    def __init__(self, recording: Recording) -> None:
+        self.recording = recording
+        self._writes: defaultdict[str, list[tuple[int, StateChanged]]] = defaultdict(list)
+        self._latest: dict[str, int] = {}
+        at = "1"  # the user's own writes go with the step that was paused, or that ran
+        for number, event in enumerate(recording.events):
+            if isinstance(event, StepPaused | StepStarted):
+                at = event.step
+            elif isinstance(event, StateChanged):
+                step = recording.steps.by_id.get(event.step)
+                if step is None or step.started.kind != "agent":  # a stage writes its outputs itself
+                    self._writes[event.step or at].append((number, event))
+
+    def serve(self, pending: Pending, step: RecordedStep) -> Decision:
+        """Model and tool calls come from the record. Agents and handoffs run, to rebuild the history."""
+        end = step.finished
+        assert end
+        edited = self.recording.request_of(step) if step.started.is_edited else None
+        runs = (
+            pending.kind == "agent" or (pending.tool and pending.tool.handoff)
+        ) and end.source != "answered"
+        if pending.moment == "after":
+            self._write(pending.state, step.id)
+            return UseResult(copy_of(end.result), "edited", end.error) if end.source == "edited" else None
+        if runs:
+            return None if edited is None else GoOnWith(edited)
+        source: ResultSource = (
+            "answered" if pending.kind == "agent" or (pending.tool and pending.tool.handoff) else "recorded"
+        )
+        writes = partial(self._write, pending.state, step.id)
+        return UseResult(copy_of(end.result), source, end.error, edited, writes)
+
+    def _write(self, state: State, step: str) -> None:
+        """Parallel steps may be served in another order than they ran in, so the later write wins."""
+        for number, change in self._writes.get(step, ()):
+            if number > self._latest.get(change.key, -1):
+                self._latest[change.key] = number
+                if change.deleted:
+                    state.pop(change.key, None)
+                else:
+                    state.set(change.key, copy_of(change.value))

@@ -1,0 +1,27 @@
+"""A replay in one call, for the command and for test suites."""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from axcrew_tui.engine.config.definition import CrewDefinition
+from axcrew_tui.engine.config.discovery import resolve_crew
+from axcrew_tui.engine.config.loader import load_crew
+from axcrew_tui.engine.debug.replay import Difference, replay
+from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.record import Store
+from axcrew_tui.engine.record.exports import read_export
+
+
+def find_difference(task: str | Path, crew: str | Path | CrewDefinition = "") -> Difference | None:
+    """`task` is an exported file, or a task in the history. Nothing of the crew's own code runs."""
+    is_file = isinstance(task, Path) or Path(task).is_file() or bool(Path(task).suffix)
+    recording = read_export(Path(task)) if is_file else Store().recording(str(task))
+    if not isinstance(crew, CrewDefinition):
+        if not (crew or recording.crew):
+            raise CrewError(
+                "input", f"Task {recording.id} was recorded from a crew with no file.", "Name the crew."
+            )
+        crew = load_crew(resolve_crew(str(crew or recording.crew)), import_modules=False)
+    with ThreadPoolExecutor(1) as thread:  # so that it also works inside an async test
+        return thread.submit(asyncio.run, replay(crew, recording)).result()
