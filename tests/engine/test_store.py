@@ -127,7 +127,7 @@ async def test_events_and_requests_come_back_as_they_were(provider, recorded, st
         replace(e, request=None) if e in asked else e for e in session.events if not isinstance(e, PIECES)
     ]
     assert [e for e in store.events(session.conversation.id) if not isinstance(e, PIECES)] == live
-    assert [store.request(event.task, event.step) for event in asked] == [event.request for event in asked]
+    assert [store.recording(e.task).load_request(e.step) for e in asked] == [event.request for event in asked]
     assert any(isinstance(event, ModelCharged) and event.cost.total for event in live)
 
 
@@ -449,6 +449,7 @@ async def test_a_broken_store_is_reported_once_and_tasks_answer(
 
 async def test_a_failure_found_at_the_end_is_raised_by_close(provider, recorded, store, monkeypatch):
     monkeypatch.setattr(writer, "GATHER_SECONDS", 600)
+    monkeypatch.setattr(store.writer, "settle", lambda: None)
     provider.script("Hi")
     store.path.parent.mkdir()
     corrupt(store, monkeypatch)

@@ -6,19 +6,20 @@
 ["shared", hash]          the value in that row of the table `shared`
 ["parts", […]]            a long list in parts, so that an append stores only the last anew
 ["chain", hash]           messages: that row holds [the hash of those before, the last one]
+["request", [rest, chain]]   a ModelRequest: all but its messages is the same from call to call
 """
 
-import json
-import sqlite3
-from collections.abc import Callable, Iterable
-from dataclasses import MISSING, fields, is_dataclass
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import MISSING, fields, is_dataclass, replace
 from decimal import Decimal
 from functools import cache
 from hashlib import blake2b
 from typing import Any
 
 from axcrew_tui.engine import events
-from axcrew_tui.engine.events import Event
+from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.events import Event, StepStarted
 from axcrew_tui.engine.models import messages
 from axcrew_tui.engine.models.messages import Message, ModelRequest
 from axcrew_tui.engine.secrets import Scrubber, to_text
@@ -30,12 +31,33 @@ _TYPES: dict[str, Any] = {
     name: kind for module in (events, messages) for name, kind in vars(module).items() if is_dataclass(kind)
 }
 History = tuple[Message, ...]
+REFERENCE = re.compile(r'\["(shared|chain)","([0-9a-f]{32})"\]')
+_LINK = re.compile(r'\[(?:null|"([0-9a-f]{32})"),')
+
+
+def digest_of(text: str) -> str:
+    return blake2b(text.encode(), digest_size=16).hexdigest()
+
+
+def link_text(previous: str | None, message: str) -> str:
+    return f"[{to_text(previous)},{message}]"
+
+
+def split_link(text: str) -> tuple[str | None, str]:
+    """The link before, and the message. Any other value is its own message."""
+    start = _LINK.match(text)
+    return (start[1], text[start.end() : -1]) if start else (None, text)
+
+
+def references(text: str) -> list[str]:
+    previous, _ = split_link(text)
+    return [digest for _, digest in REFERENCE.findall(text)] + ([previous] if previous else [])
 
 
 class Encoder:
     """One for each conversation: it remembers the chains that it wrote, and adds only their new links."""
 
-    def __init__(self, scrubber: Scrubber, share: Callable[[str, str], None]) -> None:
+    def __init__(self, scrubber: Scrubber, share: Callable[[str, str], object]) -> None:
         self._json, self._share = scrubber.json, share
         self._state: dict[str, tuple[Any, str]] = {}
         self._chains: dict[int, tuple[History, list[str]]] = {}  # by the identity of the first message
@@ -46,6 +68,9 @@ class Encoder:
     def value(self, value: Any, *, in_dict: bool = False) -> str:
         if isinstance(value, tuple) and value and isinstance(value[0], Message):
             return f'["chain","{self._chain(value)}"]'
+        if isinstance(value, ModelRequest):
+            rest = self._store(f'["ModelRequest",{self._fields(replace(value, messages=()))}]')
+            return f'["request",[["shared","{rest}"],{self.value(value.messages)}]]'
         if isinstance(value, tuple):
             text = f'["tuple",[{",".join(map(self.value, value))}]]'
         elif isinstance(value, Decimal):
@@ -104,12 +129,12 @@ class Encoder:
             common = 0
         del links[common:]
         for message in history[common:]:
-            links.append(self._store(f"[{to_text(links[-1] if links else None)},{self.value(message)}]"))
+            links.append(self._store(link_text(links[-1] if links else None, self.value(message))))
         self._chains[id(history[0])] = history, links
         return links[-1]
 
     def _store(self, text: str) -> str:
-        digest = blake2b(text.encode(), digest_size=16).hexdigest()
+        digest = digest_of(text)
         self._share(digest, text)
         return digest
 
@@ -119,39 +144,56 @@ class UnknownRecord(ValueError):
 
 
 class Decoder:
-    """Without `requests`, a ModelRequest reads as None: each one is as long as its whole history."""
+    """`load` gives a shared row's JSON, and `check` sees each record that is built."""
 
-    def __init__(self, database: sqlite3.Connection, *, requests: bool) -> None:
-        self._database, self._requests = database, requests
+    def __init__(self, load: Callable[[str], Any], check: Callable[[Any], None] | None = None) -> None:
+        self._load, self._check = load, check
+        self._rests: dict[str, ModelRequest] = {}
+        self._links: dict[str, tuple[str | None, Message]] = {}
+        self._tips: dict[str, History] = {}  # the latest history of each chain, which the next one extends
+        self._requests: dict[str, Any] = {}  # by step, not yet decoded
 
-    def event(self, task: str, step: str, agent: str, kind: str, data: str) -> Event | None:
-        try:
-            event: Event = self._record(kind, json.loads(data) | {"task": task, "step": step, "agent": agent})
-        except UnknownRecord:
-            return None
-        return event
+    def events(self, task: str, rows: Iterable[Sequence[Any]]) -> list[Event]:
+        """From step, agent, type and fields. A model's request is None, as each is as long as its history."""
+        decoded = []
+        for step, agent, kind, content in rows:
+            if kind == StepStarted.__name__ and content.get("kind") == "model":
+                self._requests[step], content["request"] = content.get("request"), None
+            content["task"], content["step"], content["agent"] = task, step, agent
+            try:
+                decoded.append(self._record(kind, content))
+            except UnknownRecord:
+                continue
+        return decoded
+
+    def request(self, step: str) -> ModelRequest:
+        """Of a step among the `events`; of its last run, where it ran again."""
+        request = self.value(self._requests.get(step))
+        if not isinstance(request, ModelRequest):
+            raise CrewError("input", f"The task has no model step {step}.")
+        return request
 
     def value(self, encoded: Any) -> Any:
-        if not isinstance(encoded, list):
+        if type(encoded) is not list:
             return encoded
         kind, content = encoded
         match kind:
-            case "data":
-                return content
-            case "shared":
-                return self.value(self._load(content))
             case "dict":
                 return {key: self.value(item) for key, item in content.items()}
-            case "parts":
-                return [item for part in content for item in self.value(part)]
-            case "tuple":
-                return tuple(map(self.value, content))
             case "decimal":
                 return Decimal(content)
+            case "shared":
+                return self.value(self._load(content))
+            case "tuple":
+                return tuple(map(self.value, content))
+            case "data":
+                return content
+            case "parts":
+                return [item for part in content for item in self.value(part)]
             case "chain":
                 return self._chain(content)
-            case ModelRequest.__name__ if not self._requests:
-                return None
+            case "request":
+                return self._request(*content)
             case _:
                 return self._record(kind, content)
 
@@ -159,23 +201,37 @@ class Decoder:
         if kind not in _TYPES:
             raise UnknownRecord(f"it holds an unknown {kind}")
         known = _defaults(_TYPES[kind])
+        values = {
+            name: self.value(item) if type(item) is list else item
+            for name, item in content.items()
+            if name in known
+        }
         try:
-            return _TYPES[kind](**{name: self.value(item) for name, item in content.items() if name in known})
+            record = _TYPES[kind](**values)
         except TypeError as error:
             raise UnknownRecord(f"it holds another form of {kind}") from error
+        if self._check:
+            self._check(record)
+        return record
 
-    def _chain(self, link: str | None) -> History:
+    def _request(self, rest: list[str], history: Any) -> ModelRequest:
+        if rest[1] not in self._rests:
+            self._rests[rest[1]] = self.value(rest)
+        return replace(self._rests[rest[1]], messages=self._chain(history[1]) if history[1] else ())
+
+    def _chain(self, last: str) -> History:
         backwards = []
-        while link:
-            link, message = self._load(link)
-            backwards.append(self.value(message))
-        return tuple(reversed(backwards))
-
-    def _load(self, digest: str) -> Any:
-        row = self._database.execute("SELECT data FROM shared WHERE hash = ?", (digest,)).fetchone()
-        if row is None:
-            raise sqlite3.DatabaseError("a part of it is missing")
-        return json.loads(row[0])
+        link: str | None = last
+        while link and link not in self._tips:
+            if link not in self._links:
+                previous, encoded = self._load(link)
+                if not isinstance(message := self.value(encoded), Message):
+                    raise ValueError("a history holds something other than a message")
+                self._links[link] = previous, message
+            link, message = self._links[link]
+            backwards.append(message)
+        history = self._tips[last] = self._tips.pop(link or "", ()) + tuple(reversed(backwards))
+        return history
 
 
 @cache

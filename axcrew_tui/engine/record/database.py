@@ -2,10 +2,12 @@
 
 import sqlite3
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from axcrew_tui.engine.config.definition import CrewDefinition, is_bundled
+from axcrew_tui.engine.config.discovery import bundled_crews
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.secrets import storable
 
@@ -29,13 +31,21 @@ _SCHEMA = (
         number INTEGER PRIMARY KEY,
         id TEXT NOT NULL UNIQUE,
         conversation TEXT NOT NULL,
+        crew TEXT NOT NULL,
+        crew_name TEXT NOT NULL,
         agent TEXT NOT NULL,
         purpose TEXT NOT NULL,
-        title TEXT NOT NULL,
-        started_at REAL NOT NULL,
-        pid INTEGER NOT NULL,
         status TEXT NOT NULL DEFAULT 'running',
+        started_at REAL NOT NULL,
         seconds REAL,
+        owner TEXT NOT NULL,  -- see presence.py
+        forked_from TEXT NOT NULL,
+        rated_task TEXT NOT NULL,  -- of a lesson
+        prompt_cost TEXT NOT NULL DEFAULT '0',
+        completion_cost TEXT NOT NULL DEFAULT '0',
+        is_cost_complete INTEGER NOT NULL DEFAULT 1,
+        tokens INTEGER NOT NULL DEFAULT 0,
+        title TEXT NOT NULL,
         before TEXT NOT NULL,
         after TEXT
     )""",
@@ -62,6 +72,12 @@ _SCHEMA = (
         PRIMARY KEY (task, step)
     )""",
     "CREATE TABLE shared (hash TEXT PRIMARY KEY, data TEXT NOT NULL)",
+    # A task's words wait in `new_words` until it ends, and then become one row of `search`, under its number.
+    "CREATE TABLE new_words (task TEXT NOT NULL, words TEXT NOT NULL)",
+    "CREATE INDEX new_words_of_task ON new_words (task)",
+    "CREATE VIRTUAL TABLE search USING fts5 (words, tokenize = ascii, detail = none, columnsize = 0)",
+    "CREATE TABLE deletions (count INTEGER NOT NULL)",  # tells writers that shared rows may have gone
+    "INSERT INTO deletions VALUES (0)",
     f"PRAGMA user_version = {VERSION}",
 )
 _HINTS = {
@@ -78,9 +94,15 @@ def crew_key(crew: CrewDefinition) -> str:
     return f"bundled:{crew.stem}" if is_bundled(crew.path) else f"file:{storable(str(crew.path.resolve()))}"
 
 
+def crew_file(key: str) -> str:
+    """Empty for a crew that was built in Python."""
+    kind, _, name = key.partition(":")
+    return str(bundled_crews().get(name, name)) if kind == "bundled" else name if kind == "file" else ""
+
+
 def connect(path: Path) -> sqlite3.Connection:
     _keep_private(path)
-    database = sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None)
+    database = sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
     try:
         version = _version(database)
         if version > VERSION:
@@ -88,9 +110,7 @@ def connect(path: Path) -> sqlite3.Connection:
                 f"{path} was written by a newer axcrew-tui (format {version}; this one reads {VERSION})."
             )
             raise CrewError("config", message, "Upgrade axcrew-tui, or set AXCREW_HOME to another folder.")
-        database.execute(
-            "PRAGMA synchronous = NORMAL"
-        )  # a commit survives a kill without waiting for the disk
+        database.execute("PRAGMA synchronous = NORMAL")  # a commit survives a kill, and waits for no disk
         if not version:
             _create(database)
     except BaseException:
@@ -105,6 +125,14 @@ def explain(error: Exception, path: Path, action: str) -> CrewError:
     reason = getattr(error, "strerror", None) or error
     hint = _HINTS.get(_code(error), "Check that file and its folder, or set AXCREW_HOME to another folder.")
     return CrewError("config", f"The history in {path} cannot be {action}: {reason}.", hint)
+
+
+@contextmanager
+def explained(path: Path, action: str) -> Iterator[None]:
+    try:
+        yield
+    except (sqlite3.Error, OSError, ValueError) as error:
+        raise explain(error, path, action) from error
 
 
 def _keep_private(path: Path) -> None:

@@ -3,31 +3,28 @@
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Iterator
 from contextlib import suppress
 from contextvars import Context
 from dataclasses import replace
 from functools import cached_property, partial
-from string import Template
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
 from axcrew_tui.engine import events
 from axcrew_tui.engine.ace.rating import Rating
 from axcrew_tui.engine.conversation import Conversation
-from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.events import Event
 from axcrew_tui.engine.models.messages import Message
 from axcrew_tui.engine.record.checkpoint import Checkpoint
-from axcrew_tui.engine.record.database import ASIDE, crew_key
-from axcrew_tui.engine.record.rows import Piece, Rows
+from axcrew_tui.engine.record.database import crew_key
+from axcrew_tui.engine.record.rows import Piece, Rows, Transient
+from axcrew_tui.engine.record.scrubbing import RecordScrubber, secrets_of
 from axcrew_tui.engine.record.store import Store
 from axcrew_tui.engine.runner import Runner
-from axcrew_tui.engine.secrets import Scrubber, secrets_in, storable
+from axcrew_tui.engine.secrets import storable
 from axcrew_tui.engine.state import snapshot
 
 AnyEvent = TypeVar("AnyEvent", bound=Event)
-_TRANSIENT = (events.Progress, events.ToolProgressed)
 _CHANGEABLE: dict[type, str] = {  # a function or the caller holds these too, and may change them
     events.TaskStarted: "inputs",
     events.TaskFinished: "outputs",
@@ -61,15 +58,16 @@ class Recorder:
         self._running: dict[str, tuple[_Watched, defaultdict[str, list[Piece]]]] = {}  # pieces by step
         self._loop: asyncio.AbstractEventLoop | None = None
         self._is_open = True
+        self._rated_task = ""  # what the next lesson is about
         self._writer.on_failure.append(self._warn_soon)
         self._unsubscribe = runner.events.subscribe(self._observe)
 
     def watch(self, conversation: Conversation, *, aside: bool = False) -> None:
         """One that is `aside` is recorded, and not offered for resuming."""
+        if (known := self._watched.get(conversation.id)) and known.conversation is conversation:
+            return
         histories = _Histories(list, conversation.histories)
-        rows = Rows(
-            self._writer, self._scrubber, ASIDE * aside + crew_key(self._runner.crew), conversation.id
-        )
+        rows = Rows(self._writer, self._scrubber, self._runner.crew, conversation.id, aside=aside)
         histories.watched = self._watched[conversation.id] = _Watched(conversation, rows)
         conversation.histories = histories
 
@@ -77,7 +75,7 @@ class Recorder:
         comment = storable(self._scrubber.text(rating.comment))
         place = (rating.task, rating.step, crew_key(self._runner.crew), time.time())
         values = (*place, bool(rating.is_good), comment, rating.strategy, is_learnt)
-        self._loop = asyncio.get_running_loop()
+        self._loop, self._rated_task = asyncio.get_running_loop(), "" if is_learnt else rating.task
         statement = "INSERT OR REPLACE INTO ratings VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
         self._writer.submit(partial(self._writer.execute, statement, *values))
 
@@ -88,15 +86,17 @@ class Recorder:
             self._writer.on_failure.remove(self._warn_soon)
 
     @cached_property
-    def _scrubber(self) -> Scrubber:
-        return Scrubber(_secrets(self._runner))
+    def _scrubber(self) -> RecordScrubber:
+        return RecordScrubber(secrets_of(self._runner))
 
     def _observe(self, event: Event) -> None:
         if running := self._running.get(event.task):
             if isinstance(event, Piece):
                 running[1][event.step].append(event)
-            elif not isinstance(event, _TRANSIENT):
+            elif not isinstance(event, Transient):
                 self._record(_detached(event), *running)
+                if _reaches_outside(event):
+                    self._writer.settle()
         elif isinstance(event, events.TaskStarted):
             self._start_task(_detached(event))
         elif isinstance(event, events.StateChanged):
@@ -107,7 +107,8 @@ class Recorder:
         if watched := self._watched.get(event.conversation):
             self._loop, watched.task = asyncio.get_running_loop(), event.task
             self._running[event.task] = watched, defaultdict(list)
-            self._writer.submit(partial(watched.rows.start_task, event, watched.checkpoint()))
+            rated_task = self._rated_task if event.purpose == "lesson" else ""
+            self._writer.submit(partial(watched.rows.start_task, event, watched.checkpoint(), rated_task))
 
     def _record(self, event: Event, watched: _Watched, pieces: dict[str, list[Piece]]) -> None:
         rows, now = watched.rows, time.time()
@@ -161,17 +162,6 @@ def _detached(event: AnyEvent) -> AnyEvent:
     return event
 
 
-def _secrets(runner: Runner) -> Iterator[str]:
-    yield from secrets_in(runner.variables)
-    for agent in runner.agents.values():
-        with suppress(CrewError):  # its task reports that the model cannot be found
-            yield agent.endpoint.key
-        for server in agent.config.mcp_servers.values():
-            own = {"authorization": server.options.authorization or ""}
-            for settings in (own, server.options.headers, server.headers, server.env):
-                yield from secrets_in(
-                    {
-                        name: Template(text).safe_substitute(runner.variables)
-                        for name, text in settings.items()
-                    }
-                )
+def _reaches_outside(event: Event) -> bool:
+    """A call or an answer is about to leave, so all that led to it must survive a kill."""
+    return type(event) is events.TaskFinished or (type(event) is events.StepStarted and event.kind != "agent")

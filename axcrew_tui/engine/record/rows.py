@@ -1,52 +1,84 @@
 """One conversation's events as rows. All of this runs on the writer's thread."""
 
-import os
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 
-from axcrew_tui.engine.events import Event, OutputDelta, StepLogged, TaskFinished, TaskStarted, ThinkingDelta
+from axcrew_tui.engine import events
+from axcrew_tui.engine.config.definition import CrewDefinition
+from axcrew_tui.engine.events import Event, ModelCharged, TaskFinished, TaskStarted
 from axcrew_tui.engine.record.checkpoint import Checkpoint
 from axcrew_tui.engine.record.codec import Encoder
+from axcrew_tui.engine.record.database import ASIDE, crew_key
+from axcrew_tui.engine.record.scrubbing import RecordScrubber
+from axcrew_tui.engine.record.search import index_task, note_words
+from axcrew_tui.engine.record.tasks import COST, cost_of
 from axcrew_tui.engine.record.writer import Writer
-from axcrew_tui.engine.secrets import Scrubber, storable
+from axcrew_tui.engine.secrets import storable
 
-Piece = OutputDelta | ThinkingDelta | StepLogged
+Piece = events.OutputDelta | events.ThinkingDelta | events.StepLogged
+Transient = events.Progress | events.ToolProgressed
 LONGEST_TITLE = 200
 
 
-class Rows:
-    def __init__(self, writer: Writer, scrubber: Scrubber, crew: str, conversation: str) -> None:
-        self._execute, self._scrubber = writer.execute, scrubber
-        self._crew, self._conversation = crew, conversation
-        self._encoder = Encoder(
-            scrubber, partial(writer.execute, "INSERT OR IGNORE INTO shared VALUES (?, ?)")
-        )
+def joined(pieces: Iterable[Piece]) -> Iterator[Piece]:
+    """One step's pieces, as one for each of its streams."""
+    streams: dict[tuple[type, str], list[Piece]] = {}
+    for piece in pieces:
+        streams.setdefault((type(piece), getattr(piece, "field", "")), []).append(piece)
+    return (replace(each[0], text="".join(piece.text for piece in each)) for each in streams.values())
 
-    def start_task(self, event: TaskStarted, before: Checkpoint) -> None:
+
+class Rows:
+    def __init__(
+        self,
+        writer: Writer,
+        scrubber: RecordScrubber,
+        crew: CrewDefinition,
+        conversation: str,
+        *,
+        aside: bool,
+    ) -> None:
+        self._writer, self._execute, self._scrubber = writer, writer.execute, scrubber
+        self._crew, self._crew_name = crew_key(crew), storable(crew.name)
+        self._conversation, self._prefix = conversation, ASIDE * aside
+        self._encoders: dict[int, Encoder] = {}
+
+    @property
+    def _encoder(self) -> Encoder:
+        """An encoder counts on the rows that it wrote, so it lasts for one era."""
+        era, execute = self._writer.era, self._execute
+        if era not in self._encoders:
+            share = partial(execute, "INSERT OR IGNORE INTO shared VALUES (?, ?)")
+            self._encoders = {era: Encoder(self._scrubber, share)}
+        return self._encoders[era]
+
+    def start_task(self, event: TaskStarted, before: Checkpoint, rated_task: str) -> None:
         checkpoint, title = before.encode(self._encoder), self._title(event)
         self._execute(
             "INSERT INTO conversations VALUES (?, ?, ?, 0, 1, '', '', NULL)"
             " ON CONFLICT (id) DO UPDATE SET tasks = tasks + 1",
-            *(self._conversation, self._crew, title),
+            *(self._conversation, self._prefix + self._crew, title),
         )
         self._move_on(before.active_agent, checkpoint, event.at, event.task)
         self._execute(
-            "INSERT OR IGNORE INTO tasks (id, conversation, agent, purpose, title, started_at, pid, before)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT OR IGNORE INTO tasks (id, conversation, crew, crew_name, agent, purpose, started_at,"
+            " owner, forked_from, rated_task, title, before) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             *(
                 event.task,
                 self._conversation,
+                self._crew,
+                self._crew_name,
                 storable(event.agent),
                 event.purpose,
-                title,
-                event.at,
-                os.getpid(),
-                checkpoint,
             ),
+            *(event.at, self._writer.presence.name, event.forked_from, rated_task, title, checkpoint),
         )
         self.add(event, event.at)
 
     def finish_task(self, event: TaskFinished, after: Checkpoint, at: float) -> None:
+        self.add(event, at)
+        index_task(self._execute, event.task)
         checkpoint = after.encode(self._encoder)
         self._encoder.keep_only(after.histories.values())
         self._move_on(after.active_agent, checkpoint, at)
@@ -54,24 +86,32 @@ class Rows:
             "UPDATE tasks SET status = ?, seconds = ?, after = ? WHERE id = ?",
             *(event.status, event.seconds, checkpoint, event.task),
         )
-        self.add(event, at)
 
     def save(self, now: Checkpoint, at: float) -> None:
         self._move_on(now.active_agent, now.encode(self._encoder), at)
 
     def add(self, event: Event, at: float) -> None:
+        self._scrubber.learn_from(event)
         kind, data = type(event).__name__, self._encoder.event(event)
         self._execute(
             "INSERT INTO events (task, step, agent, type, at, data) VALUES (?, ?, ?, ?, ?, ?)",
             *(event.task, event.step, storable(event.agent), kind, at, data),
         )
+        note_words(self._execute, event, self._scrubber)
+        if type(event) is ModelCharged:
+            self._charge(event)
 
     def add_joined(self, pieces: list[Piece], at: float) -> None:
-        streams: dict[tuple[type, str], list[Piece]] = {}
-        for piece in pieces:
-            streams.setdefault((type(piece), getattr(piece, "field", "")), []).append(piece)
-        for stream in streams.values():
-            self.add(replace(stream[0], text="".join(piece.text for piece in stream)), at)
+        for piece in joined(pieces):
+            self.add(piece, at)
+
+    def _charge(self, event: ModelCharged) -> None:
+        so_far = self._execute(f"SELECT {COST} FROM tasks WHERE id = ?", event.task).fetchone()
+        cost, tokens = cost_of(*so_far) + event.cost, event.usage.total if event.usage else 0
+        self._execute(
+            f"UPDATE tasks SET ({COST}) = (?, ?, ?), tokens = tokens + ? WHERE id = ?",
+            *(str(cost.prompt), str(cost.completion), cost.complete, tokens, event.task),
+        )
 
     def _move_on(self, agent: str, checkpoint: str, at: float, unfinished_task: str | None = None) -> None:
         """A checkpoint is whole, so of two processes the later one wins and nothing is mixed."""

@@ -1,30 +1,31 @@
-"""Finding conversations, and bringing them back."""
+"""Finding tasks and conversations, and bringing them back."""
 
 import sqlite3
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
-from functools import partial
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from axcrew_tui.engine.ace.rating import Rating
 from axcrew_tui.engine.ace.traces import Trace, Traces
 from axcrew_tui.engine.config.definition import CrewDefinition
-from axcrew_tui.engine.config.discovery import bundled_crews
 from axcrew_tui.engine.conversation import Conversation, new_id
 from axcrew_tui.engine.errors import CrewError, Failure
-from axcrew_tui.engine.events import Event, StepStarted, TaskFinished
+from axcrew_tui.engine.events import Event, TaskFinished
 from axcrew_tui.engine.folders import data_folder
-from axcrew_tui.engine.models.messages import ModelRequest
+from axcrew_tui.engine.record import tasks as task_table
 from axcrew_tui.engine.record.checkpoint import Checkpoint
-from axcrew_tui.engine.record.codec import Decoder
-from axcrew_tui.engine.record.database import ASIDE, connect, crew_key, explain
+from axcrew_tui.engine.record.database import connect, crew_file, crew_key, explained
+from axcrew_tui.engine.record.reader import Reader
+from axcrew_tui.engine.record.recording import Recording
 from axcrew_tui.engine.record.recovery import recover
+from axcrew_tui.engine.record.tasks import TaskSummary
 from axcrew_tui.engine.record.writer import Writer
 from axcrew_tui.engine.runner import Runner
 from axcrew_tui.engine.secrets import storable
 
-_EVENTS = "SELECT task, step, agent, type, data FROM events WHERE task = ?"
 _INTERRUPTED = Failure("cancelled", "The program ended before this task did.")
 
 
@@ -61,62 +62,77 @@ class Store:
             text, task = database.execute(
                 "SELECT checkpoint, unfinished_task FROM conversations WHERE id = ?", (found,)
             ).fetchone()
-            saved = Checkpoint.decode(text, Decoder(database, requests=False))
+            reader = Reader(database)
+            saved = Checkpoint.decode(text, reader.decoder)
             if task:
                 staged = bool(runner.crew.config.stages) and not saved.active_agent
-                saved = recover(
-                    saved, _events(database, task), partial(_request, database, task), staged=staged
-                )
+                saved = recover(saved, reader.events(task), reader.decoder.request, staged=staged)
         return saved.conversation(runner, found)
 
     def before(self, runner: Runner, task: str) -> Conversation:
         """A new conversation that stands where that task's stood when it began."""
-        self.writer.flush()
+        return self.recording(task).before.conversation(runner, new_id())
+
+    def tasks(
+        self,
+        *,
+        text: str = "",
+        crew: CrewDefinition | None = None,
+        status: str = "",
+        rating: bool | None = None,
+        since: float = 0,
+        lessons: bool = False,
+        limit: int = 200,
+        offset: int = 0,
+    ) -> list[TaskSummary]:
+        """Newest first. Each word of `text` must start a word of the task. `since` is a `time.time()`."""
+        if not self._exists():
+            return []
+        wanted = task_table.Filter(text, crew_key(crew) if crew else "", status, rating, since, lessons)
         with self._reading() as database:
-            row = database.execute("SELECT before FROM tasks WHERE id = ?", (task,)).fetchone()
-            if row is None:
-                raise CrewError("input", f"Task {task} is not in the history.")
-            return Checkpoint.decode(row[0], Decoder(database, requests=False)).conversation(runner, new_id())
+            return task_table.summaries(database, wanted, limit, offset)
+
+    def recording(self, task: str) -> Recording:
+        """By id, by the start of one, or "last", which is never a lesson."""
+        if not self._exists():
+            raise task_table.no_such_task(task)
+        with self._reading() as database:
+            reader, found = Reader(database), task_table.find(database, task)
+            crew, name, status, before = database.execute(
+                f"SELECT crew, crew_name, {task_table.STATUS}, before FROM tasks WHERE id = ?", (found,)
+            ).fetchone()
+            checkpoint, events = Checkpoint.decode(before, reader.decoder), reader.events(found)
+        return Recording(crew_file(crew), name, status, checkpoint, events, reader.later_requests(self.path))
 
     def find_task(self, wanted: str) -> tuple[str, str]:
-        """By id, by the start of one, or "last". Gives its id, and its crew's path or bundled name."""
-        rows: list[tuple[str, str]] = []
-        if wanted and self._exists():
-            query = (
-                "SELECT t.id, crew FROM tasks t JOIN conversations c ON c.id = conversation"
-                " WHERE purpose != 'lesson'"
-            )
-            with self._reading() as database:
-                rows = (
-                    database.execute(f"{query} ORDER BY number DESC LIMIT 1")
-                    if wanted == "last"
-                    else database.execute(
-                        f"{query} AND t.id >= ?1 AND t.id < ?1 || char(1114111) LIMIT 2", (storable(wanted),)
-                    )
-                ).fetchall()
-        if len(rows) > 1:
-            message = f"Several tasks start with '{wanted}', such as {rows[0][0]} and {rows[1][0]}."
-            raise CrewError("input", message, "Give more of the id.")
-        if not rows:
+        """Its id and its crew's file, for a command that opens that crew."""
+        recording = self.recording(wanted)
+        if recording.started.purpose == "lesson":
+            raise CrewError("input", f"Task {recording.id} is a lesson.", "Name the task that was rated.")
+        if not recording.crew:
             raise CrewError(
-                "input", f"There is no task '{wanted}'.", "Give the taskId of `run --json`, or 'last'."
+                "input", f"Task {recording.id} belongs to a crew that was built in Python, with no file."
             )
-        kind, _, crew = rows[0][1].removeprefix(ASIDE).partition(":")
-        if kind == "python":
-            raise CrewError(
-                "input", f"Task {rows[0][0]} belongs to a crew that was built in Python, with no file."
-            )
-        return rows[0][0], str(bundled_crews().get(crew, crew) if kind == "bundled" else crew)
+        return recording.id, recording.crew
 
     def trace(self, task: str) -> Trace:
-        traces = Traces()
-        if self._exists():
-            with self._reading() as database:
-                for event in _events(database, task):
-                    traces.observe(event)
-        if task not in traces.by_task:
-            raise CrewError("input", f"Task {task} is not in the history.")
-        return traces.by_task[task]
+        traces, recording = Traces(), self.recording(task)
+        for event in recording.events:
+            traces.observe(event)
+        return traces.by_task[recording.id]
+
+    def delete(self, tasks: Iterable[str]) -> int:
+        """Each is named as for `recording`. If one is unknown or running, none is deleted."""
+        wanted = list(tasks)
+        if wanted and not self._exists():
+            raise task_table.no_such_task(wanted[0])
+        return self._forget(lambda database: {task_table.find(database, task) for task in wanted})
+
+    def prune(self, older_than_seconds: float) -> int:
+        """Deletes the tasks that started that long ago, unless they still run."""
+        query = f"SELECT id FROM tasks WHERE started_at < ? AND {task_table.STATUS} != 'running'"
+        moment = time.time() - older_than_seconds
+        return self._forget(lambda database: {task for (task,) in database.execute(query, (moment,))})
 
     def ratings(self, crew: CrewDefinition) -> list[tuple[Rating, bool]]:
         """Oldest first, each with whether it has been learnt from."""
@@ -134,7 +150,7 @@ class Store:
             ]
 
     def events(self, conversation_id: str) -> Iterator[Event]:
-        """Task by task. A model step's request is None here; `request` has it."""
+        """Task by task. A model step's request is None here; `recording` has it."""
         if not self._exists():
             return
         with self._reading() as database:
@@ -143,16 +159,10 @@ class Store:
                 (conversation_id,),
             )
             for task, agent, status, started_at in tasks:
-                yield from _events(database, task)
+                yield from Reader(database).events(task)
                 if status == "running":
                     (at,) = database.execute("SELECT max(at) FROM events WHERE task = ?", (task,)).fetchone()
                     yield TaskFinished(task, "", agent, "cancelled", {}, _INTERRUPTED, at - started_at)
-
-    def request(self, task: str, step: str) -> ModelRequest:
-        """Exactly what a model step was asked."""
-        self.writer.flush()
-        with self._reading() as database:
-            return _request(database, task, step)
 
     def close(self) -> None:
         """Waits for pending writes. Raises CrewError for a failure that no warning has reported."""
@@ -187,33 +197,28 @@ class Store:
             "input", f"There is no conversation '{wanted}'.", "Give its id, or 'last' for the newest."
         )
 
+    def _forget(self, choose: Callable[[sqlite3.Connection], set[str]]) -> int:
+        from axcrew_tui.engine.record.forgetting import forget
+
+        if not self._exists():
+            return 0
+        self.writer.presence.clear_stale()
+        with self._opened("changed") as database:
+            return forget(database, choose)
+
     def _exists(self) -> bool:
         self.writer.flush()
-        try:
+        with explained(self.path, "read"):
             return self.path.exists()
-        except OSError as error:
-            raise explain(error, self.path, "read") from error
 
     @contextmanager
     def _reading(self) -> Iterator[sqlite3.Connection]:
-        try:
-            with closing(connect(self.path)) as database:
-                database.execute("BEGIN")  # one view, whatever others write meanwhile
-                yield database
-        except (sqlite3.Error, OSError, ValueError) as error:
-            raise explain(error, self.path, "read") from error
+        with self._opened("read") as database:
+            database.execute("BEGIN")  # one view, whatever others write meanwhile
+            yield database
 
-
-def _events(database: sqlite3.Connection, task: str) -> Iterator[Event]:
-    decoder = Decoder(database, requests=False)
-    return filter(
-        None, (decoder.event(*row) for row in database.execute(f"{_EVENTS} ORDER BY number", (task,)))
-    )
-
-
-def _request(database: sqlite3.Connection, task: str, step: str) -> ModelRequest:
-    row = database.execute(f"{_EVENTS} AND step = ? AND type = 'StepStarted'", (task, step)).fetchone()
-    event = row and Decoder(database, requests=True).event(*row)
-    if isinstance(event, StepStarted) and isinstance(event.request, ModelRequest):
-        return event.request
-    raise CrewError("input", f"Task {task} has no model step {step}.")
+    @contextmanager
+    def _opened(self, action: str) -> Iterator[sqlite3.Connection]:
+        with explained(self.path, action), closing(connect(self.path)) as database:
+            database.create_function("is_alive", 1, cache(self.writer.presence.is_alive))
+            yield database

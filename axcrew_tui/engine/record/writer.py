@@ -10,26 +10,32 @@ from typing import Any
 
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.record.database import BUSY_SECONDS, connect, explain
+from axcrew_tui.engine.record.presence import Presence
 
-GATHER_SECONDS = 0.05  # what a kill can lose
-MOST_PENDING = 200_000  # statements kept for a store that may come back
+GATHER_SECONDS = 0.05  # how long a job waits for others, unless someone waits for it
+PATIENCE_SECONDS = 0.25  # the longest that the event loop waits
+MOST_PENDING = 50_000  # jobs kept for a store that may come back
 
 
 class Writer:
-    """Jobs run on its thread, and call `execute`. A batch that fails is tried again with the next."""
+    """Jobs run on its thread, in a transaction, and call `execute`. If it fails, they run again later."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._jobs: SimpleQueue[Callable[[], None] | threading.Event | None] = SimpleQueue()
+        self._jobs: SimpleQueue[Callable[[], object] | threading.Event | None] = SimpleQueue()
         self._hurry, self._lock = threading.Event(), threading.Lock()
         self._thread: threading.Thread | None = None
         self._database: sqlite3.Connection | None = None
-        self._pending: list[tuple[str, tuple[Any, ...]]] = []
+        self._pending: list[Callable[[], object]] = []
+        self._deletions = 0
+        self._awaited: threading.Event | None = None
+        self.presence = Presence(path)
+        self.era = 0  # changes whenever rows that were written may be gone
         self._failure: CrewError | None = None
         self._is_reported = self._has_given_up = False
-        self.on_failure: list[Callable[[], None]] = []  # called on the writer's thread
+        self.on_failure: list[Callable[[], object]] = []  # called on the writer's thread
 
-    def submit(self, job: Callable[[], None]) -> None:
+    def submit(self, job: Callable[[], object]) -> None:
         self._jobs.put(job)
         if self._thread is None:
             with self._lock:
@@ -37,15 +43,27 @@ class Writer:
                     self._thread = threading.Thread(target=self._run, name="axcrew-store", daemon=True)
                     self._thread.start()
 
-    def execute(self, statement: str, *parameters: Any) -> None:
-        self._pending.append((statement, parameters))
+    def execute(self, statement: str, *parameters: Any) -> sqlite3.Cursor:
+        assert self._database
+        return self._database.execute(statement, parameters)
 
     def flush(self) -> None:
+        self._when_written().wait(0 if self._failure else BUSY_SECONDS)  # reading needs no lock
+
+    def settle(self) -> None:
+        """A flush for the event loop. A store that is slow or failing is not waited for again."""
+        if not self._failure and (self._awaited is None or self._awaited.is_set()):
+            self._awaited = self._when_written()
+            self._awaited.wait(PATIENCE_SECONDS)
+
+    def _when_written(self) -> threading.Event:
+        written = threading.Event()
         if self._thread:
-            written = threading.Event()
             self._jobs.put(written)
             self._hurry.set()
-            written.wait(0 if self._failure else BUSY_SECONDS)  # reading works while writers are locked out
+        else:
+            written.set()
+        return written
 
     def close(self) -> None:
         with self._lock:
@@ -67,6 +85,7 @@ class Writer:
         while self._write_batch():
             pass
         self._disconnect()
+        self.presence.leave()
 
     def _write_batch(self) -> bool:
         batch = [self._jobs.get()]
@@ -74,12 +93,8 @@ class Writer:
             self._hurry.wait(GATHER_SECONDS)
         self._hurry.clear()
         batch += [self._jobs.get() for _ in range(self._jobs.qsize())]
-        for job in batch:
-            try:
-                if callable(job) and not self._has_given_up:
-                    job()
-            except Exception:
-                logging.getLogger("axcrew_tui").exception("An event could not be recorded")
+        if not self._has_given_up:
+            self._pending += filter(callable, batch)
         if self._pending:
             self._commit()
         for job in batch:
@@ -90,12 +105,17 @@ class Writer:
     def _commit(self) -> None:
         try:
             self._database = self._database or connect(self._path)
+            self.presence.announce()
             with self._database:
-                self._database.execute("BEGIN IMMEDIATE")
-                for statement, parameters in self._pending:
-                    self._database.execute(statement, parameters)
+                self.execute("BEGIN IMMEDIATE")
+                (deletions,) = self.execute("SELECT count FROM deletions").fetchone()
+                self.era += deletions != self._deletions
+                self._deletions = deletions
+                for job in self._pending:
+                    _perform(job)
         except Exception as error:
             self._disconnect()
+            self.era += 1
             self._failure = explain(error, self._path, "saved")
             if len(self._pending) > MOST_PENDING:  # later rows would refer to these, so none may follow
                 self._has_given_up = True
@@ -111,3 +131,15 @@ class Writer:
         if self._database:
             self._database.close()
             self._database = None
+
+
+def _perform(job: Callable[[], object]) -> None:
+    try:
+        job()
+    except Exception as error:
+        if type(error) in (
+            sqlite3.OperationalError,
+            sqlite3.DatabaseError,
+        ):  # the store's fault, not the job's
+            raise
+        logging.getLogger("axcrew_tui").exception("An event could not be recorded")

@@ -1,0 +1,157 @@
+"""One task as one JSON file, with a line for each event and each shared value, in the codec's form."""
+
+import json
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+from axcrew_tui.engine.config.definition import is_bundled
+from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.events import Event, StepStarted, TaskStarted
+from axcrew_tui.engine.files import write_atomically
+from axcrew_tui.engine.record.checkpoint import Checkpoint
+from axcrew_tui.engine.record.codec import Decoder, Encoder, History, references
+from axcrew_tui.engine.record.database import crew_file
+from axcrew_tui.engine.record.recording import Recording
+from axcrew_tui.engine.record.scrubbing import RecordScrubber
+from axcrew_tui.engine.record.validation import check_record, fits
+from axcrew_tui.engine.secrets import secrets_in, to_text
+
+FORMAT, VERSION = "axcrew-tui task", 1
+LARGEST_FILE = 256_000_000
+LARGEST_UNFOLDED = 1_000_000_000  # shared values nest, so a small file could stand for a huge one
+_START = re.compile(rf'\s*\{{\s*"format"\s*:\s*"{FORMAT}"')
+_FOLDER_IN_TRACEBACK = re.compile(r'(?<=File ")[^"\n]*[/\\]')
+
+
+def is_export(path: Path) -> bool:
+    try:
+        if not path.is_file():  # opening a pipe would wait
+            return False
+        with path.open("rb") as file:
+            return bool(_START.match(file.read(200).decode("utf-8-sig", "replace")))
+    except (OSError, ValueError):
+        return False
+
+
+def write_export(recording: Recording, path: Path, secrets: Iterable[str] = ()) -> None:
+    """`secrets` are hidden, beside the environment's. A recording from a store has none left."""
+    try:
+        if path.exists() and not is_export(path) and (not path.is_file() or path.stat().st_size):
+            raise CrewError("input", f"{path} exists, and is not an exported task.", "Choose another name.")
+        text = _export_text(recording, path, RecordScrubber([*secrets, *secrets_in(os.environ)]))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(path, text)
+    except OSError as error:
+        raise CrewError("input", f"{path} cannot be written: {error.strerror}.") from error
+
+
+def read_export(path: Path) -> Recording:
+    try:
+        if path.stat().st_size > LARGEST_FILE:
+            raise CrewError(
+                "input", f"{path} is over {LARGEST_FILE // 10**6} MB, which is too large to open."
+            )
+        if not is_export(path):
+            raise CrewError("input", f"{path} is not an exported task.", "`axcrew-tui export` writes one.")
+        document = json.loads(path.read_bytes())
+        if document["version"] > VERSION:
+            message = f"{path} was written by a newer axcrew-tui (this one reads format {VERSION})."
+            raise CrewError("input", message, "Upgrade axcrew-tui.")
+        return _recording(document, path)
+    except OSError as error:
+        raise CrewError("input", f"{path} cannot be read: {error.strerror}.") from error
+    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:
+        reason = str(error)[:200] if isinstance(error, ValueError) else "a part is missing or malformed"
+        raise CrewError("input", f"{path} is damaged: {reason}.", "Export the task again.") from error
+
+
+def _export_text(recording: Recording, path: Path, scrubber: RecordScrubber) -> str:
+    shared: dict[str, str] = {}
+    encoder = Encoder(scrubber, shared.setdefault)
+    for event in recording.events:
+        scrubber.learn_from(event)
+    head = {
+        "format": FORMAT,
+        "version": VERSION,
+        "task": recording.id,
+        "crew": _portable_crew(recording.crew, path),
+        "crewName": recording.crew_name,
+    }
+    lines = [f'"{name}":{scrubber.json(value)}' for name, value in head.items()]
+    lines.append(f'"before":{recording.before.encode(encoder)}')
+    events = [
+        f'["{event.step}",{scrubber.json(event.agent)},"{type(event).__name__}",{encoder.event(event)}]'
+        for event in (_portable(recording, event) for event in recording.events)
+    ]
+    for name, rows in (("events", events), ("shared", [f'["{key}",{text}]' for key, text in shared.items()])):
+        lines.append(f'"{name}":[\n' + ",\n".join(rows) + "\n]")
+    return "{" + ",\n".join(lines) + "}\n"
+
+
+def _portable(recording: Recording, event: Any) -> Event:
+    """With its request, and without this machine's folders."""
+    if type(event) is StepStarted and event.kind == "model" and event.request is None:
+        event = replace(event, request=recording.load_request(event.step))
+    elif (error := getattr(event, "error", None)) and error.traceback:
+        event = replace(event, error=replace(error, traceback=_FOLDER_IN_TRACEBACK.sub("", error.traceback)))
+    portable: Event = event
+    return portable
+
+
+def _portable_crew(crew: str, export: Path) -> str:
+    if not crew:
+        return "python:"
+    if is_bundled(Path(crew)):
+        return f"bundled:{Path(crew).stem}"
+    try:
+        return f"file:{Path(os.path.relpath(crew, export.resolve().parent)).as_posix()}"
+    except ValueError:  # it is on another drive
+        return f"file:{Path(crew).name}"
+
+
+def _local_crew(key: str, export: Path) -> str:
+    kind, _, name = key.partition(":")
+    if PureWindowsPath(name).anchor or "\0" in name:
+        raise ValueError("its crew's path is not relative")
+    return os.path.normpath(export.resolve().parent / name) if kind == "file" else crew_file(key)
+
+
+def _recording(document: dict[str, Any], path: Path) -> Recording:
+    shared = dict(document["shared"])
+    _check_size(shared, document)
+    decoder = Decoder(shared.__getitem__, check_record)
+    before = Checkpoint.decode(to_text(document["before"]), decoder)
+    events = decoder.events(document["task"], document["events"])
+    parts = (*before, document["crewName"], events)
+    if not all(map(fits, parts, (str, dict[str, Any], dict[str, History], str, list[Event]))):
+        raise ValueError("a part has the wrong type")
+    if not (events and isinstance(events[0], TaskStarted)):
+        raise ValueError("the task has no start")
+    for event in events:
+        if type(event) is StepStarted and event.kind == "model":
+            decoder.request(event.step)  # a damaged one is found now, and not in the middle of a replay
+    crew = _local_crew(document["crew"], path)
+    recording = Recording(crew, document["crewName"], "interrupted", before, events, decoder.request)
+    return replace(recording, status=end.status) if (end := recording.finished) else recording
+
+
+def _check_size(shared: dict[str, Any], document: dict[str, Any]) -> None:
+    """A value may refer only to those before it, so there is no cycle."""
+    sizes = dict.fromkeys(shared, LARGEST_UNFOLDED)
+
+    def unfolded(value: Any) -> int:
+        text = to_text(value)
+        return len(text) + sum(sizes.get(digest, 0) for digest in references(text))
+
+    for digest, value in shared.items():
+        if not re.fullmatch("[0-9a-f]{32}", digest):
+            raise ValueError("a shared value has no valid name")
+        sizes[digest] = min(unfolded(value), LARGEST_UNFOLDED)
+    # The requests of model steps have their messages in common, so each counts alone.
+    eager = [row for row in document["events"] if (row[2], row[3].get("kind")) != ("StepStarted", "model")]
+    if max([unfolded([document["before"], eager]), *sizes.values()]) >= LARGEST_UNFOLDED:
+        raise ValueError("its shared values hold each other, or unfold to too much")

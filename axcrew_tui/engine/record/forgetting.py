@@ -1,0 +1,145 @@
+"""Deleting tasks, so that what they said is no longer in the file."""
+
+import json
+import re
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.record.codec import REFERENCE, digest_of, link_text, references, split_link
+from axcrew_tui.engine.record.reader import shared_text
+from axcrew_tui.engine.record.tasks import STATUS
+
+_DOOMED = "(SELECT id FROM doomed)"
+_DELETIONS = (
+    f"DELETE FROM search WHERE rowid IN (SELECT number FROM tasks WHERE id IN {_DOOMED})",
+    *(f"DELETE FROM {table} WHERE task IN {_DOOMED}" for table in ("events", "ratings", "new_words")),
+    f"DELETE FROM tasks WHERE id IN {_DOOMED}",
+    "DELETE FROM conversations WHERE id NOT IN (SELECT conversation FROM tasks)",
+    "INSERT INTO search (search) VALUES ('optimize')",  # until then, the index keeps the deleted words
+    "UPDATE deletions SET count = count + 1",
+)
+
+
+def forget(database: sqlite3.Connection, choose: Callable[[sqlite3.Connection], set[str]]) -> int:
+    """The lessons about a task quote it, so they go with it."""
+    database.execute("PRAGMA secure_delete = ON")
+    with database:
+        database.execute("BEGIN IMMEDIATE")
+        if not (tasks := choose(database)):
+            return 0
+        database.execute("CREATE TEMP TABLE doomed (id TEXT PRIMARY KEY)")
+        database.executemany("INSERT INTO doomed VALUES (?)", zip(tasks))
+        database.execute(f"INSERT OR IGNORE INTO doomed SELECT id FROM tasks WHERE rated_task IN {_DOOMED}")
+        query = f"SELECT id FROM tasks WHERE id IN {_DOOMED} AND {STATUS} = 'running'"
+        if running := database.execute(query).fetchone():
+            raise CrewError("input", f"Task {running[0]} is still running.", "Stop it, or wait for its end.")
+        query = (
+            f"SELECT conversation FROM tasks WHERE id IN {_DOOMED}"
+            f" INTERSECT SELECT conversation FROM tasks WHERE id NOT IN {_DOOMED}"
+        )
+        for (conversation,) in database.execute(query).fetchall():
+            _cut_from(database, conversation)
+        for statement in _DELETIONS:
+            database.execute(statement)
+        _sweep(database)
+    with suppress(sqlite3.OperationalError):  # it needs room; without it the pages are blank, and get reused
+        database.execute("VACUUM")
+    database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    return len(tasks)
+
+
+def _cut_from(database: sqlite3.Connection, conversation: str) -> None:
+    """Take the doomed tasks' messages out of a conversation that has other tasks too."""
+    query = (
+        f"SELECT id, id IN {_DOOMED}, before, after, title FROM tasks WHERE conversation = ? ORDER BY number"
+    )
+    tasks = database.execute(query, (conversation,)).fetchall()
+    query = "SELECT checkpoint, unfinished_task FROM conversations WHERE id = ?"
+    checkpoint, unfinished = database.execute(query, (conversation,)).fetchone()
+    cutter = _Cutter(database)
+    for (_, is_doomed, before, after, _), following in zip(
+        tasks, [*(task[2] for task in tasks[1:]), checkpoint], strict=True
+    ):
+        if is_doomed:  # what an interrupted task said is in the next one's start
+            cutter.unwanted |= cutter.links(after or following) - cutter.links(before)
+    while tasks[-1][1]:  # nothing came after it, so its state and its handoffs are undone too
+        checkpoint, unfinished = tasks.pop()[2], None
+    kept = [task for task in tasks if not task[1]]
+    for task, _, before, after, _ in kept:
+        values = cutter.cut(before), after and cutter.cut(after), task
+        database.execute("UPDATE tasks SET before = ?, after = ? WHERE id = ?", values)
+        # A sub-agent starts fresh, so only a top agent's requests hold the history.
+        query = "SELECT number, data FROM events WHERE task = ? AND step NOT LIKE '%.%.%'"
+        for number, data in database.execute(query, (task,)).fetchall():
+            if (rest := cutter.cut(data)) != data:
+                database.execute("UPDATE events SET data = ? WHERE number = ?", (rest, number))
+    database.execute(
+        "UPDATE conversations SET (checkpoint, unfinished_task, active_agent, tasks, title) = (?, ?, ?, ?, ?)"
+        " WHERE id = ?",
+        (cutter.cut(checkpoint), unfinished, json.loads(checkpoint)[0], len(kept), kept[0][4], conversation),
+    )
+
+
+class _Cutter:
+    """Rewrites values without some links. Rows are named by their content, so each changed one is new."""
+
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+        self._renamed: dict[str | None, str | None] = {None: None}
+        self._previous: dict[str, str | None] = {}
+        self.unwanted: set[str] = set()
+
+    def links(self, checkpoint: str) -> set[str]:
+        histories = json.loads(checkpoint)[2]
+        if histories[0] == "shared":
+            histories = json.loads(shared_text(self._database, histories[1]))
+        return {link for _, last in histories[1].values() for link in self._back_from(last)}
+
+    def cut(self, text: str) -> str:
+        return REFERENCE.sub(self._cut_reference, text)
+
+    def _back_from(self, link: str | None) -> Iterator[str]:
+        while link and link not in self._renamed:
+            yield link
+            if link not in self._previous:
+                self._previous[link] = split_link(shared_text(self._database, link))[0]
+            link = self._previous[link]
+
+    def _cut_reference(self, reference: re.Match[str]) -> str:
+        kind, digest = reference.groups()
+        if digest not in self._renamed and (text := _text_if_any(self._database, digest)) is not None:
+            if kind == "shared":
+                self._renamed[digest] = self._store(self.cut(text))
+            for link in reversed(list(self._back_from(digest))):
+                previous, message = split_link(shared_text(self._database, link))
+                previous = self._renamed[previous]
+                is_kept = link not in self.unwanted
+                self._renamed[link] = self._store(link_text(previous, message)) if is_kept else previous
+        renamed = self._renamed.get(digest, digest)
+        return f'["{kind}","{renamed}"]' if renamed else '["tuple",[]]'
+
+    def _store(self, text: str) -> str:
+        digest = digest_of(text)
+        self._database.execute("INSERT OR IGNORE INTO shared VALUES (?, ?)", (digest, text))
+        return digest
+
+
+def _text_if_any(database: sqlite3.Connection, digest: str) -> str | None:
+    """A user's data can look like a reference."""
+    row = database.execute("SELECT data FROM shared WHERE hash = ?", (digest,)).fetchone()
+    return str(row[0]) if row else None
+
+
+def _sweep(database: sqlite3.Connection) -> None:
+    """Delete the shared rows that nothing leads to."""
+    unreached = {digest: references(data) for digest, data in database.execute("SELECT * FROM shared")}
+    roots = database.execute(
+        "SELECT data FROM events UNION ALL SELECT before || ifnull(after, '') FROM tasks"
+        " UNION ALL SELECT checkpoint FROM conversations"
+    )
+    reached = [digest for (text,) in roots for _, digest in REFERENCE.findall(text)]
+    while reached:
+        reached += unreached.pop(reached.pop(), ())
+    database.executemany("DELETE FROM shared WHERE hash = ?", zip(unreached))

@@ -1,0 +1,48 @@
+"""Rows as events and requests again."""
+
+import json
+import sqlite3
+import threading
+import weakref
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from axcrew_tui.engine.events import Event
+from axcrew_tui.engine.models.messages import ModelRequest
+from axcrew_tui.engine.record.codec import Decoder
+from axcrew_tui.engine.record.database import connect, explained
+
+
+def shared_text(database: sqlite3.Connection, digest: str) -> str:
+    row = database.execute("SELECT data FROM shared WHERE hash = ?", (digest,)).fetchone()
+    if row is None:
+        raise sqlite3.DatabaseError("a part of it is missing, or has just been deleted")
+    return str(row[0])
+
+
+class Reader:
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+        self.decoder = Decoder(self._load)
+
+    def events(self, task: str) -> list[Event]:
+        query = "SELECT step, agent, type, data FROM events WHERE task = ? ORDER BY number"
+        rows = self._database.execute(query, (task,))
+        return self.decoder.events(task, ((*row[:3], json.loads(row[3])) for row in rows))
+
+    def later_requests(self, path: Path) -> Callable[[str], ModelRequest]:
+        """For when its first connection has closed. It opens one of its own at the first call."""
+        lock, first = threading.Lock(), self._database
+
+        def load(step: str) -> ModelRequest:
+            with lock, explained(path, "read"):
+                if self._database is first:
+                    self._database = connect(path)
+                    weakref.finalize(lock, self._database.close)
+                return self.decoder.request(step)
+
+        return load
+
+    def _load(self, digest: str) -> Any:
+        return json.loads(shared_text(self._database, digest))

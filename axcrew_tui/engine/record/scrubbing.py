@@ -1,0 +1,49 @@
+"""Which secrets a record must not hold."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from string import Template
+
+from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.events import Event, StepLogged
+from axcrew_tui.engine.runner import Runner
+from axcrew_tui.engine.secrets import Scrubber, secrets_in
+
+_HEADER = re.compile(
+    r"""(?:authorization|api-key)\\?["']?\s*[:=,]\s*b?\\?["']?(?:(?:bearer|basic|token)\s+)?([\w.~+/=-]*[\w=])""",
+    re.IGNORECASE,
+)
+
+
+class RecordScrubber(Scrubber):
+    """It also hides a credential that no setting names, from when an error or a log shows it as a header."""
+
+    def __init__(self, secrets: Iterable[str]) -> None:
+        self._known = set(secrets)
+        super().__init__(self._known)
+
+    def learn_from(self, event: Event) -> None:
+        error = getattr(event, "error", None)
+        text = f"{error} {error.traceback}" if error else event.text if type(event) is StepLogged else ""
+        found = {secret for value in _HEADER.findall(text) for secret in secrets_in({"AUTH": value})}
+        if not found <= self._known:
+            self._known |= found
+            super().__init__(self._known)
+
+
+def secrets_of(runner: Runner) -> Iterator[str]:
+    yield from secrets_in(runner.variables)
+    for agent in runner.agents.values():
+        with suppress(CrewError):  # its task reports that the model cannot be found
+            yield agent.endpoint.key
+            yield from secrets_in({"url": agent.endpoint.url or ""})
+        for server in agent.config.mcp_servers.values():
+            own = {"authorization": server.options.authorization or ""}
+            for settings in (own, server.options.headers, server.headers, server.env):
+                yield from secrets_in(
+                    {
+                        name: Template(text).safe_substitute(runner.variables)
+                        for name, text in settings.items()
+                    }
+                )

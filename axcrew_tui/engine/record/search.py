@@ -1,0 +1,74 @@
+"""Full-text search. Words are split and folded here, so that the index and a query agree on them."""
+
+import re
+import sqlite3
+import unicodedata
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from axcrew_tui.engine.events import Event, StepFinished, StepStarted, TaskFinished, TaskStarted
+from axcrew_tui.engine.models.messages import Message
+from axcrew_tui.engine.secrets import Scrubber
+
+Execute = Callable[..., sqlite3.Cursor]
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, Japanese and Chinese: each character is a word
+_WORD = re.compile(f"[{_UNSPACED}]|[^\\W_{_UNSPACED}]+")
+_ACCENTS = re.compile("[\u0300-\u036f]")
+_BASE64 = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{200,}")
+_LONGEST_WORD = 40
+_MOST_WORDS = 32  # of a query
+
+
+def words_of(text: str) -> list[str]:
+    """Each once, without case or accents."""
+    if not text.isascii():
+        text = _ACCENTS.sub("", unicodedata.normalize("NFKD", text))
+    return [word[:_LONGEST_WORD] for word in dict.fromkeys(_WORD.findall(text.casefold()))]
+
+
+def note_words(execute: Execute, event: Event, scrubber: Scrubber) -> None:
+    text = scrubber.text(" ".join(_texts(_said(event))))
+    if words := words_of(_BASE64.sub("", text)):
+        execute("INSERT INTO new_words VALUES (?, ?)", event.task, " ".join(["", *words]))
+
+
+def index_task(execute: Execute, task: str) -> None:
+    rows = execute("SELECT words FROM new_words WHERE task = ?", task)
+    words = " ".join({word: None for (text,) in rows for word in text.split()})
+    execute("INSERT INTO search (rowid, words) SELECT number, ? FROM tasks WHERE id = ?", words, task)
+    execute("DELETE FROM new_words WHERE task = ?", task)
+
+
+def matching(text: str) -> tuple[str, list[str]]:
+    """A condition on `tasks`, and its parameters. Text with no word in it matches nothing."""
+    words = words_of(text)[:_MOST_WORDS]
+    if not words:
+        return "0", []
+    has_each = " AND ".join(["max(instr(words, ?))"] * len(words))
+    condition = (
+        "number IN (SELECT rowid FROM search WHERE search MATCH ? UNION ALL SELECT number FROM tasks"
+        f" WHERE id IN (SELECT task FROM new_words GROUP BY task HAVING {has_each}))"
+    )
+    return condition, [" ".join(f'"{word}"*' for word in words), *(f" {word}" for word in words)]
+
+
+def _said(event: Event) -> list[Any]:
+    match event:
+        case TaskStarted():
+            return [event.message, event.inputs]
+        case StepStarted() if event.kind != "model":
+            return [event.name, event.request]
+        case StepFinished():
+            said = event.result.content if isinstance(event.result, Message) else event.result
+            return [said, event.error and event.error.message]
+        case TaskFinished():
+            return [event.outputs, event.error and event.error.message]
+    return []
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)
+    elif value is not None:
+        yield str(value)
