@@ -14,7 +14,7 @@ from axcrew_tui.engine.errors import CrewError
 @model_options
 @click.pass_context
 def app(context: click.Context, paths: tuple[str, ...], options: ModelOptions) -> None:
-    """Open the app on these crew files or folders.
+    """Open the app on these crew files, folders or exported tasks.
 
     With none, it lists ./crews, ./agentConfig.json and the bundled crews.
     """
@@ -31,11 +31,14 @@ def app(context: click.Context, paths: tuple[str, ...], options: ModelOptions) -
                 "input", f"There is no command '{paths[0]}'.", f"Did you mean '{meant[0]}'?"
             ) from None
         raise
+    from axcrew_tui.engine.record.exports import is_export, read_export
+
+    sources = [read_export(path) if paths and is_export(path) else path for path in crews]
     engine_options = options.for_engine()
     if not sys.stdout.isatty():
         raise CrewError("input", "The app needs a terminal.", "In a script, use: axcrew-tui run CREW TEXT")
     from axcrew_tui.ui.app import CrewApp
 
-    window = CrewApp(crews, engine_options, trusted=bool(paths), agreed=options.yes, debug=options.debug)
+    window = CrewApp(sources, engine_options, trusted=bool(paths), agreed=options.yes, debug=options.debug)
     window.run()
     sys.exit(window.return_code)

@@ -18,6 +18,7 @@ from axcrew_tui.display import printable
 from axcrew_tui.engine.config.definition import CrewDefinition
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.record import Store
+from axcrew_tui.engine.record.recording import Recording
 from axcrew_tui.engine.runner import RunOptions
 from axcrew_tui.engine.settings import Settings
 from axcrew_tui.engine.threads import DaemonThreads
@@ -51,7 +52,7 @@ class CrewApp(App[None]):
 
     def __init__(
         self,
-        crews: Sequence[Path | CrewDefinition],
+        crews: Sequence[Path | CrewDefinition | Recording],
         options: RunOptions | None = None,
         *,
         trusted: bool = False,

@@ -33,6 +33,8 @@ class Header(Bar):
             ("  ", ""),
             (one_line(self.session.name), f"bold {palette.text}"),
         )
+        if self.session.recording:
+            left.append("  ").append(" RECORDING ", f"bold {palette.background} on {palette.warning}")
         total = self.session.metrics.total
         cost = money(total.cost) if total.cost.total or total.cost.complete else "cost unknown"
         right = Text(one_line(self.model), palette.muted)

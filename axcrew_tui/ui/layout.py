@@ -21,13 +21,16 @@ class PaneLayout(Vertical):
         #right { dock: right; width: 26%; min-width: 39; max-width: 52; }
         #flow { height: 2fr; }
         #crews { height: 3fr; }
+        #trace { height: 4fr; }
         #metrics { min-height: 12; }
         &.single {
             PaneTabs { display: block; }
             #left, #right { dock: none; width: 100%; max-width: 100%; height: 1fr; display: none; }
             #left.current, #right.current { display: block; }
             Pane { display: none; min-height: 0; }
-            Pane.current, #flow.current, #crews.current { display: block; height: 1fr; max-height: 100%; }
+            Pane.current, #flow.current, #crews.current, #trace.current {
+                display: block; height: 1fr; max-height: 100%;
+            }
         }
     }
     """

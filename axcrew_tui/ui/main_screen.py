@@ -18,12 +18,14 @@ from axcrew_tui.engine.config.definition import CrewDefinition
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.events import Event, ModelCharged, OutputDelta, TaskFinished, TaskStarted, Warned
 from axcrew_tui.engine.record import Store
+from axcrew_tui.engine.record.recording import Recording
 from axcrew_tui.engine.runner import RunOptions
 from axcrew_tui.engine.suggest import suggest
 from axcrew_tui.ui.bars import Header, PaneTabs, SetupLine
 from axcrew_tui.ui.clipboard import copy_text
 from axcrew_tui.ui.commands import COMMANDS
 from axcrew_tui.ui.composer import Composer
+from axcrew_tui.ui.controllers.looking_back import LookingBack
 from axcrew_tui.ui.controllers.models import Models
 from axcrew_tui.ui.controllers.navigation import Navigation
 from axcrew_tui.ui.controllers.sending import Sending
@@ -37,6 +39,8 @@ from axcrew_tui.ui.panes.metrics import MetricsPane
 from axcrew_tui.ui.panes.pane import Pane
 from axcrew_tui.ui.panes.playbook import PlaybookPane
 from axcrew_tui.ui.panes.state import StatePane
+from axcrew_tui.ui.panes.trace import TracePane
+from axcrew_tui.ui.recorded_session import RecordedSession
 from axcrew_tui.ui.session import Session
 from axcrew_tui.ui.transcript import Transcript
 
@@ -52,7 +56,7 @@ class MainScreen(Screen[None]):
 
     def __init__(
         self,
-        crews: Sequence[Path | CrewDefinition],
+        crews: Sequence[Path | CrewDefinition | Recording],
         options: RunOptions,
         store: Store,
         *,
@@ -63,6 +67,7 @@ class MainScreen(Screen[None]):
         super().__init__()
         self.models, self.sending = Models(self, options, agreed), Sending(self, trusted)
         self.navigation, self._teaching = Navigation(self), Teaching(self)
+        self.looking_back = LookingBack(self)
         self._under_way: set[str] = set()  # commands that wait for the user
 
         def options_of(session: Session) -> RunOptions:
@@ -70,7 +75,12 @@ class MainScreen(Screen[None]):
                 self.models.options, ask_approval=None if agreed else partial(self.sending.approve, session)
             )
 
-        self.sessions = [Session(crew, options_of, store, debug) for crew in crews]
+        self.sessions = [
+            RecordedSession(crew, store)
+            if isinstance(crew, Recording)
+            else Session(crew, options_of, store, debug)
+            for crew in crews
+        ]
         self.session = session = self.sessions[0]
         session.read()
         self.chat, self._crews, self._playbook = (
@@ -83,11 +93,10 @@ class MainScreen(Screen[None]):
             SetupLine(),
             Composer(self.arguments_of),
         )
-        left, right = (
-            [self._crews, FlowPane(session)],
-            [StatePane(session), MetricsPane(session), self._playbook],
-        )
-        self._panes = PaneLayout(self.chat, left, right, [self.setup_line, self.composer])
+        self.trace = TracePane(session)
+        left = [self._crews, FlowPane(session), self.trace]
+        self._right = [StatePane(session), MetricsPane(session), self._playbook]
+        self._panes = PaneLayout(self.chat, left, self._right, [self.setup_line, self.composer])
 
     def compose(self) -> ComposeResult:
         yield self._header
@@ -118,6 +127,10 @@ class MainScreen(Screen[None]):
             pane.show(session)
         self._label_composer()
 
+    def redraw_moment(self) -> None:
+        for pane in self._right:
+            pane.redraw()
+
     def show_chat(self) -> None:
         self._panes.bring_forward(self.chat)
         self.redraw()
@@ -140,7 +153,10 @@ class MainScreen(Screen[None]):
 
     def _label_composer(self) -> None:
         session = self.session
-        self.composer.border_title = Content(one_line("To " + " → ".join(session.recipients or ["nobody"])))
+        title = "To " + " → ".join(session.recipients or ["nobody"])
+        self.composer.border_title = Content(
+            one_line("A recording: commands only" if session.recording else title)
+        )
         self.composer.border_subtitle = "working · Esc stops" if session.activity.is_running else ""
 
     def _route(self, session: Session, event: Event) -> None:
@@ -158,7 +174,7 @@ class MainScreen(Screen[None]):
     # Commands
 
     def action_command(self, slash: str, argument: str = "") -> None:
-        owners = (self, self.sending, self.navigation, self.models, self._teaching)
+        owners = (self, self.sending, self.navigation, self.models, self._teaching, self.looking_back)
         handler = next(getattr(owner, f"do_{slash}") for owner in owners if hasattr(owner, f"do_{slash}"))
         if slash not in self._under_way and (job := handler(*[argument] * bool(_BY_SLASH[slash].argument))):
             self._under_way.add(slash)
@@ -219,6 +235,17 @@ class MainScreen(Screen[None]):
     def _inspected(self, event: CrewsPane.Inspected) -> None:
         self.attempt(self.navigation.inspect(event.row))
 
+    @on(TracePane.Moved)
+    def _trace_moved(self) -> None:
+        self.looking_back.follow_trace()
+
+    @on(TracePane.Opened)
+    def _step_opened(self, event: TracePane.Opened) -> None:
+        act = self.looking_back.copy_curl if event.as_curl else self.looking_back.open_step
+        if "step" not in self._under_way:
+            self._under_way.add("step")
+            self.attempt(act(event.task, event.step), "step")
+
     @on(PaneTabs.Picked)
     def _tab_picked(self, event: PaneTabs.Picked) -> None:
         self.do_pane(event.title)
@@ -242,20 +269,25 @@ class MainScreen(Screen[None]):
             return
         if self.chat.close_search():
             self.composer.box.focus()
+        elif self.trace.has_focus_within:
+            self._back_to_chat()
         elif self.session.is_busy and self.session.job:
             self.session.job.cancel()
         elif self.setup_line.display:
             self.models.stop_preparing()
-        else:
-            self._panes.is_zoomed = False
-            self.do_pane(self.chat.TITLE)
+        elif not (self.composer.box.has_focus and self.looking_back.leave_recording()):
+            self._back_to_chat()
+
+    def _back_to_chat(self) -> None:
+        self._panes.is_zoomed = False
+        self.do_pane(self.chat.TITLE)
 
     def action_interrupt(self) -> None:
         if selected := self.chat.transcript.selected_text() or self.get_selected_text():
             copy_text(self.app, selected)
             self.notify("Copied", timeout=1.5)
-        elif self.session.is_busy:
-            self.do_stop()
+        elif self.session.is_busy and self.session.job:
+            self.session.job.cancel()
         else:
             self.notify("Ctrl+Q quits.")
 

@@ -1,7 +1,7 @@
 """One crew as the app holds it: its runner, its conversation and its record."""
 
 import asyncio
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from contextvars import copy_context
 from pathlib import Path
@@ -14,13 +14,16 @@ from axcrew_tui.engine.conversation import Conversation
 from axcrew_tui.engine.data import compile_where_asked
 from axcrew_tui.engine.debug_log import debug_logger, write_to_log_file
 from axcrew_tui.engine.errors import CrewError
-from axcrew_tui.engine.events import Event, EventBus, HandedOff, Listener, Warned
+from axcrew_tui.engine.events import Event, EventBus, HandedOff, Listener, TaskStarted, Warned
 from axcrew_tui.engine.metrics import Metrics
 from axcrew_tui.engine.record import Recorder, Store
+from axcrew_tui.engine.record.recording import Recording
 from axcrew_tui.engine.runner import Runner, RunOptions
 from axcrew_tui.engine.threads import in_thread
 from axcrew_tui.engine.tools.tool import Tool
 from axcrew_tui.ui.activity import Activity
+from axcrew_tui.ui.moment import Moment
+from axcrew_tui.ui.timeline import Timeline
 
 
 class Session:
@@ -28,6 +31,10 @@ class Session:
 
     runner: Runner
     conversation: Conversation
+    recording: Recording | None = None  # set where this is a recorded task, and not a crew that can run
+    past: Sequence[Event] = ()  # of the recording
+    ending: Moment | None = None  # of the recording
+    visited: Moment | None = None  # that of the step which is selected in the trace
 
     def __init__(
         self,
@@ -43,7 +50,7 @@ class Session:
         self.error = ""
         self._stamps: list[int] = []
         self.events, self.metrics, self.activity = EventBus(), Metrics(), Activity()
-        self.traces = Traces()
+        self.traces, self.timeline = Traces(), Timeline()
         self.new_bullets: set[str] = set()  # learnt since the app opened
         self.lessons: set[asyncio.Task[Any]] = set()  # those under way
         self.selected_agent = ""  # whose playbook is shown
@@ -55,6 +62,7 @@ class Session:
             self.metrics.observe,
             self.activity.observe,
             self.traces.observe,
+            self._trace,
             self._follow_handoff,
         ):
             self.events.subscribe(listener)
@@ -78,6 +86,11 @@ class Session:
     @property
     def is_busy(self) -> bool:
         return self.job is not None and not self.job.done()
+
+    @property
+    def moment(self) -> Moment | None:
+        """What the panes show in place of the present."""
+        return self.visited or self.ending
 
     def watch(self, listener: Listener) -> None:
         """For widgets: Textual finds its app in the context, which a server's own task doesn't share."""
@@ -161,6 +174,7 @@ class Session:
             self.metrics.observe(event)
             self.activity.observe(event)
             self.traces.observe(event)
+            self.timeline.observe(event)
         return past
 
     def address(self, agent: str) -> None:
@@ -204,6 +218,7 @@ class Session:
         self.conversation = conversation
         self.selected_agent = self.recipients[-1]
         self.activity.clear()
+        self.timeline.tasks.clear()
         self.metrics.reset()
         if self.recorder:
             self.recorder.watch(conversation)
@@ -220,6 +235,10 @@ class Session:
         self._consumers.callback(start_telemetry(self.events, self.runner.variables))
         log = debug_logger(self.runner.crew, write_to_log_file, everything=self._debug)
         self._consumers.callback(self.events.subscribe(log))
+
+    def _trace(self, event: Event) -> None:
+        is_own = type(event) is TaskStarted and event.conversation == self.conversation.id
+        self.timeline.observe(event, self.conversation.state.snapshots() if is_own else None)
 
     def _follow_handoff(self, event: Event) -> None:
         if type(event) is HandedOff:

@@ -51,12 +51,18 @@ def _first(paths: Iterable[Path], stem: str) -> list[Path]:
 
 
 def _crews_in(folder: Path) -> list[Path]:
-    return _project_crews(folder) or _files_in(folder)
+    return _project_crews(folder) or _crew_files_in(folder)
 
 
 def _project_crews(folder: Path) -> list[Path]:
     config = folder / "agentConfig.json"
-    return _files_in(folder / "crews") + ([config] if config.is_file() else [])
+    return _crew_files_in(folder / "crews") + ([config] if config.is_file() else [])
+
+
+def _crew_files_in(folder: Path) -> list[Path]:
+    from axcrew_tui.engine.record.exports import is_export  # the record itself needs this module
+
+    return [path for path in _files_in(folder) if not is_export(path)]
 
 
 def _files_in(folder: Path) -> list[Path]:

@@ -1,6 +1,7 @@
 """Which model the app uses: asking for it, remembering it, and having it ready before it is needed."""
 
 import os
+import time
 from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -42,6 +43,8 @@ class Models:
             return False  # the task will say what is wrong
 
     def label(self, session: Session) -> str:
+        if session.recording:
+            return time.strftime("%d %b %Y %H:%M", time.localtime(session.recording.started.at))
         if self.is_needed(session):
             return "no model yet · F2"
         labels = {
@@ -88,6 +91,8 @@ class Models:
         variables = session.runner.variables if session.crew else load_variables(session.path.parent)
         picker = ModelPicker(variables, current, first=self.is_needed(session), for_all=for_all)
         pick = await ask(self._screen.app, picker)
+        if picker.recording:
+            await self._screen.looking_back.open_export(picker.recording)
         if pick is None:
             return False
         choice = pick.choice

@@ -20,6 +20,7 @@ from axcrew_tui.ui.theme import palette_of
 if TYPE_CHECKING:
     from axcrew_tui.ui.main_screen import MainScreen
 
+READ_ONLY = "This is a recording, so it is read-only."
 Request = tuple[str, dict[str, Any]]
 
 
@@ -56,6 +57,9 @@ class Sending:
         """A conversation does one thing at a time. False, with the reason shown, if it cannot begin."""
         screen = self._screen
         session.read()
+        if session.recording:
+            screen.notify(READ_ONLY, severity="warning")
+            return False
         if session.is_busy or not session.crew:
             reason = "The crew is still working. Esc stops it." if session.crew else "This crew has errors."
             screen.notify(reason, severity="warning")
@@ -74,6 +78,9 @@ class Sending:
 
     async def ready(self, session: Session, *, needs_model: bool = True) -> bool:
         """Has the crew current, trusted and started. False if the user backs out."""
+        if session.recording:
+            self._screen.notify(READ_ONLY, severity="warning")
+            return False
         if await session.reload():
             self._screen.chat.transcript_of(session).add_notice(
                 f"{session.path.name} has changed, and was read again."

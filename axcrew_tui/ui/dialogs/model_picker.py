@@ -1,6 +1,7 @@
 """Choosing the model: the first-start screen, and the picker later on."""
 
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 
 from textual import on
 from textual.content import Content
@@ -11,20 +12,28 @@ from textual.widgets import Button, ContentSwitcher, OptionList, Static
 from axcrew_tui.display import size
 from axcrew_tui.engine import embedded
 from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.folders import bundled_folder
 from axcrew_tui.engine.models.endpoint import ModelChoice
 from axcrew_tui.ui.dialogs.dialog import Dialog, Tick
 from axcrew_tui.ui.dialogs.model_ways import EmbeddedWay, Pick, ProviderWay, ServerWay, Way
+
+RECORDING = bundled_folder() / "crews" / "recordings" / "planner.json"
+_ABOUT_RECORDING = (
+    "A task that a real model did earlier, on the same panes as a live one. Open any step in the Trace pane "
+    "to see what the model saw and said.\n\nIt is a recording: nothing runs, and nothing is sent anywhere."
+)
 
 
 class ModelPicker(Dialog[Pick]):
     AUTO_FOCUS = "#ways"
     DEFAULT_CSS = """
     ModelPicker #ways, ModelPicker #ways:focus {
-        height: 3; margin: 1 0; padding: 0; border: none; background: $background;
+        height: auto; margin: 1 0; padding: 0; border: none; background: $background;
         background-tint: $background 0%; text-wrap: nowrap; text-overflow: ellipsis;
     }
     ModelPicker #ways > .option-list--option-highlighted { background: $panel; }
     ModelPicker #ways:focus > .option-list--option-highlighted { background: $block-cursor-background; }
+    ModelPicker #recording { padding: 1; }
     ModelPicker ContentSwitcher { height: 10; border-top: solid $border-blurred; }
     """
 
@@ -38,6 +47,8 @@ class ModelPicker(Dialog[Pick]):
         self._first, self._for_all = first, for_all
         self._all = Tick("Also for agents that name a model, until I quit", bool(for_all))
         self._ways: list[Way] = [ProviderWay(variables, current), ServerWay(current), EmbeddedWay(current)]
+        self._offers_recording = first and RECORDING.is_file()
+        self.recording: Path | None = None  # set where the user chose it in place of a model
         self._start = next((index for index, way in enumerate(self._ways) if way.is_current), 0)
 
     def body(self) -> Iterable[Widget]:
@@ -47,6 +58,7 @@ class ModelPicker(Dialog[Pick]):
             ("Enter a key", "OpenAI, Anthropic, Gemini and more"),
             ("Use a model server", "Ollama, LM Studio or any URL"),
             ("Use the embedded model", f"Free and private · {download}"),
+            *[("Explore a recording", "A recorded task · needs no model")] * self._offers_recording,
         )
         if self._for_all is None:
             intro = "Your agents need a model. You can change it later with F2."
@@ -57,27 +69,35 @@ class ModelPicker(Dialog[Pick]):
             *(Content.assemble((f" {name:25}", "bold"), (note, "$text-muted")) for name, note in offers),
             id="ways",
         )
-        yield ContentSwitcher(*self._ways, initial=self._ways[self._start].id)
+        yield ContentSwitcher(
+            *self._ways,
+            Static(_ABOUT_RECORDING, id="recording", classes="muted"),
+            initial=self._ways[self._start].id,
+        )
 
     def on_mount(self) -> None:
         self.query_one("#ways", OptionList).highlighted = self._start
 
     @property
-    def _way(self) -> Way:
-        return self._ways[self.query_one("#ways", OptionList).highlighted or 0]
+    def _way(self) -> Way | None:
+        """None on the recording."""
+        return [*self._ways, None][self.query_one("#ways", OptionList).highlighted or 0]
 
     @on(OptionList.OptionHighlighted, "#ways")
     def _show_way(self) -> None:
-        self.query_one(ContentSwitcher).current = self._way.id
+        self.query_one(ContentSwitcher).current = self._way.id if self._way else "recording"
         button = self.query(Button).first()
-        button.label = self._way.button_label
+        button.label = self._way.button_label if self._way else "Open the recording"
         button.refresh(layout=True)
         self.show_problem("")
 
     @on(OptionList.OptionSelected, "#ways")
     def _enter_way(self) -> None:
         self._show_way()
-        (self._way.first_field or self.query(Button).first()).focus()
+        if self._way:
+            (self._way.first_field or self.query(Button).first()).focus()
+        else:
+            self.pressed("")
 
     @on(Way.Completed)
     def _complete(self, event: Message) -> None:
@@ -85,6 +105,10 @@ class ModelPicker(Dialog[Pick]):
 
     def pressed(self, button: str) -> None:
         if button in ("Later", "Cancel"):
+            self.dismiss()
+            return
+        if self._way is None:
+            self.recording = RECORDING
             self.dismiss()
             return
         try:

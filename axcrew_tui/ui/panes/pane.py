@@ -31,6 +31,7 @@ class Pane(Vertical):
         border-title-color: $text-muted;
         border-subtitle-color: $text-muted;
         &:focus-within { border: round $accent; border-title-color: $accent; border-title-style: bold; }
+        &.past { border: round $warning 50%; border-title-color: $warning; }
         Tree, OptionList, OptionList:focus, Tree:focus {
             background: $background; background-tint: $background 0%; border: none; padding: 0 1;
             height: 1fr; max-height: 100%; overflow-x: hidden;
@@ -62,6 +63,13 @@ class Pane(Vertical):
 
     def set_title(self, detail: str = "") -> None:
         self.border_title = Content(f"{self.TITLE} · {one_line(detail)}" if detail else self.TITLE)
+
+    def show_moment(self, detail: str = "") -> None:
+        """For the title of a pane that can show the past."""
+        moment = self.session.moment
+        self.set_title(" · ".join(filter(None, [detail, moment.label if moment else ""])))
+        self.border_subtitle = "read-only" if moment else ""
+        self.set_class(self.session.visited is not None, "past")
 
     def on_mount(self) -> None:
         self.app.theme_changed_signal.subscribe(self, lambda _: self.redraw())

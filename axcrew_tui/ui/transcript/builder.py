@@ -19,7 +19,7 @@ from axcrew_tui.ui.transcript.messages import (
     UserMessage,
 )
 from axcrew_tui.ui.transcript.parallel import Parallel
-from axcrew_tui.ui.transcript.steps import AgentCall, Call, Handoff, Thinking, ToolCall, traceback_of
+from axcrew_tui.ui.transcript.steps import AgentCall, Call, Handoff, Thinking, ToolCall, mark_of, traceback_of
 
 
 class _Agent:
@@ -182,12 +182,22 @@ class Builder:
             self.root.add(
                 Notice("Trying again with the new playbook. The conversation itself stays as it is.")
             )
+        if event.forked_from:
+            origin = f"task {event.forked_from[:8]}"
+            self.root.add(
+                Notice(
+                    f"A fork of {origin} at step {event.forked_at}."
+                    if event.forked_at
+                    else f"It goes on from {origin}."
+                )
+            )
         self.root.add(UserMessage(event.message, inputs))
 
     def _start_step(self, event: events.StepStarted, task: _Task, parent: _Agent | None) -> None:
         if event.kind == "model":
             if parent:
                 parent.start_reply()
+                parent.entry.mark = mark_of(event.is_edited, "ran") or parent.entry.mark
             return
         call: Call
         if event.kind == "agent":
@@ -196,6 +206,7 @@ class Builder:
             task.agents[event.step] = _Agent(call, event.signature)
         else:
             call = ToolCall(event.name, event.request)
+        call.mark = mark_of(event.is_edited, "ran")
         task.calls[event.step] = call
         if parent:
             parent.call(call)
@@ -218,7 +229,11 @@ class Builder:
     def _finish_step(self, event: events.StepFinished, task: _Task) -> None:
         if event.kind == "model":
             self._end_progress()
+            caller = task.calls.get(event.step.rpartition(".")[0])
+            if caller and event.source in ("answered", "edited"):  # a model call has no entry of its own
+                caller.mark = "edited"
         if call := task.calls.get(event.step):
+            call.mark = mark_of(False, event.source) or call.mark
             call.finish(event.result, event.error, event.seconds)
         if agent := task.agents.pop(event.step, None):
             if event.error:

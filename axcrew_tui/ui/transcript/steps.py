@@ -8,6 +8,7 @@ from rich.segment import Segment
 
 from axcrew_tui.display import as_text, count, duration, money, one_line, without_media
 from axcrew_tui.engine.errors import Failure
+from axcrew_tui.engine.events import ResultSource
 from axcrew_tui.engine.usage import Cost
 from axcrew_tui.ui.transcript.buttons import button
 from axcrew_tui.ui.transcript.document import Document
@@ -19,6 +20,11 @@ from axcrew_tui.ui.transcript.rows import Row, Spans, shorten, span, width_of
 _PREVIEW_LENGTH = 200
 _LARGEST_INDENTED = 200_000  # indenting JSON is slow before Python 3.14
 _LABEL_WIDTH = len("arguments")
+
+
+def mark_of(is_edited: bool, source: ResultSource) -> str:
+    """The word for a step that did not simply run."""
+    return source if source != "ran" else "edited" * is_edited
 
 
 class Foldable(Entry):
@@ -95,6 +101,7 @@ class Call(Foldable):
     status: Literal["running", "done", "failed", "stopped"] = "running"
     failure: Failure | None = None
     seconds: float | None = None
+    mark = ""
 
     def __init__(self, name: str, request: Any) -> None:
         super().__init__()
@@ -123,7 +130,8 @@ class Call(Foldable):
             entry.is_void = True
 
     def figures(self) -> list[str]:
-        return [] if self.seconds is None else [duration(self.seconds)]
+        is_timed = self.seconds is not None and self.mark not in ("recorded", "answered")
+        return [self.mark] * bool(self.mark) + [duration(self.seconds or 0)] * is_timed
 
     def outcome(self, look: Look) -> Spans:
         if self.status == "failed":

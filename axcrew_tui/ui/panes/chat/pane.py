@@ -57,9 +57,15 @@ class ChatPane(Pane):
         if session not in self._transcripts:
             transcript = self._transcripts[session] = Transcript()
             transcript.display = False
+            for event in session.past:
+                transcript.apply(event)
             session.watch(transcript.apply)
             self.mount(transcript)
         return self._transcripts[session]
+
+    def forget(self, session: Session) -> None:
+        if transcript := self._transcripts.pop(session, None):
+            transcript.remove()
 
     def observe(self, event: Event) -> None:
         if type(event) is TaskStarted:

@@ -55,6 +55,7 @@ working while you look at another.
     def __init__(self, session: Session, sessions: Sequence[Session]) -> None:
         super().__init__(session)
         self._tree = FittedTree[Row](lambda row, width: row.draw(width, self.palette, self.session))
+        self._listed = sessions
         self._crew_nodes = {each: self._tree.root.add("", Row(each)) for each in sessions}
         self._crew_nodes[session].expand()
 
@@ -64,6 +65,10 @@ working while you look at another.
     def show(self, session: Session) -> None:
         if session is not self.session:
             self._crew_nodes[self.session].collapse()
+            if self.session not in self._listed:  # a recording from the history is here only while it is open
+                self._crew_nodes.pop(self.session).remove()
+            if session not in self._listed:
+                self._crew_nodes[session] = self._tree.root.add("", Row(session), before=0)
             self._crew_nodes[session].expand()
             self.call_after_refresh(self._tree.move_cursor, self._crew_nodes[session])
         super().show(session)

@@ -24,6 +24,8 @@ class Row:
         session = self.session
         if self.tool or self.fault:
             return []
+        if session.recording:
+            return [] if self.agent else [Row(session, agent) for agent in session.agents]
         if not session.crew:
             lines = session.error.splitlines()[:_MOST_FAULTS]
             return [Row(session, fault=line.removeprefix(f"{session.path}: ")) for line in lines]
@@ -53,7 +55,11 @@ class Row:
             )
         if not self.agent:
             name = Text(one_line(session.name), f"bold {palette.text}" if is_open else palette.muted)
-            note = Text("broken", palette.error) if session.error else Text()
+            note = (
+                Text("broken", palette.error)
+                if session.error
+                else Text("recording" * bool(session.recording), palette.warning)
+            )
             return spread(
                 name, Text("working", palette.accent) if session.is_busy and not is_open else note, width
             )

@@ -10,7 +10,7 @@ from textual.widgets import OptionList
 from axcrew_tui.display import one_line
 from axcrew_tui.engine.events import StepFinished, StepStarted
 from axcrew_tui.ui.panes.crews import CrewsPane
-from axcrew_tui.ui.panes.flow.graph import Node, graph_of, rows_of
+from axcrew_tui.ui.panes.flow.graph import Node, graph_of, graph_taken, rows_of
 from axcrew_tui.ui.panes.pane import Pane, spread
 from axcrew_tui.ui.session import Session
 
@@ -44,11 +44,20 @@ latest task is in colour, and `●` is working now. An agent that is drawn elsew
     def redraw(self) -> None:
         crew = self.session.crew
         activity = self.session.activity
-        looks = (id(crew), self.size.width, self.palette, +activity.working, set(activity.edges))
+        looks = (
+            id(crew),
+            id(self.session),
+            self.size.width,
+            self.palette,
+            +activity.working,
+            set(activity.edges),
+        )
         if looks == self._looks:
             return
         self._looks = looks
-        rows = [row for place in (rows_of(graph_of(crew)) if crew else ()) for row in self._draw(*place)]
+        session = self.session
+        graph = graph_of(crew) if crew else graph_taken(session.agents, session.past) if session.past else []
+        rows = [row for place in rows_of(graph) for row in self._draw(*place)]
         if rows != self._rows:
             self._rows, highlighted = rows, self._list.highlighted
             self._list.set_options(text for _, text in rows)

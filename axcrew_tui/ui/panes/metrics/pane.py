@@ -12,6 +12,7 @@ from axcrew_tui.display import count, duration, money, one_line
 from axcrew_tui.engine.events import ModelCharged, StepFinished, TaskStarted
 from axcrew_tui.engine.metrics import Tally
 from axcrew_tui.engine.usage import Cost
+from axcrew_tui.ui.moment import Moment
 from axcrew_tui.ui.panes.pane import Empty, Pane, spread
 from axcrew_tui.ui.session import Session
 
@@ -45,6 +46,13 @@ each call's tokens in its agent's colour. `≥` marks a lower bound, where a pri
     def compose(self) -> ComposeResult:
         yield VerticalScroll(self._empty, self._figures)
 
+    @property
+    def _source(self) -> Moment | Session:
+        return self.session.moment or self.session
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return self.session.moment is None or action != "reset"
+
     def action_reset(self) -> None:
         self.session.metrics.reset()
         self.session.activity.recent_calls.clear()
@@ -52,17 +60,23 @@ each call's tokens in its agent's colour. `≥` marks a lower bound, where a pri
         self.screen.query("Header").refresh()
 
     def redraw(self) -> None:
-        tallies, width = self.session.metrics.by_agent, max(self.size.width - 3, 20)
+        self.show_moment()
+        tallies, width = self._source.metrics.by_agent, max(self.size.width - 3, 20)
         self._figures.display, self._empty.display = bool(tallies), not tallies
         if tallies:
             by_agent = self._table(width) if width >= sum(_COLUMNS.values()) + 12 else self._cards(width)
             self._figures.update(Text("\n").join([*self._summary(width), Text(), *by_agent]))
 
     def _summary(self, width: int) -> Iterator[Text]:
-        palette, session, total = self.palette, self.session, self.session.metrics.total
+        palette, total = self.palette, self._source.metrics.total
         calls = f"{_tokens(total)} tokens · {total.requests} call{'s' * (total.requests != 1)}"
         yield spread(Text(money(total.cost), f"bold {palette.text}"), Text(calls, palette.muted), width)
+        if not self.session.moment:
+            yield self._budget(total, width)
+        yield from self._sparkline(width)
 
+    def _budget(self, total: Tally, width: int) -> Text:
+        palette, session = self.palette, self.session
         budget = session.runner.options.budget
         cap, spent = session.runner.crew.config.limits.max_cost_usd, session.activity.task_cost
         if budget.cap is not None:
@@ -73,12 +87,14 @@ each call's tokens in its agent's colour. `≥` marks a lower bound, where a pri
         length = max(width - len(label), 1)
         filled = min(max(round(share * length), bool(share)), length)
         colour = palette.error if share >= 1 else palette.warning if share >= 0.8 else palette.accent
-        yield Text.assemble(
+        return Text.assemble(
             ("━" * filled, colour), ("━" * (length - filled), palette.line), (label, palette.muted)
         )
 
-        recent = list(session.activity.recent_calls)[-(width - 12) :]
-        most = max((tokens for _, tokens in recent), default=1)
+    def _sparkline(self, width: int) -> Iterator[Text]:
+        palette = self.palette
+        recent = list(self._source.activity.recent_calls)[-(width - 12) :]
+        most = max((tokens for _, tokens in recent), default=1) or 1
         bar_width = 2 if len(recent) * 2 <= width - 12 else 1
         bars = [(_BARS[tokens * 7 // most] * bar_width, self.colour_of(agent)) for agent, tokens in recent]
         if bars:
@@ -86,7 +102,7 @@ each call's tokens in its agent's colour. `≥` marks a lower bound, where a pri
 
     def _cards(self, width: int) -> Iterator[Text]:
         palette = self.palette
-        for agent, tally in self.session.metrics.by_agent.items():
+        for agent, tally in self._source.metrics.by_agent.items():
             amount = Text.assemble(
                 (f"{_tokens(tally)} tok  ", palette.muted), (money(tally.cost), palette.text)
             )
@@ -96,7 +112,7 @@ each call's tokens in its agent's colour. `≥` marks a lower bound, where a pri
             yield spread(calls, Text(f"{_latency(tally)} · {_speed(tally)} tok/s", palette.muted), width)
 
     def _table(self, width: int) -> Iterator[Text]:
-        palette, metrics = self.palette, self.session.metrics
+        palette, metrics = self.palette, self._source.metrics
 
         def row(name: Text, cells: list[str], colour: str) -> Text:
             aligned = "".join(cell.rjust(room) for cell, room in zip(cells, _COLUMNS.values(), strict=True))

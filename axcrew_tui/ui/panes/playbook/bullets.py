@@ -56,7 +56,14 @@ class Bullets(ScrollView, can_focus=True):
     def selected(self) -> Bullet | None:
         return self._bullets[self._cursor] if self._bullets else None
 
-    def show(self, playbook: Playbook, width: int, new: Collection[str], worth: Mapping[str, float]) -> None:
+    def show(
+        self,
+        playbook: Playbook,
+        width: int,
+        new: Collection[str],
+        worth: Mapping[str, float],
+        counts: bool = True,
+    ) -> None:
         """`new` holds the ids of what was just learnt, and `worth` what each bullet adds to the score."""
         known, selected = {bullet.id for bullet in self._bullets}, self.selected
         self._bullets, self._lines, self._starts, self._new, self._worth = [], [], [], new, worth
@@ -68,7 +75,7 @@ class Bullets(ScrollView, can_focus=True):
                 self._starts.append(len(self._lines))
                 self._lines += [
                     *(_Line(index, text, not n) for n, text in enumerate(texts)),
-                    _Line(index, None),
+                    *[_Line(index, None)] * counts,
                 ]
         self.virtual_size = Size(0, len(self._lines))
         ids = [bullet.id for bullet in self._bullets]

@@ -66,25 +66,27 @@ its playbook.
         return self.session.runner.agents[self.session.selected_agent].shelf
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return self.session.crew is not None
+        return self.session.crew is not None and self.session.moment is None
 
     def redraw(self) -> None:
         session, playbook, worth = self.session, EMPTY, {}
         note = Text("Rate an answer with a thumb, and what the agent learns appears here.")
-        self.set_title(session.selected_agent)
-        if session.crew:
+        moment = session.moment
+        self.show_moment(moment.agent if moment else session.selected_agent)
+        if moment:
+            playbook, note = moment.playbook, Text("Its prompt held no bullets.")
+        elif session.crew:
             try:
                 playbook = self._shelf.load()
             except CrewError as error:
                 note = Text(printable(str(error)), self.palette.error)
         has_bullets, had_focus = any(playbook.sections.values()), self.has_focus_within
-        self.border_subtitle = ""
-        if has_bullets:
+        if has_bullets and not moment:
             from axcrew_tui.engine.data.ablation import saved_ablation
 
             worth = saved_ablation(self._shelf)
             self.border_subtitle = f"~{playbook.tokens} of {self._shelf.options.token_budget} tokens"
-        shown = (playbook, self.size.width, set(session.new_bullets), worth)
+        shown = (playbook, self.size.width, set(session.new_bullets), worth, not moment)
         if self._shown != shown:
             self._shown = shown
             self._list.show(*shown)

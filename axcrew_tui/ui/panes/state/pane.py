@@ -1,7 +1,7 @@
 """The shared state as a live tree, with what changed and who changed it."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from rich.text import Text
@@ -22,6 +22,7 @@ from axcrew_tui.ui.panes.pane import Empty, Pane, spread
 from axcrew_tui.ui.panes.state.rows import Path, Row, lines, members, preview
 from axcrew_tui.ui.session import Session
 
+_ABOUT = "What agents store appears here. Press a to add a key."
 _LONGEST_EDIT = 200_000
 
 
@@ -53,7 +54,7 @@ at which step. `●` marks the keys that the latest task changed.
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._tree = FittedTree(self._draw)
-        self._empty = Empty("What agents store appears here. Press a to add a key.")
+        self._empty = Empty(_ABOUT)
         self._unfolded: dict[Path, bool] = {}
         self._pages: Counter[Path] = Counter()
         self._deleted: list[tuple[Any, str, Any]] = []  # the state, the key and its value
@@ -62,8 +63,24 @@ at which step. `●` marks the keys that the latest task changed.
         yield self._empty
         yield self._tree
 
+    @property
+    def _values(self) -> Mapping[str, Any]:
+        session = self.session
+        return (
+            session.moment.state
+            if session.moment
+            else session.conversation.state.view
+            if session.crew
+            else {}
+        )
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return self.session.moment is None or action not in ("edit", "delete", "undo")
+
     def redraw(self) -> None:
-        state = self.session.conversation.state.view if self.session.crew else {}
+        state = self._values
+        self.show_moment()
+        self._empty.update("The state was empty." if self.session.moment else _ABOUT)
         had_focus, line = self.has_focus_within, self._tree.cursor_line
         self._tree.display, self._empty.display = bool(state), not state
         self._tree.root.remove_children()
@@ -96,10 +113,11 @@ at which step. `●` marks the keys that the latest task changed.
             return spread(
                 Text.assemble((f"{key}  ", palette.muted), (preview(row.value), colour)), Text(), width
             )
-        write, note = self.session.activity.writes.get(row.path[0]), Text()
+        activity = (self.session.moment or self.session).activity
+        write, note = activity.writes.get(row.path[0]), Text()
         if write:
             colour = self.colour_of(write.agent) if write.agent else palette.accent
-            is_recent = write.task == self.session.activity.task_id
+            is_recent = write.task == activity.task_id
             note.append(one_line(write.agent) or "you", colour if is_recent else palette.muted)
             note.append(f" · {write.step}" if write.step else "", palette.muted)
             note.append(" ●" if is_recent else "", colour)
@@ -121,7 +139,7 @@ at which step. `●` marks the keys that the latest task changed.
     @property
     def _key(self) -> str | None:
         row = self._tree.cursor_node.data if self._tree.display and self._tree.cursor_node else None
-        return row.path[0] if row and row.path and row.path[0] in self.session.conversation.state else None
+        return row.path[0] if row and row.path and row.path[0] in self._values else None
 
     @work
     async def action_edit(self, add: bool) -> None:
@@ -167,5 +185,5 @@ at which step. `●` marks the keys that the latest task changed.
 
     def action_copy(self) -> None:
         if (key := self._key) is not None:
-            copy_text(self.app, as_text(snapshot(self.session.conversation.state[key])))
+            copy_text(self.app, as_text(snapshot(self._values[key])))
             self.notify("Copied", timeout=1.5)

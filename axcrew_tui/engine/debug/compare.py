@@ -1,0 +1,59 @@
+"""Where two tasks part ways."""
+
+from collections.abc import Iterator
+from math import inf
+from typing import Any
+
+from axcrew_tui.engine.debug.replay import Difference, compare, request_lines
+from axcrew_tui.engine.models.messages import Message, ModelRequest
+from axcrew_tui.engine.record.recording import RecordedStep, Recording, order_of
+
+
+def first_difference(first: Recording, second: Recording) -> Difference | None:
+    """A step's request counts before the steps under it, and its result after them."""
+    ids = first.steps.by_id.keys() | second.steps.by_id.keys()
+    edges: list[tuple[tuple[float, ...], str]] = [
+        ((*order_of(id_), end), id_) for id_ in ids for end in (0, inf)
+    ]
+    for place, step in sorted(edges):
+        one, other = first.steps.by_id.get(step), second.steps.by_id.get(step)
+        if one is None or other is None:
+            only = one or second.steps.by_id[step]
+            return Difference(step, f"only the {'first' if one else 'second'} task has {_title(only)}.")
+        if _title(one) != _title(other):
+            return Difference(step, f"{_title(one)} in the first task, {_title(other)} in the second.")
+        if place[-1]:
+            found = compare(step, f"the result of {_title(one)} differs.", _result(one), _result(other))
+        else:
+            requests = first.request_of(one), second.request_of(other)
+            found = compare(step, f"the request to {_title(one)} differs.", *map(_request, requests))
+        if found:
+            return Difference(step, found.summary, found.diff[2:])
+    return None
+
+
+def paired(first: dict[str, Any], second: dict[str, Any]) -> Iterator[tuple[str, Any, Any]]:
+    """Each key with both of its values, those that differ first. A missing value is `...`."""
+    rows = [(key, first.get(key, ...), second.get(key, ...)) for key in first | second]
+    yield from sorted(rows, key=lambda row: bool(row[1] == row[2]))
+
+
+def _title(step: RecordedStep) -> str:
+    return f"{step.started.kind} {step.started.name}"
+
+
+def _request(request: Any) -> list[str]:
+    playbook = request.instructions.get("playbook", "") if isinstance(request, ModelRequest) else ""
+    return [*playbook.splitlines(), *request_lines(request)]
+
+
+def _result(step: RecordedStep) -> list[str]:
+    end = step.finished
+    if end is None or end.error:
+        return [f"error: {end.error.message}" if end and end.error else "(unfinished)"]
+    if isinstance(end.result, Message):  # its call ids differ in every run
+        calls = [
+            line for call in end.result.tool_calls for line in (call.name, *request_lines(call.arguments))
+        ]
+        return [*str(end.result.content).splitlines(), *calls]
+    return end.result.splitlines() if isinstance(end.result, str) else request_lines(end.result)

@@ -1,0 +1,149 @@
+"""Looking at what has happened: steps, past moments, the history, recordings and comparisons."""
+
+import asyncio
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.record.recording import Recording
+from axcrew_tui.engine.threads import in_thread
+from axcrew_tui.ui.asking import ask
+from axcrew_tui.ui.clipboard import copy_text
+from axcrew_tui.ui.moment import Moment, moment_at
+from axcrew_tui.ui.recorded_session import RecordedSession
+from axcrew_tui.ui.session import Session
+from axcrew_tui.ui.timeline import TaskLog
+
+if TYPE_CHECKING:
+    from axcrew_tui.ui.main_screen import MainScreen
+    from axcrew_tui.ui.transcript.entry import Entry
+
+_SETTLE_SECONDS = 0.04  # a held key passes over many steps
+
+
+class LookingBack:
+    def __init__(self, screen: "MainScreen") -> None:
+        self._screen = screen
+        self._left: Session | None = None  # the crew that a recording was opened from
+        self._guest: Session | None = None
+        self._travel: asyncio.Task[None] | None = None
+
+    def follow_trace(self) -> None:
+        screen, session = self._screen, self._screen.session
+
+        async def travel(task: str, step: str) -> None:
+            await asyncio.sleep(_SETTLE_SECONDS)
+            if log := session.timeline.tasks.get(task):
+                earlier = session.timeline.events_before(task)
+                with suppress(CrewError):  # opening the step says why the record cannot be read
+                    self._show(
+                        session,
+                        await in_thread(lambda: moment_at(log.recording(session.store), step, earlier)),
+                    )
+
+        if self._travel:
+            self._travel.cancel()
+        if place := screen.trace.looked_at:
+            self._travel = asyncio.create_task(travel(*place))
+        else:
+            for each in filter(None, (*screen.sessions, self._guest)):
+                self._show(each, None)
+
+    async def open_step(self, task: TaskLog, step: str) -> None:
+        from axcrew_tui.ui.dialogs.step import StepDialog
+
+        screen, store = self._screen, self._screen.session.store
+
+        def read() -> "list[Entry]":
+            from axcrew_tui.ui.panes.trace.sections import sections_of
+
+            return sections_of(task.recording(store), task.steps.by_id[step])
+
+        sections = await in_thread(read)
+        dialog = StepDialog(
+            task, task.steps.by_id[step], sections, lambda: screen.attempt(self.copy_curl(task, step))
+        )
+        await ask(screen.app, dialog)
+
+    async def copy_curl(self, task: TaskLog, step: str) -> None:
+        screen, store, found = self._screen, self._screen.session.store, task.steps.by_id[step]
+
+        def write() -> tuple[str, str]:
+            from axcrew_tui.engine.debug.curl import as_curl, request_as_seen
+
+            if found.started.kind != "model":
+                raise CrewError("input", "Only a model call can be copied as curl.")
+            return as_curl(request_as_seen(task.recording(store), found))
+
+        try:
+            command, note = await in_thread(write)
+        except CrewError as error:
+            screen.notify(str(error), severity="warning")
+        else:
+            copy_text(screen.app, command)
+            screen.notify(f"Copied as curl. {note}", timeout=8 if note else 2)
+
+    async def do_history(self, text: str) -> None:
+        from axcrew_tui.ui.dialogs.history import History
+
+        screen, store = self._screen, self._screen.session.store
+        crews = [session.crew for session in screen.sessions if session.crew]
+        if task := await ask(screen.app, History(store, crews, text)):
+            await self._open(await in_thread(lambda: store.recording(task)))
+
+    async def open_export(self, path: Path) -> None:
+        from axcrew_tui.engine.record.exports import read_export
+
+        await self._open(await in_thread(lambda: read_export(path)))
+
+    def leave_recording(self) -> bool:
+        if self._left is None or self._screen.session is not self._guest:
+            return False
+        self._screen.navigation.open(self._left, None)
+        return True
+
+    async def do_compare(self, names: str) -> None:
+        from axcrew_tui.ui.dialogs.comparison import show_comparison
+
+        session, shown, named = self._screen.session, self._screen.trace.shown_task, names.split()
+        logs = dict(session.timeline.tasks)
+
+        def load(task: str) -> Recording:
+            return logs[task].recording(session.store) if task in logs else session.store.recording(task)
+
+        def pair() -> list[Recording]:
+            tasks = [*named, *([shown.started.task] if shown and len(named) < 2 else [])]
+            if shown and not named:
+                tasks[:0] = filter(None, [shown.started.forked_from or _before(session, shown, list(logs))])
+            if len(tasks) != 2:
+                raise CrewError(
+                    "input", "Comparing needs two tasks.", "Choose them in the history, with Ctrl+G."
+                )
+            return [load(task) for task in tasks]
+
+        await show_comparison(self._screen.app, *await in_thread(pair))
+
+    async def _open(self, recording: Recording) -> None:
+        screen = self._screen
+        session = await in_thread(lambda: RecordedSession(recording, screen.session.store))
+        old, self._guest = self._guest, session
+        if screen.session is not old:
+            self._left = screen.session
+        screen.navigation.open(session, None)
+        if old:
+            screen.chat.forget(old)
+
+    def _show(self, session: Session, moment: Moment | None) -> None:
+        if session.visited is not moment:
+            session.visited = moment
+            if self._screen.is_running:
+                self._screen.redraw_moment()
+
+
+def _before(session: Session, task: TaskLog, known: list[str]) -> str:
+    """The task before it: in the conversation on screen, or for a recording in the history."""
+    if session.recording:
+        same = (each for each in session.store.tasks() if each.conversation == task.started.conversation)
+        return next((each.id for each in same if each.started_at < task.started.at), "")
+    return ["", *known][known.index(task.started.task)]

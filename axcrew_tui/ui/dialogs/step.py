@@ -1,0 +1,68 @@
+"""One step, opened."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from textual.binding import Binding
+from textual.widget import Widget
+from textual.widgets import Static
+
+from axcrew_tui.display import count, duration, money, one_line
+from axcrew_tui.engine.record.recording import RecordedStep
+from axcrew_tui.ui.dialogs.dialog import Dialog
+from axcrew_tui.ui.timeline import TaskLog
+from axcrew_tui.ui.transcript import Transcript
+from axcrew_tui.ui.transcript.entry import Entry
+from axcrew_tui.ui.transcript.steps import mark_of
+
+
+class StepDialog(Dialog[None]):
+    AUTO_FOCUS = "Transcript"
+    CLOSING_HINT = "↑↓ move · Enter folds · c copies · Esc closes"
+    DEFAULT_CSS = """
+    StepDialog #frame { width: 110; padding: 0 1; }
+    StepDialog #facts { padding: 0 1; margin-bottom: 1; }
+    StepDialog #buttons { margin: 0 1; }
+    """
+    BINDINGS = [Binding("C", "curl", show=False)]
+
+    def __init__(
+        self, task: TaskLog, step: RecordedStep, sections: Sequence[Entry], copy_curl: Callable[[], object]
+    ) -> None:
+        started, end = step.started, step.finished
+        self._is_model = started.kind == "model"
+        super().__init__(
+            f"Step {step.id} · {started.name}", ["Close", *["Copy as curl (C)"] * self._is_model]
+        )
+        tokens, cost = task.tokens[step.id], task.costs.get(step.id)
+        self._facts = (
+            "agent" if started.kind == "agent" else f"{started.kind} call of {started.agent}",
+            duration(end.seconds) if end else "unfinished",
+            f"{count(tokens)} tokens" if tokens else "",
+            money(cost) if cost else "",
+            mark_of(started.is_edited, end.source if end else "ran"),
+        )
+        self._copy_curl, self._view = copy_curl, Transcript()
+        for section in sections:
+            self._view.add(section)
+
+    def body(self) -> Iterable[Widget]:
+        yield Static(
+            one_line(" · ".join(filter(None, self._facts))), markup=False, id="facts", classes="muted"
+        )
+        yield self._view
+
+    def on_mount(self) -> None:
+        self._view.action_scroll_home()
+
+    def on_resize(self) -> None:
+        self._view.styles.height = max(self.size.height - 8, 3)
+
+    def action_curl(self) -> None:
+        if self._is_model:
+            self._copy_curl()
+
+    def pressed(self, button: str) -> None:
+        if button == "Close":
+            self.dismiss()
+        else:
+            self.action_curl()

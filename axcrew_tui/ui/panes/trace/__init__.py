@@ -1,0 +1,3 @@
+from axcrew_tui.ui.panes.trace.pane import TracePane
+
+__all__ = ["TracePane"]

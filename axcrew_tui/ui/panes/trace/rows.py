@@ -1,0 +1,130 @@
+"""A task's steps as the rows of a waterfall."""
+
+from collections.abc import Collection
+from math import ceil
+from typing import NamedTuple
+
+from rich.segment import Segment
+from rich.style import Style
+
+from axcrew_tui.display import count, duration, money, one_line
+from axcrew_tui.engine.events import ModelRetried, ReplyRejected
+from axcrew_tui.engine.record.recording import RecordedStep, order_of
+from axcrew_tui.ui.timeline import TaskLog
+from axcrew_tui.ui.transcript.look import Look
+from axcrew_tui.ui.transcript.rows import Row, Spans, blank, shorten, span, width_of
+from axcrew_tui.ui.transcript.steps import mark_of
+
+RICH_WIDTH = 60
+_FIGURES = {"Time": 9, "Tokens": 8, "Cost": 11}
+
+
+class Line(NamedTuple):
+    id: str
+    step: RecordedStep | None  # None where it is paused before its start
+
+    @property
+    def depth(self) -> int:
+        return self.id.count(".")
+
+
+def lines_of(task: TaskLog, folded: Collection[str]) -> list[Line]:
+    lines, pending = [], task.steps.top[::-1]
+    while pending:
+        step = pending.pop()
+        lines.append(Line(step.id, step))
+        if step.children and step.id not in folded:
+            pending += step.children[::-1]
+    waiting = [
+        Line(step, None)
+        for step in task.paused
+        if step not in task.steps.by_id and not any(step.startswith(f"{each}.") for each in folded)
+    ]
+    return sorted(lines + waiting, key=lambda line: order_of(line.id)) if waiting else lines
+
+
+def heading(width: int, look: Look, seconds: float) -> Row:
+    room = _bar_width(width)
+    end = f" {duration(seconds)}"
+    scale = "0 " + "┄" * (room - 2 - len(end)) + end
+    right = scale + "".join(name.rjust(cells) for name, cells in _FIGURES.items())
+    return Row((Segment("  Step", look.inks.muted),), right=(Segment(right, look.inks.muted),))
+
+
+def draw(line: Line, task: TaskLog, now: float, is_folded: bool, width: int, look: Look) -> Row:
+    inks, step, is_rich = look.inks, line.step, width >= RICH_WIDTH
+    right = (*_bar(line, task, now, _bar_width(width), look), *(_figures(line, task, now, look) * is_rich))
+    room = width - width_of(right) - 1
+    indent = blank(min(line.depth * (2 if is_rich else 1), room // 3))
+    if step is None:
+        name = span(one_line(task.paused[line.id].name), inks.text)
+    elif step.started.kind == "model":
+        name = span(one_line(step.started.name.rpartition("/")[2]) if is_rich else "model", inks.muted)
+    else:
+        style = look.agent(step.started.agent) if step.started.kind == "agent" else inks.text
+        name = span(one_line(step.started.name), style)
+    marks = tuple(
+        Segment(f" {word if is_rich else sign}", style) for word, sign, style in _marks(line, task, look)
+    )
+    number = (Segment(f"{line.id} ", inks.muted),) * is_rich
+    label = shorten([indent, _sign(line, task, is_folded, look), *number, name], room - width_of(marks))
+    return Row((*label, *marks), right=right)
+
+
+def _bar_width(width: int) -> int:
+    return (
+        (width - sum(_FIGURES.values())) * (2 if width < 100 else 3) // 6
+        if width >= RICH_WIDTH
+        else width // 4
+    )
+
+
+def _sign(line: Line, task: TaskLog, is_folded: bool, look: Look) -> Segment:
+    inks, step = look.inks, line.step
+    if step is None or line.id in task.paused:
+        return Segment("‖ ", inks.warning + Style(bold=True))
+    if step.children:
+        return Segment("▸ " if is_folded else "▾ ", inks.muted)
+    if step.finished is None and not task.finished:
+        return Segment(f"{look.spinner()} ", inks.accent)
+    return Segment("◇ " if step.started.kind == "model" else "• ", inks.muted)
+
+
+def _marks(line: Line, task: TaskLog, look: Look) -> list[tuple[str, str, Style]]:
+    """Each as a word, and as a sign for a narrow pane."""
+    inks, step = look.inks, line.step
+    marks = [("paused", "", inks.warning)] * (line.id in task.paused)
+    if step is None:
+        return marks
+    end = step.finished
+    if mark := mark_of(step.started.is_edited, end.source if end else "ran"):
+        marks.append((mark, "↺", inks.aside) if mark == "recorded" else (mark, "✎", inks.accent))
+    if any(type(note) in (ModelRetried, ReplyRejected) for note in step.notes):
+        marks.append(("retried", "!", inks.warning))
+    if end and end.error:
+        marks.append(
+            ("stopped", "■", inks.muted) if end.error.kind == "cancelled" else ("failed", "×", inks.error)
+        )
+    return marks
+
+
+def _bar(line: Line, task: TaskLog, now: float, room: int, look: Look) -> Spans:
+    """In half cells, so that a narrow bar still shows the order of steps."""
+    step, halves = line.step, room * 2
+    if step is None or not room:
+        return (blank(room),)
+    scale = halves / max(now - task.started.at, 1e-6)
+    end = task.ends[line.id] if step.finished else now
+    first = min(max(int((step.started.at - task.started.at) * scale), 0), halves - 1)
+    last = min(max(ceil((end - task.started.at) * scale), first + 1), halves)
+    cells = (" ╸╺━"[(first <= 2 * cell < last) + 2 * (first <= 2 * cell + 1 < last)] for cell in range(room))
+    style = look.agent(step.started.agent) + Style(bold=False, dim=step.started.kind == "agent")
+    return (Segment("".join(cells), look.inks.error if step.finished and step.finished.error else style),)
+
+
+def _figures(line: Line, task: TaskLog, now: float, look: Look) -> Spans:
+    step, cost = line.step, task.costs.get(line.id)
+    time = duration(step.finished.seconds if step.finished else max(now - step.started.at, 0)) if step else ""
+    cells = (time, count(task.tokens[line.id]) if task.tokens[line.id] else "", money(cost) if cost else "")
+    text = "".join(cell.rjust(room) for cell, room in zip(cells, _FIGURES.values(), strict=True))
+    return (Segment(text, look.inks.text if step and step.children else look.inks.muted),)

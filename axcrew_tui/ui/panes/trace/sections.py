@@ -1,0 +1,145 @@
+"""All that is known of one step, as entries that fold."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from axcrew_tui.display import as_text, count, duration, without_media
+from axcrew_tui.engine import events
+from axcrew_tui.engine.ace.playbook import estimate_tokens
+from axcrew_tui.engine.debug.curl import request_as_seen
+from axcrew_tui.engine.errors import Failure
+from axcrew_tui.engine.models.messages import Message
+from axcrew_tui.engine.record.recording import RecordedStep, Recording
+from axcrew_tui.ui.moment import moment_at
+from axcrew_tui.ui.transcript.document import Document
+from axcrew_tui.ui.transcript.entry import Entry
+from axcrew_tui.ui.transcript.look import Look
+from axcrew_tui.ui.transcript.messages import Notice, Passage
+from axcrew_tui.ui.transcript.rows import Spans, span
+from axcrew_tui.ui.transcript.steps import Foldable, traceback_of
+
+_LONGEST_UNFOLDED = 2000
+_LARGEST_INDENTED = 200_000
+
+
+class Section(Foldable):
+    is_branch = False
+
+    def __init__(self, title: str, *parts: Passage, figure: str = "", is_folded: bool = False) -> None:
+        super().__init__()
+        self.title, self._figure, self.is_folded = title, figure, is_folded
+        for part in parts:
+            self.add(part)
+
+    def summary(self, width: int, look: Look) -> Spans:
+        return (span(self.title, look.inks.heading),)
+
+    def figures(self) -> list[str]:
+        return [self._figure] * bool(self._figure)
+
+    def source(self) -> str:
+        return "\n".join(child.source() for child in self.children)
+
+
+def sections_of(recording: Recording, step: RecordedStep) -> list[Entry]:
+    started, end = step.started, step.finished
+    asked, answered = {
+        "agent": ("Inputs", "Outputs"),
+        "tool": ("Arguments", "Result"),
+        "model": ("", "Reply"),
+    }[started.kind]
+    entries = list(_troubles(step))
+    if asked:
+        entries += [Section("Signature", _text(started.signature))] if started.signature else []
+        entries.append(Section(asked, _value(started.request)))
+    else:
+        entries += _prompt(recording, step)
+    if end and end.error:
+        entries += _failure("Error", end.error)
+    elif end and isinstance(end.result, Message):
+        entries += (
+            [Section("Thinking", _text(end.result.thinking), is_folded=True)] if end.result.thinking else []
+        )
+        entries.append(Section(answered, _text(_said(end.result))))
+    elif end:
+        entries.append(Section(answered, _value(without_media(end.result))))
+    if log := "".join(note.text for note in step.notes if isinstance(note, events.StepLogged)):
+        entries.append(Section("Log", _text(log)))
+    if state := moment_at(recording, step.id).state:
+        entries.append(Section("State after this step", _value(state), is_folded=True))
+    return entries
+
+
+def _troubles(step: RecordedStep) -> Iterator[Entry]:
+    for note in step.notes:
+        if isinstance(note, events.ModelRetried):
+            wait = duration(note.wait_seconds)
+            yield Notice(
+                f"Attempt {note.attempt} failed, and was repeated after {wait}: {note.error.message}",
+                "warning",
+            )
+        elif isinstance(note, events.ReplyRejected):
+            yield Notice(f"The reply was rejected: {note.reason}", "warning")
+        elif isinstance(note, events.Warned):
+            yield Notice(note.message, "warning")
+        elif isinstance(note, events.StepFinished):
+            earlier = note.error.message if note.error else note.result
+            shown = _text(_said(earlier)) if isinstance(earlier, Message) else _value(without_media(earlier))
+            yield Section("An earlier run", shown, is_folded=True)
+
+
+def _prompt(recording: Recording, step: RecordedStep) -> Iterator[Entry]:
+    request = request_as_seen(recording, step)
+    if request.repair:
+        yield Notice("This call asks the model to repair its last reply.")
+    parts = {name.title(): [_text(text)] for name, text in request.instructions.items() if text}
+    parts["Tools"] = [
+        _text(f"{tool.name}: {tool.description}\n{as_text(tool.parameters)}") for tool in request.tools
+    ]
+    parts["History"] = [
+        Passage(Document(_said(message), "plain"), message.role, len("assistant"))
+        for message in request.messages
+    ]
+    sizes = {
+        name: sum(estimate_tokens(each.source()) for each in passages) for name, passages in parts.items()
+    }
+    whole = max(sum(sizes.values()), 1)
+    for name, passages in parts.items():
+        if passages:
+            filled = round(12 * sizes[name] / whole)
+            figure = f"~{count(sizes[name])} tokens {'━' * filled}{'┄' * (12 - filled)}"
+            is_long = name == "Tools" or sizes[name] * 4 > _LONGEST_UNFOLDED
+            yield Section(name, *passages, figure=figure, is_folded=is_long)
+    usages = [note.usage for note in step.notes if isinstance(note, events.ModelCharged) and note.usage]
+    reported = f"{usages[-1].prompt:,} in and {usages[-1].completion:,} out" if usages else "no count"
+    yield Notice(f"~{whole:,} tokens by estimate. The provider reported {reported}.")
+    yield Section("Settings", _value(request.address | request.settings), is_folded=True)
+
+
+def _failure(title: str, failure: Failure) -> Iterator[Entry]:
+    yield Section(title, Passage(Document(str(failure), "error")))
+    if failure.traceback:
+        traceback = traceback_of(failure)
+        traceback.is_folded = False
+        yield traceback
+
+
+def _said(message: Message) -> str:
+    content = message.content
+    texts = (
+        [content] if isinstance(content, str) else [p.get("text") or f"[{p.get('type')}]" for p in content]
+    )
+    calls = [f"→ {call.name}({as_text(call.arguments)})" for call in message.tool_calls]
+    return "\n".join(filter(None, [*texts, *calls, *["[image]"] * len(message.images)]))
+
+
+def _text(text: str) -> Passage:
+    return Passage(Document(text, "plain"))
+
+
+def _value(value: Any) -> Passage:
+    text = as_text(value)
+    if isinstance(value, str) or len(text) > _LARGEST_INDENTED:
+        return _text(text)
+    return Passage(Document(json.dumps(value, ensure_ascii=False, default=str, indent=2), "code", "json"))

@@ -1,0 +1,130 @@
+"""The steps as a list that draws only its visible rows."""
+
+import time
+
+from rich.segment import Segment
+from textual import events
+from textual.binding import Binding
+from textual.geometry import Region, Size, clamp
+from textual.message import Message
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+
+from axcrew_tui.ui.panes.trace.rows import RICH_WIDTH, Line, draw, heading, lines_of
+from axcrew_tui.ui.theme import palette_of
+from axcrew_tui.ui.timeline import TaskLog
+from axcrew_tui.ui.transcript.look import Look, inks_of
+from axcrew_tui.ui.transcript.rows import Row
+
+
+class Waterfall(ScrollView, can_focus=True):
+    ALLOW_SELECT = False
+    DEFAULT_CSS = "Waterfall { background: $background; overflow: hidden auto; padding: 0 1; }"
+    BINDINGS = [
+        Binding("up,k", "move(-1)", show=False),
+        Binding("down,j", "move(1)", show=False),
+        Binding("pageup", "move(-10)", show=False),
+        Binding("pagedown", "move(10)", show=False),
+        Binding("home", "move(-100000000)", show=False),
+        Binding("end", "move(100000000)", show=False),
+        Binding("left,h", "fold(True)", show=False),
+        Binding("right,l", "fold(False)", show=False),
+    ]
+
+    class Moved(Message):
+        """The cursor moved, or the focus came or went."""
+
+    class DoubleClicked(Message):
+        pass
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._shown: TaskLog | None = None
+        self._lines: list[Line] = []
+        self._folded: set[str] = set()
+        self._agents: list[str] = []
+        self._cursor, self._now = 0, 0.0
+        self._is_following = True  # the newest or the paused step, until the user picks one
+
+    @property
+    def line(self) -> Line | None:
+        return self._lines[self._cursor] if self._lines else None
+
+    @property
+    def _head(self) -> int:
+        return int(self.scrollable_content_region.width >= RICH_WIDTH)
+
+    def show(self, task: TaskLog | None, agents: list[str]) -> None:
+        if task is not self._shown:
+            self._folded, self._lines, self._cursor, self._is_following = set(), [], 0, True
+            self.scroll_to(y=0, animate=False, immediate=True)
+        wanted = self.line.id if self.line else ""
+        self._shown, self._agents = task, agents
+        self._lines = lines_of(task, self._folded) if task else []
+        self.virtual_size = Size(0, len(self._lines) + self._head)
+        if task:
+            is_moving = not task.finished and self.app.animation_level != "none"
+            self._now = max(task.ends[""], time.time() if is_moving else 0)
+            if self._is_following and not task.finished and self._lines:
+                wanted = next(iter(task.paused), self._lines[-1].id)
+                self.call_after_refresh(self._reveal)
+            elif self._is_following and not self.has_focus:
+                wanted = ""
+        self._cursor = next((index for index, line in enumerate(self._lines) if line.id == wanted), 0)
+        self.refresh()
+
+    def action_move(self, by: int) -> None:
+        self._cursor, self._is_following = clamp(self._cursor + by, 0, max(len(self._lines) - 1, 0)), False
+        self._reveal()
+        self.refresh()
+        self.post_message(self.Moved())
+
+    def action_fold(self, is_folded: bool) -> None:
+        if not (line := self.line):
+            return
+        self._is_following = False
+        if line.step and line.step.children and (line.id in self._folded) != is_folded:
+            self._folded ^= {line.id}
+            self.show(self._shown, self._agents)
+        elif is_folded and line.depth:
+            ids = [each.id for each in self._lines]
+            parent = line.id.rpartition(".")[0]
+            self.action_move(ids.index(parent) - self._cursor if parent in ids else 0)
+
+    def on_click(self, event: events.Click) -> None:
+        x, y = event.get_content_offset_capture(self)
+        index = y - self._head + self.scroll_offset.y
+        if y < self._head or index >= len(self._lines):
+            return
+        self.action_move(index - self._cursor)
+        line = self._lines[index]
+        if line.step and line.step.children and x <= line.depth * (1 + self._head) + 1:
+            self.action_fold(line.id not in self._folded)
+        elif event.chain == 2:
+            self.post_message(self.DoubleClicked())
+
+    def watch_has_focus(self, has_focus: bool) -> None:
+        super().watch_has_focus(has_focus)
+        self.refresh()
+        self.post_message(self.Moved())
+
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        super().watch_scroll_y(old_value, new_value)
+        self.refresh()  # the heading stays in place
+
+    def render_line(self, y: int) -> Strip:
+        width, task = self.scrollable_content_region.width, self._shown
+        index, row = y - self._head + self.scroll_offset.y, Row()
+        tick = None if self.app.animation_level == "none" else int(self._now * 4)
+        look = Look(inks_of(palette_of(self.app.current_theme)), self._agents, tick)
+        if task and y < self._head:
+            row = heading(width, look, self._now - task.started.at)
+        elif task and index < len(self._lines):
+            line = self._lines[index]
+            row = draw(line, task, self._now, line.id in self._folded, width, look)
+            if index == self._cursor and self.has_focus:
+                row = row._replace(fill=look.inks.selected)
+        return Strip(Segment.apply_style(row.spans(width), self.rich_style))
+
+    def _reveal(self) -> None:
+        self.scroll_to_region(Region(0, self._cursor, 1, 1 + self._head), animate=False, immediate=True)
