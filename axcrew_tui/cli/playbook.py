@@ -29,7 +29,10 @@ def playbook(crew: str, agent: str, as_json: bool, history: bool, undo: bool) ->
     if as_json:
         print_json(book.to_data(), indent=2)
     elif undo:
-        print_change(asyncio.run(shelf.undo()))
+        change = asyncio.run(shelf.undo())
+        if not shelf.is_saved:  # asked for by name, so autoPersist has no say
+            asyncio.run(shelf.save())
+        print_change(change)
     elif history:
         for change in shelf.history():
             click.secho(one_line(change.heading, 1000), bold=True)

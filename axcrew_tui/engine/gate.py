@@ -63,7 +63,7 @@ class Clocks:
 
 
 class Gate:
-    """For one task. Its checkpoints see each step before it runs and after; the first to decide wins."""
+    """For one task. Its checkpoints see each step before it runs and after."""
 
     def __init__(
         self,
@@ -168,10 +168,15 @@ class Gate:
                 step.emit(ReplyRejected, "You asked for another try.")
 
     async def _ask(self, pending: Pending) -> Decision:
+        """A request that one checkpoint changes before the step is still shown to the next."""
+        changed = None
         for checkpoint in self._checkpoints:
-            if decision := await checkpoint(pending):
+            decision = await checkpoint(pending)
+            if isinstance(decision, GoOnWith) and pending.moment == "before":
+                changed, pending = decision, replace(pending, request=decision.request)
+            elif decision:
                 return decision
-        return None
+        return changed
 
     async def _admit(self, pending: Pending, decision: Decision) -> tuple[Decision, Pending, bool]:
         """Approval and limits, for a step that will really run. Also gives its final request."""

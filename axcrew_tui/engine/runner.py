@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
@@ -32,7 +32,7 @@ from axcrew_tui.engine.models.endpoint import (
 from axcrew_tui.engine.models.local import ConfirmDownload, LocalModels
 from axcrew_tui.engine.models.parameters import idle_settings
 from axcrew_tui.engine.models.providers import LOCAL
-from axcrew_tui.engine.pause import Checkpoint
+from axcrew_tui.engine.pause import Checkpoint, Decision, Pending
 from axcrew_tui.engine.state import State, copy_of
 from axcrew_tui.engine.step import Step, current_step
 from axcrew_tui.engine.tools.mcp import McpServers
@@ -59,6 +59,18 @@ class Playback:
     step: str
     checkpoint: Checkpoint
     recorded_tools: RecordedTools | None = None  # a replay's: then no function and no server is needed
+    served: Collection[str] = ()
+
+    def before(self, others: Sequence[Checkpoint]) -> list[Checkpoint]:
+        """With the other checkpoints, which see no step that is only reused."""
+
+        def unless_served(other: Checkpoint) -> Checkpoint:
+            async def checkpoint(pending: Pending) -> Decision:
+                return None if pending.step in self.served else await other(pending)
+
+            return checkpoint
+
+        return [self.checkpoint, *map(unless_served, others)]
 
 
 class Runner:
@@ -208,7 +220,7 @@ class Runner:
         """Any work as a task, with its events, its gate and its limits."""
         spending = TaskLimits(limits or self.crew.config.limits, self.options.budget)
         events = EventBus()
-        checkpoints = (*([playback.checkpoint] if playback else ()), *self.options.checkpoints)
+        checkpoints = playback.before(self.options.checkpoints) if playback else self.options.checkpoints
         gate = Gate(spending, checkpoints, self._approver, purpose, conversation.state)
         for each in (spending.observe, gate.observe, self.events.emit, *listeners):
             events.subscribe(each)

@@ -133,7 +133,7 @@ async def test_the_same_feedback_five_times_and_then_its_opposite_leaves_one_bul
     for wording in [
         "Always refund damaged orders.",
         "refund damaged orders",
-        "Please refund a damaged order!",
+        "Please refund the damaged orders!",
     ] * 2:
         classroom.adds(wording)
         await teach(crew, "Refund these")
@@ -160,6 +160,17 @@ async def test_the_same_feedback_five_times_and_then_its_opposite_leaves_one_bul
         ("Refund it if it is damaged.", "Refund it if it is not damaged."),
         ("Escalate when total > 9.", "Escalate when total < 9."),
         ("Prefer tea to coffee.", "Prefer coffee to tea."),
+        (
+            "When it is about invoices, route it to billing.",
+            "When it is about passwords, route it to security.",
+        ),
+        ("When a ticket has an order number, send it on.", "When a ticket has no order number, send it on."),
+        ("If damaged, offer a refund.", "If not damaged, offer a refund."),
+        ("Customers in the EU pay VAT.", "Customers not in the EU pay VAT."),
+        ("Write dates as DD.MM.YYYY.", "Write dates as DD-MM-YYYY."),
+        ('Separate values with ",".', 'Separate values with ";".'),
+        ("Add .5 percent.", "Add 5 percent."),
+        ("Answer yes.", "Answer YES."),
         ("退款五十元", "退款五百元"),
     ],
 )
@@ -424,3 +435,71 @@ asyncio.run(main())
     processes = [subprocess.Popen([sys.executable, "-c", program, prefix]) for prefix in "123"]
     assert [await asyncio.to_thread(process.wait, 60) for process in processes] == [0, 0, 0]
     assert sorted(contents_of(book())) == [f"Rule {prefix}{n}" for prefix in "123" for n in range(8)]
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        ("When the order is damaged, offer a refund.", "When the order is damaged, do not offer a refund."),
+        ("Never use emoji.", "Always use emoji."),
+        ("Answers should be short.", "Answers should not be short."),
+    ],
+)
+async def test_a_rules_opposite_revises_it_even_if_it_was_muted(school, classroom, book, write, pair):
+    write(
+        "playbooks/crew.Helper.json",
+        {"sections": {"Rules": [{"content": pair[0], "metadata": {"muted": True}}]}},
+    )
+    classroom.adds(pair[1])
+    crew = school()
+    await teach(crew)
+    await crew.send("Again")
+    assert (contents_of(book()), pair[1] in classroom.asked("agent")[-1].system) == ([pair[1]], True)
+
+
+async def test_an_edit_made_while_the_teacher_works_is_not_overwritten(school, classroom, book, write):
+    write("playbooks/crew.Helper.json", {"sections": {"Rules": [{"id": "a", "content": "Old."}]}})
+    classroom.operations, respond = (
+        [{"type": "UPDATE", "bulletId": "a", "content": "The teacher's."}],
+        classroom.provider.respond,
+    )
+
+    def edit_meanwhile(request):
+        if classroom.asked("curator"):
+            write("playbooks/crew.Helper.json", {"sections": {"Rules": [{"id": "a", "content": "My own."}]}})
+        return respond(request)
+
+    classroom.provider.respond = edit_meanwhile
+    assert "edited meanwhile" in (await teach(school())).lessons[0].change.notes[0]
+    assert contents_of(book()) == ["My own."]
+
+
+@pytest.mark.parametrize("keeping", ["file", "callbacks"])
+async def test_a_playbook_in_memory_loses_no_lesson_that_another_crew_saved(school, classroom, book, keeping):
+    stored = [{"sections": {}}]
+    ace = (
+        {"persistence": {"onLoad": lambda: stored[-1], "onPersist": stored.append}}
+        if keeping == "callbacks"
+        else {}
+    )
+    ours, theirs = school(ace=ace), school(ace=ace)
+    agent = await ours.add_agent("Helper")
+    agent.apply_playbook({"sections": {"Guidelines": [{"content": "Applied."}]}})
+    for crew, content in ((theirs, "Theirs."), (ours, "Ours.")):
+        classroom.adds(content)
+        await teach(crew)
+    assert [bullet["content"] for bullet in agent.get_playbook()["sections"]["Guidelines"]] == [
+        "Theirs.",
+        "Applied.",
+        "Ours.",
+    ]
+
+
+async def test_the_teacher_sees_what_a_follow_up_follows_and_no_key(school, classroom, book, monkeypatch):
+    monkeypatch.setenv("SHOP_API_KEY", "k3y-0f-the-shop")
+    classroom.adds("A rule.")
+    crew = school()
+    await crew.send("I am in France")
+    await crew.apply_task_feedback((await crew.send("Its capital?")).task_id, "Use k3y-0f-the-shop \udcff")
+    assert "I am in France" in classroom.asked("reflector")[0].last
+    assert "k3y" not in book().read_text() + classroom.asked("reflector")[0].last

@@ -7,7 +7,7 @@ import pytest
 from axcrew_tui import Crew
 from axcrew_tui.api.training import compile_on_start, optimize_offline
 from axcrew_tui.engine.errors import CrewError
-from tests.support.provider import as_json, call
+from tests.support.provider import Reply, as_json, call
 
 ROUTER = {"name": "Router", "signature": "ticket -> queue"}
 RULES = {"refund": "Refunds go to billing.", "crash": "Send every crash report to the engineers."}
@@ -170,3 +170,39 @@ async def test_compile_on_start_trains_once_and_hides_the_examples(team, provide
     assert not provider.requests
     await compile_on_start(team(agent | {"examples": tickets(2)}), "Router")
     assert provider.requests
+
+
+async def test_a_passing_fault_at_the_start_does_not_let_a_worse_playbook_in(team, provider):
+    provider.script(Reply("busy", status=503))
+    provider.respond = lambda request: (
+        "wrong" if "Follow this" in request.system and "hello 0" in request.last else router(request)
+    )
+    rows = [*tickets(2)[2::3], {"ticket": "refund 1", "_comment": "Billing!"}]
+    report = await optimize_offline(
+        team(ROUTER | {"options": {"maxRetries": 0}}), "Router", rows, validation=0
+    )
+    assert ([epoch.validation for epoch in report.curve], report.to_data()["kept"]) == ([1, 0.5], False)
+
+
+async def test_the_stage_whose_output_is_wrong_is_taught(team, provider):
+    provider.respond = lambda request: (
+        "Dear" if "Write" in request.system and role(request) == "agent" else router(request)
+    )
+    writer = {"name": "Writer", "definition": "Write.", "signature": "queue -> letter"}
+    report = await optimize_offline(
+        team(ROUTER, writer, keys={"stages": ["Router", "Writer"]}), "", tickets()
+    )
+    assert (list(report.changes), report.score) == (["Router"], 1)
+
+
+async def test_an_example_of_a_handoffs_target_gives_no_answer_away(team, provider):
+    provider.respond = lambda request: call("transferToDesk") if request.tools else "general"
+    desk = {
+        "name": "Desk",
+        "signature": "message -> queue",
+        "examples": [{"message": "refund 0", "queue": "billing"}],
+    }
+    await team({"name": "Front", "signature": "ticket -> reply", "handoffs": ["Desk"]}, desk).evaluate(
+        tickets(1)
+    )
+    assert not any("billing" in request.system for request in provider.requests)

@@ -119,5 +119,7 @@ async def test_an_earlier_change_can_be_undone_beside_later_ones_unless_it_was_r
         ("Two.", 0),
     ]
     shelf.path.write_text(shelf.path.read_text().replace("Two.", "Typed in an editor."))
-    with pytest.raises(CrewError, match="rewritten since"):
-        await shelf.undo(second.id)
+    assert "rewritten since" in (await shelf.undo()).notes[0]
+    assert (second.edits[-1].after.id, "Typed in an editor.") in [
+        (b.id, b.content) for b in shelf.load().bullets()
+    ]

@@ -96,21 +96,25 @@ def change_between(
     )
 
 
-def undone(playbook: Playbook, change: Change, budget: int) -> Playbook:
+def undone(playbook: Playbook, change: Change, budget: int, notes: list[str]) -> Playbook:
     """Only what this change did is taken back: later changes and edits made in an editor stay."""
     present = {bullet.id: bullet for bullet in playbook.bullets()}
+    left: set[str] = set()
     restored: list[tuple[Bullet, int]] = []
     for edit in change.edits:
         before, after = edit.before, edit.after
         current = present.get(after.id if after else before.id if before else "")
         if after and current and current.content != after.content and edit.kind != "counted":
-            hint = "Undo the later change first, or edit the bullet."
-            raise CrewError("input", f'This bullet has been rewritten since: "{current.content}"', hint)
+            notes.append(f'This bullet has been rewritten since, and was left: "{current.content}"')
+            left.add(current.id)
+            continue
         if before and (current == after or not (after or current)):
             restored.append((before, edit.index))
         elif before and after and current:
             restored.append((_without_this_edit(current, before, after), edit.index))
-    sections = playbook.without(edit.after.id for edit in change.edits if edit.after).sections
+    sections = playbook.without(
+        edit.after.id for edit in change.edits if edit.after and edit.after.id not in left
+    ).sections
     places = {
         bullet.id: index for listed in playbook.sections.values() for index, bullet in enumerate(listed)
     }

@@ -2,9 +2,12 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, get_args
 
 from axcrew_tui.engine.ace.changes import Change, Source
+from axcrew_tui.engine.ace.merge import Draft
+from axcrew_tui.engine.ace.playbook import Playbook
 from axcrew_tui.engine.ace.rating import Rating, Strategy
 from axcrew_tui.engine.ace.teacher import Proposal, Share, Teacher
 from axcrew_tui.engine.ace.traces import AgentCall, Trace
@@ -13,6 +16,7 @@ from axcrew_tui.engine.loop import AgentLoop
 from axcrew_tui.engine.metrics import Metrics
 from axcrew_tui.engine.record import Recorder
 from axcrew_tui.engine.runner import Runner
+from axcrew_tui.engine.secrets import Scrubber, secrets_in, storable
 from axcrew_tui.engine.step import Step
 from axcrew_tui.engine.suggest import suggest
 from axcrew_tui.engine.usage import Cost
@@ -62,6 +66,7 @@ def rated_call(trace: Trace, rating: Rating) -> AgentCall:
 async def learn(runner: Runner, trace: Trace, rating: Rating, recorder: Recorder | None = None) -> Outcome:
     """One task of the teacher's. A `recorder` keeps it, and the rating in case it fails."""
     answer = rated_call(trace, rating)
+    rating = replace(rating, comment=storable(Scrubber(secrets_in(runner.variables)).text(rating.comment)))
     lessons: list[Lesson] = []
     notes: list[str] = []
 
@@ -71,11 +76,10 @@ async def learn(runner: Runner, trace: Trace, rating: Rating, recorder: Recorder
         for share, is_judged in await _students(teacher, answer, calls, rating, notes):
             agent = runner.agents[share.agent]
             own = [answer] if share.agent == answer.agent and rating.step and "." in answer.step else calls
-            own = [call for call in own if call.agent == share.agent]
-            proposal = await teacher.propose(
-                agent, await agent.shelf.fetch(), own, rating.is_good, rating.comment.strip()
-            )
-            proposals.append((share, is_judged, proposal))
+            own = [call.with_context() for call in own if call.agent == share.agent]
+            seen = await agent.shelf.fetch()
+            proposal = await teacher.propose(agent, seen, own, rating.is_good, rating.comment.strip())
+            proposals.append((share, is_judged, proposal, seen))
         lessons.extend(await _apply(runner, proposals, rating))
         return {}
 
@@ -129,13 +133,13 @@ async def _students(
 
 
 async def _apply(
-    runner: Runner, proposals: list[tuple[Share, bool, Proposal]], rating: Rating
+    runner: Runner, proposals: list[tuple[Share, bool, Proposal, Playbook]], rating: Rating
 ) -> list[Lesson]:
     """All or nothing, so that a retry counts no lesson twice."""
     source, lessons = Source(by="feedback", task=rating.task, comment=rating.comment.strip()), []
     try:
-        for share, is_judged, proposal in proposals:
-            change = await runner.agents[share.agent].shelf.change(proposal.apply_to, source)
+        for share, is_judged, proposal, seen in proposals:
+            change = await runner.agents[share.agent].shelf.change(partial(_revise, proposal, seen), source)
             lessons.append(
                 Lesson(
                     share.agent, share.share if is_judged else None, share.reason, proposal.diagnosis, change
@@ -147,3 +151,8 @@ async def _apply(
                 await runner.agents[lesson.agent].shelf.undo(lesson.change.id)
         raise
     return lessons
+
+
+def _revise(proposal: Proposal, seen: Playbook, draft: Draft) -> None:
+    draft.seen = seen
+    proposal.apply_to(draft)

@@ -4,36 +4,31 @@ tokens, but a wrong merge loses a rule. Rewordings are for the curator, who sees
 import re
 from functools import lru_cache
 
-_NOT = "not"
-_NEGATIONS = {"not", "never", "no", "dont", "doesnt", "cannot", "cant", "wont", "shouldnt", "mustnt", "avoid"}
-_FILLERS = {
-    "a",
-    "an",
-    "the",
-    "please",
-    "always",
-    "do",
-    "does",
-    "should",
-    "must",
-    "you",
-    "ever",
-    "that",
-    "any",
-}
-_WORDS = re.compile(r"-?\d+(?:[.,:]\d+)*|[^\W\d]+|[<>=≤≥$€£%+#@/*]")
+_DONT = "don't"  # negates the rule's action, and not its condition
+_FORBIDS = {"never", "don't", "doesn't", "cannot", "can't", "won't", "shouldn't", "mustn't", "avoid"}
+_AUXILIARIES = {"do", "does", "should", "must", "is", "are", "can", "will"}
+_CONDITIONS = {"if", "when", "whenever", "unless", "where", "who", "which", "that", "for", "with"}
+_FILLERS = {"a", "an", "the", "please", "always", "do", "does", "should", "must", "you", "ever", "then"}
+_PIECES = re.compile(r'"[^"]*"|`[^`]*`|\S+')
 
 
 @lru_cache(maxsize=4096)
 def _gist(text: str) -> tuple[str, ...]:
-    words = []
-    for index, word in enumerate(_WORDS.findall(re.sub(r"['’]", "", text))):
-        lower = word.lower()
-        if lower in _NEGATIONS:
-            words.append(_NOT)
-        elif lower not in _FILLERS or (index and word == "A"):  # "team A" is a name
-            is_plural = word[1:].islower() and (word.islower() or not index) and len(word) > 3
-            words.append(re.sub(r"(?<!s)s$", "", lower) if is_plural else lower)
+    """The words that matter. Quoted text, signs inside a word and capitals in a code stay as they are."""
+    words: list[str] = []
+    clause: list[str] = []
+    for piece in _PIECES.findall(text.replace("’", "'")):
+        word = piece.rstrip(".,;:!") if piece[0] not in '"`' else piece
+        lower = word if word[:1] in '"`' or word[1:] != word[1:].lower() else word.lower()
+        is_in_action = not _CONDITIONS & set(clause)
+        follows_verb = not clause or clause[-1] in _AUXILIARIES
+        if is_in_action and (
+            lower in _FORBIDS or (lower == "not" and follows_verb) or (lower == "no" and not clause)
+        ):
+            words.append(_DONT)
+        elif lower and (lower not in _FILLERS or (clause and word == "A")):  # "team A" is a name
+            words.append("not" if lower == _DONT else lower)
+        clause = [] if piece[-1] in ",;:." or lower == "then" else [*clause, lower]
     return tuple(words) or (text,)
 
 
@@ -42,25 +37,7 @@ def repeats(one: str, other: str) -> bool:
 
 
 def contradicts(one: str, other: str) -> bool:
-    """The same words in the same order, but for one "not" before the rule's condition, if it has one."""
+    """The same words in the same order, but one forbids what the other asks for."""
     longer, shorter = sorted((_gist(one), _gist(other)), key=len, reverse=True)
-    if len(longer) != len(shorter) + 1:
-        return False
-    for index, word in enumerate(longer):
-        if word in ("if", "when", "unless", "who", "which", "are", "is") and index:
-            return False  # "refund if not damaged" may stand beside "refund if damaged"
-        if word == _NOT and (*longer[:index], *longer[index + 1 :]) == shorter:
-            return True
-    return False
-
-
-def rewords(one: str, other: str) -> bool:
-    """Mostly the same words, with the same numbers, names and negations. Only for lessons of one comment."""
-
-    def fixed(text: str) -> list[str]:
-        names = [word for word in _WORDS.findall(text)[1:] if not word.islower()]
-        return sorted({*names, *(word for word in _gist(text) if word == _NOT)})
-
-    ours, theirs = set(_gist(one)), set(_gist(other))
-    adds_only = ours < theirs or theirs < ours or len(ours ^ theirs) > 2  # one swapped word may be a name
-    return fixed(one) == fixed(other) and adds_only and len(ours & theirs) * 2 >= len(ours | theirs)
+    places = (index for index, word in enumerate(longer) if word == _DONT and len(longer) == len(shorter) + 1)
+    return any((*longer[:index], *longer[index + 1 :]) == shorter for index in places)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from axcrew_tui.engine.ace.changes import Source
-from axcrew_tui.engine.ace.likeness import contradicts, repeats, rewords
+from axcrew_tui.engine.ace.likeness import contradicts, repeats
 from axcrew_tui.engine.ace.playbook import DEFAULT_SECTION, Bullet, Playbook, bullet_id_for, now
 from axcrew_tui.engine.config.schema import AceOptions
 
@@ -29,6 +29,7 @@ class Draft:
     source: Source
     notes: list[str] = field(default_factory=list)
     pruned: set[str] = field(default_factory=set)
+    seen: Playbook | None = None  # as the teacher saw it
 
     def __post_init__(self) -> None:
         self._start = self.playbook
@@ -59,7 +60,13 @@ class Draft:
     def keep_budget(self) -> None:
         """Where the prompt has grown past the budget, the least helpful and then the oldest bullets go."""
         budget = self.options.token_budget
-        if self.playbook.tokens <= budget or len(self.playbook.prompt) <= len(self._start.prompt):
+        if self.playbook.tokens <= budget:
+            return
+        if len(self.playbook.prompt) <= len(self._start.prompt):
+            if self.source.by != "user":
+                self.notes.append(
+                    f"The playbook is over its budget of {budget} tokens. A new bullet will prune it."
+                )
             return
         earlier = {bullet.id: bullet for bullet in self._start.bullets()}
         fresh = {b.id for b in self.playbook.bullets() if b.id not in earlier or earlier[b.id].line != b.line}
@@ -82,12 +89,10 @@ class Draft:
             self.playbook = self.playbook.without(self.pruned)
 
     def _add(self, content: str, section: str) -> None:
-        comment = self.source.comment
-        for bullet in self.playbook.bullets():
-            same_comment = len(comment.split()) > 3 and bullet.noted("comment") == comment
-            if repeats(content, bullet.content) or (same_comment and rewords(content, bullet.content)):
-                self._credit(bullet)
-                return
+        if same := next((b for b in self.playbook.bullets() if repeats(content, b.content)), None):
+            self._credit(same)
+            self.notes += [f'A muted bullet says that already: "{same.content}"'] * same.is_muted
+            return
         if opposite := next((b for b in self.playbook.bullets() if contradicts(content, b.content)), None):
             self._revise(opposite, content, "")
             return
@@ -108,7 +113,11 @@ class Draft:
         # The counts were earned by the old rule. The user's own edit keeps them.
         is_new_rule = self.source.by != "user" and not repeats(content, bullet.content)
         revised = bullet.changed(content=content, section=section)
-        self.put(self._sourced(revised.changed(helpful_count=0, harmful_count=0)) if is_new_rule else revised)
+        self.put(
+            self._sourced(revised.changed(helpful_count=0, harmful_count=0)).noting(muted=False)
+            if is_new_rule
+            else revised
+        )
 
     def _credit(self, bullet: Bullet) -> None:
         if self.source.by == "user":
@@ -118,6 +127,10 @@ class Draft:
             self.put(bullet.changed(helpful_count=bullet.helpful_count + 1))
 
     def _may_change(self, bullet: Bullet) -> bool:
+        then = self.seen.get(bullet.id) if self.seen else None
+        if then and then.content != (self._start.get(bullet.id) or bullet).content:
+            self.notes.append(f'A bullet that was edited meanwhile was left as it is: "{bullet.content}"')
+            return False
         is_protected = bullet.is_pinned and self.source.by != "user"
         if is_protected:
             self.notes.append(f'A pinned bullet was left as it is: "{bullet.content}"')

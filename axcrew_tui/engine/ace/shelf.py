@@ -14,6 +14,7 @@ from axcrew_tui.engine.ace.changes import Change, Source, change_between, undone
 from axcrew_tui.engine.ace.journal import Journal
 from axcrew_tui.engine.ace.merge import Draft
 from axcrew_tui.engine.ace.playbook import EMPTY, FORMAT_VERSION, Playbook
+from axcrew_tui.engine.ace.rebase import rebase
 from axcrew_tui.engine.config.definition import CrewDefinition
 from axcrew_tui.engine.config.document import DocumentError, read_document
 from axcrew_tui.engine.config.problems import dotted, explain
@@ -36,6 +37,7 @@ class Shelf:
         self._read: tuple[object, Playbook] | None = None
         self._loaded: Playbook | None = None  # from onLoad
         self._held: Playbook | None = None  # what no file holds
+        self._base = EMPTY  # what was saved when `_held` parted from it
         self._held_changes: list[Change] = []
         self._has_asked = False
         self._busy = threading.Lock()
@@ -64,11 +66,7 @@ class Shelf:
         if self._settings.on_load and not self._has_asked:
             async with self._exclusive():
                 if not self._has_asked:
-                    data = await self._call("onLoad", self._settings.on_load)
-                    self._loaded, self._has_asked = (
-                        data and parse_playbook(data, "What onLoad returned"),
-                        True,
-                    )
+                    await self._ask_on_load()
         return self.load()
 
     def history(self) -> list[Change]:
@@ -99,14 +97,15 @@ class Shelf:
                 raise CrewError(
                     "input", "That change is undone already." if change_id else "There is nothing to undo."
                 )
-            new = undone(old, target, self.options.token_budget)
-            change = change_between(old, new, Source()).model_copy(update={"undoes": target.id})
+            notes: list[str] = []
+            new = undone(old, target, self.options.token_budget, notes)
+            change = change_between(old, new, Source(), notes).model_copy(update={"undoes": target.id})
             await self._keep(new, change)
             return change
 
     def hold(self, playbook: Playbook) -> None:
         """Use this one in place of what is saved, until the next change or `save` writes it."""
-        self._held = playbook
+        self._base, self._held = self._saved(), playbook
 
     async def save(self) -> None:
         async with self._changing(writes=True) as playbook:
@@ -123,18 +122,30 @@ class Shelf:
 
     @asynccontextmanager
     async def _changing(self, *, writes: bool = False) -> AsyncIterator[Playbook]:
-        await self.fetch()
         async with self._exclusive(), AsyncExitStack() as stack:
             if self._has_file and (writes or self.is_saved):
                 await stack.enter_async_context(self._journal.locked())
             self._read = None  # a change within the clock's resolution has the same stamp
+            await self._ask_on_load()
+            saved = self._saved()
+            if self._held and saved != self._base:  # someone else has saved meanwhile
+                draft = Draft(saved, self.options, Source())
+                rebase(change_between(self._base, self._held, Source()).edits, draft)
+                self._held = draft.playbook
+            self._base = saved
             yield self.load()
+
+    async def _ask_on_load(self) -> None:
+        if self._settings.on_load:
+            data = await self._call("onLoad", self._settings.on_load)
+            self._loaded, self._has_asked = data and parse_playbook(data, "What onLoad returned"), True
 
     async def _keep(self, playbook: Playbook, change: Change) -> None:
         if self.is_saved:
             await self._persist(playbook, change)
         if not (self.is_saved and self._has_file):
-            self._held = playbook
+            is_stored_elsewhere = self.is_saved and self._settings.on_load
+            self._loaded, self._held = (playbook, None) if is_stored_elsewhere else (self._loaded, playbook)
             self._held_changes.append(change)
 
     async def _persist(self, playbook: Playbook, change: Change | None) -> None:
@@ -144,7 +155,12 @@ class Shelf:
         if self._settings.on_persist:
             await self._call("onPersist", self._settings.on_persist, playbook.to_data())
         if self._has_file:
-            self._journal.save(playbook, changes)
+            try:
+                self._journal.save(playbook, changes)
+            except CrewError:
+                if self._settings.on_persist:  # so that nothing has changed there either
+                    await self._call("onPersist", self._settings.on_persist, self._base.to_data())
+                raise
             self._held, self._held_changes = None, []
 
     async def _call(self, key: str, function: Any, *arguments: Any) -> Any:

@@ -1,7 +1,7 @@
 """What each agent did in a task, from its events: all that a teacher needs to know."""
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from axcrew_tui.engine import events
@@ -21,6 +21,11 @@ class AgentCall:
     outputs: dict[str, Any] | None = None
     error: str = ""
     handed_to: str = ""
+    earlier: list[str] | None = None  # the end of the conversation before this call
+
+    def with_context(self) -> "AgentCall":
+        """A follow-up makes no sense without what it follows."""
+        return replace(self, inputs={"earlierMessages": self.earlier} | self.inputs) if self.earlier else self
 
 
 @dataclass(slots=True)
@@ -75,11 +80,24 @@ class Traces:
 
     def _start(self, event: events.StepStarted, trace: Trace, caller: AgentCall | None) -> None:
         if event.kind == "model":
+            if caller and caller.earlier is None and isinstance(event.request, ModelRequest):
+                asked = [
+                    index
+                    for index, message in enumerate(event.request.messages[-50:])
+                    if message.role == "user"
+                ]
+                before = event.request.messages[-50:][: asked[-1]] if asked else ()
+                said = [
+                    f"{each.role}: {each.content}"[:200]
+                    for each in before
+                    if each.role != "tool" and each.content
+                ]
+                caller.earlier = said[-2:]
             if caller and not caller.inputs and isinstance(event.request, ModelRequest):
-                said = (
+                asks = (
                     message.content for message in reversed(event.request.messages) if message.role == "user"
                 )
-                caller.inputs = {"message": next(said, "")}
+                caller.inputs = {"message": next(asks, "")}
             return
         if event.kind == "agent":
             handing = next((call for call in reversed(trace.calls) if call.handed_to == event.agent), None)

@@ -17,9 +17,21 @@ def without_answers(runner: Runner, rows: Iterable[Row]) -> Runner:
     if not agents:
         return runner
     unseen = {agent: {_question(agent, _typed(agent, x)) for x in agent.config.examples} for agent in agents}
+    # By value too, as a handoff's target may call the same input by another name.
+    asked = {
+        agent: {
+            _question(agent, typed): set(map(canonical, typed.values()))
+            for typed in (_typed(agent, x) for x in agent.config.examples)
+        }
+        for agent in agents
+    }
     for row in rows:
         for agent in agents:
             unseen[agent].discard(_question(agent, row.inputs | row.expected))
+            given = {canonical(value) for value in row.inputs.values()}
+            unseen[agent] -= {
+                question for question, values in asked[agent].items() if given and given <= values
+            }
     blind = copy(runner)
     blind.agents = dict(runner.agents)
     for agent in agents:

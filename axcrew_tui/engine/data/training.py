@@ -9,13 +9,13 @@ from typing import Any
 from axcrew_tui.engine.ace.changes import Change, Source, change_between
 from axcrew_tui.engine.ace.merge import Draft
 from axcrew_tui.engine.ace.playbook import Playbook
+from axcrew_tui.engine.ace.rebase import rebase
 from axcrew_tui.engine.ace.teacher import Teacher
 from axcrew_tui.engine.ace.traces import AgentCall, shortened
 from axcrew_tui.engine.agent import Agent
 from axcrew_tui.engine.data.bench import Attempt, Bench, Job, prompts_digest
 from axcrew_tui.engine.data.columns import Row
 from axcrew_tui.engine.data.ledger import digest
-from axcrew_tui.engine.data.rebase import rebase
 from axcrew_tui.engine.data.report import MOST_LISTED, Epoch, Report, RowLesson, Scores
 from axcrew_tui.engine.data.rows import Rows
 from axcrew_tui.engine.data.scoring import canonical
@@ -33,7 +33,9 @@ async def train(
     if not 0 <= validation < 1 or (epochs is not None and epochs < 1):
         raise CrewError("input", "Training takes at least 1 epoch, and a validation share from 0 to under 1.")
     bench = Bench(runner, job)
-    candidates = [job.agent] if job.agent else bench.answerers
+    candidates = (
+        [job.agent] if job.agent else list(dict.fromkeys([*bench.answerers, *runner.crew.config.stages]))
+    )
     students = [name for name in candidates if runner.agents[name].config.ace.enabled]
     if not students:
         raise CrewError("input", f"{candidates[0]} has learning turned off (ace.enabled).")
@@ -71,6 +73,9 @@ class _Training:
     async def run(self, epochs: int) -> None:
         report = self._report
         await self._validate(0, None, report.scores)
+        if report.scores.errors:  # a passing fault here would let a worse playbook look no worse
+            report.scores, report.curve = Scores(), []
+            await self._validate(0, None, report.scores)
         best_epoch, best = 0, self._playbooks
         for epoch in range(1, epochs + 1):
             before = self._playbooks
@@ -112,7 +117,7 @@ class _Training:
 
     async def _teach(self, epoch: int, row: Row, calls: list[AgentCall], index: int) -> None:
         bench, report = self._bench, self._report
-        name = bench.job.agent or next((call.agent for call in reversed(calls) if "." not in call.step), "")
+        name = bench.job.agent or _at_fault(row, calls)
         own = [call for call in calls if call.agent == name]
         if not own or name not in self._students:
             return
@@ -166,6 +171,18 @@ class _Training:
             if edits := change_between(bench.playbooks[name], playbooks[name], source).edits:
                 change = await bench.runner.agents[name].shelf.change(partial(rebase, edits), source)
                 self._report.changes[name] = change
+
+
+def _at_fault(row: Row, calls: list[AgentCall]) -> str:
+    """The first stage with a wrong output, else the agent that answered."""
+    top = [call for call in calls if "." not in call.step]
+    for call in top:
+        own = row.expected.keys() & (call.outputs or {}).keys()
+        if call.outputs and any(
+            canonical(call.outputs[name]) != canonical(row.expected[name]) for name in own
+        ):
+            return call.agent
+    return top[-1].agent if top else ""
 
 
 def _feedback(row: Row) -> str:

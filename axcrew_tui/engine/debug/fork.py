@@ -9,6 +9,7 @@ from axcrew_tui.engine.debug.serving import Serving, conversation_before
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.events import StepKind, TaskFinished
 from axcrew_tui.engine.loop import RECOVERABLE
+from axcrew_tui.engine.models.endpoint import split_model
 from axcrew_tui.engine.models.messages import Message
 from axcrew_tui.engine.pause import Decision, GoOnWith, Pending, UseResult
 from axcrew_tui.engine.record.recording import RecordedStep, Recording, order_of
@@ -24,6 +25,7 @@ class Alteration:
 
     result: str | None = None
     arguments: Any = None
+    model: str = ""  # for this and every later model call
 
 
 class Fork:
@@ -42,6 +44,8 @@ class Fork:
                 else "is done, so there is nothing to resume"
             )
             raise CrewError("input", f"Task {recording.id} {state}.", "Name a step to fork at.")
+        if self._alteration.model:
+            split_model(self._alteration.model)
         if at:
             step = find_step(recording, at)
             self._alter(
@@ -52,10 +56,20 @@ class Fork:
 
     async def run(self) -> TaskFinished:
         started = self._recording.started
-        playback = Playback(started.task, self._at, self._checkpoint)
+        playback = Playback(started.task, self._at, self._checkpoint, served=self.served)
         return await self._runner.run(self.conversation, started.message, started.inputs, playback=playback)
 
     async def _checkpoint(self, pending: Pending) -> Decision:
+        decision = self._decide(pending)
+        is_live_call = (
+            pending.kind == "model" and pending.moment == "before" and not isinstance(decision, UseResult)
+        )
+        if is_live_call and self._alteration.model:
+            request = decision.request if isinstance(decision, GoOnWith) else pending.request
+            return GoOnWith(edited_request("model", request, "", None, {"model": self._alteration.model}))
+        return decision
+
+    def _decide(self, pending: Pending) -> Decision:
         step = self._recording.steps.by_id.get(pending.step)
         is_on_the_way = f"{self._at}.".startswith(f"{pending.step}.")
         if step is None or not (pending.step in self.served or is_on_the_way):

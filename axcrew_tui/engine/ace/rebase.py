@@ -1,4 +1,4 @@
-"""Carrying what training changed over to the playbook as it is now."""
+"""Carrying changes that were made on a copy over to the playbook as it is now."""
 
 from collections.abc import Iterable
 
@@ -18,7 +18,9 @@ def rebase(edits: Iterable[Edit], draft: Draft) -> None:
             continue
         elif _substance(current) != _substance(before):
             if edit.kind != "counted":
-                draft.notes.append(f'A bullet that changed during training was left: "{current.content}"')
+                draft.notes.append(
+                    f'A bullet that someone else changed meanwhile was left: "{current.content}"'
+                )
         elif after is None:
             draft.playbook = draft.playbook.without([before.id])
             draft.pruned.update([before.id] * edit.is_pruned)
