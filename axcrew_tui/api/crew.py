@@ -15,6 +15,7 @@ from axcrew_tui.api import training
 from axcrew_tui.api.agent import CrewAgent, OnStream
 from axcrew_tui.api.callbacks import Callback
 from axcrew_tui.api.loops import BackgroundLoop, Runners
+from axcrew_tui.api.recording import open_record
 from axcrew_tui.api.results import AnswerStream, Result
 from axcrew_tui.engine.ace.feedback import Outcome, learn
 from axcrew_tui.engine.ace.rating import Rating, Strategy
@@ -33,6 +34,7 @@ from axcrew_tui.engine.events import Event, EventBus, Listener, Warned
 from axcrew_tui.engine.limits import Budget
 from axcrew_tui.engine.metrics import Metrics
 from axcrew_tui.engine.models.endpoint import ModelChoice
+from axcrew_tui.engine.record.scrubbing import secrets_of
 from axcrew_tui.engine.runner import Runner, RunOptions
 from axcrew_tui.engine.state import State
 from axcrew_tui.engine.telemetry import start_telemetry
@@ -52,6 +54,8 @@ class Crew:
             arguments or `Always()`. Without it, every tool is approved.
         download: Lets the embedded model be downloaded.
         tracer, meter, capture_content: For OpenTelemetry.
+        store: Records tasks in this SQLite file; True is the user's own history. Without it, the latest
+            100 are kept in memory.
         debug: Logs each request and reply to standard error.
     """
 
@@ -69,6 +73,7 @@ class Crew:
         tracer: Any = None,
         meter: Any = None,
         capture_content: bool | None = None,
+        store: str | Path | bool | None = None,
         debug: bool = False,
     ) -> None:
         async def confirm_download(_: Download) -> bool:
@@ -97,6 +102,7 @@ class Crew:
 
         self._unopened = unopened = Runner(self.definition, self._options, self._events)
         self._conversation = unopened.new_conversation()
+        self._record = open_record(unopened, store)
         for warning in unopened.warnings(keys=False):
             warnings.warn(f"{self.definition.name}: {warning}", stacklevel=2)
         debug_log = debug_logger(self.definition, write_to_stderr, everything=debug)
@@ -131,6 +137,7 @@ class Crew:
             background.stop()
         stop_telemetry, self._stop_telemetry = self._stop_telemetry, lambda: None
         stop_telemetry()
+        self._record.close()
 
     def sync(self, work: Coroutine[Any, Any, T]) -> T:
         """Wait for any of the async methods from synchronous code: `crew.sync(crew.add_all_agents())`."""
@@ -212,10 +219,17 @@ class Crew:
         limits = self.definition.config.limits
         limits = limits if max_turns is None else limits.model_copy(update={"max_turns": max_turns})
         runner = await self.runner()
+        listeners += self._record.listeners_for(conversation)
         end = await runner.run(conversation, message, inputs, listeners=listeners, limits=limits)
         if callback:
             await callback.finish()
         return Result(end)
+
+    def export_task(self, task_id: str, path: str | Path) -> None:
+        """Write a task, or "last", to a file for `assert_replays`, `show` and the app."""
+        from axcrew_tui.engine.record.exports import write_export
+
+        write_export(self._record.recording(task_id), Path(path), secrets_of(self._unopened))
 
     def get_crew_metrics(self) -> dict[str, Any]:
         return self.metrics.report()
@@ -267,7 +281,7 @@ class Crew:
         return await training.evaluate(self, "", data, **options)
 
     async def learn_from(self, trace: Trace, rating: Rating) -> Outcome:
-        outcome = await learn(await self.runner(), trace, rating)
+        outcome = await learn(await self.runner(), trace, rating, self._record.recorder)
         if outcome.error:
             raise CrewError.of(outcome.error)
         return outcome

@@ -10,8 +10,11 @@ from axcrew_tui import __version__
 from axcrew_tui.cli.app import app
 from axcrew_tui.cli.check import check
 from axcrew_tui.cli.eval import evaluate
+from axcrew_tui.cli.export import export
 from axcrew_tui.cli.feedback import feedback
+from axcrew_tui.cli.forget import forget
 from axcrew_tui.cli.fork import fork
+from axcrew_tui.cli.history import history
 from axcrew_tui.cli.init import init
 from axcrew_tui.cli.playbook import playbook
 from axcrew_tui.cli.ratings import ratings
@@ -19,6 +22,7 @@ from axcrew_tui.cli.replay import replay
 from axcrew_tui.cli.run import run
 from axcrew_tui.cli.schema import schema
 from axcrew_tui.cli.serve import serve
+from axcrew_tui.cli.show import show
 from axcrew_tui.cli.terminal import INTERRUPTED, exit_code, report_error
 from axcrew_tui.cli.train import train
 from axcrew_tui.engine.errors import CrewError
@@ -45,6 +49,10 @@ class _AppByDefault(click.Group):
     commands=[
         app,
         run,
+        history,
+        show,
+        export,
+        forget,
         fork,
         replay,
         feedback,

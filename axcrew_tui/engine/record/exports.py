@@ -17,6 +17,7 @@ from axcrew_tui.engine.record.codec import Decoder, Encoder, History, references
 from axcrew_tui.engine.record.database import crew_file
 from axcrew_tui.engine.record.recording import Recording
 from axcrew_tui.engine.record.scrubbing import RecordScrubber
+from axcrew_tui.engine.record.store import Store
 from axcrew_tui.engine.record.validation import check_record, fits
 from axcrew_tui.engine.secrets import secrets_in, to_text
 
@@ -67,6 +68,12 @@ def read_export(path: Path) -> Recording:
     except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:
         reason = str(error)[:200] if isinstance(error, ValueError) else "a part is missing or malformed"
         raise CrewError("input", f"{path} is damaged: {reason}.", "Export the task again.") from error
+
+
+def open_recording(task: str | Path) -> Recording:
+    """An exported file, or a task in the user's history."""
+    is_file = isinstance(task, Path) or Path(task).is_file() or bool(Path(task).suffix)
+    return read_export(Path(task)) if is_file else Store().recording(str(task))
 
 
 def _export_text(recording: Recording, path: Path, scrubber: RecordScrubber) -> str:

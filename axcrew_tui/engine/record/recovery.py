@@ -1,11 +1,11 @@
 """Where a conversation stands after a task that never ended, worked out from the steps that were saved."""
 
-import json
 from collections.abc import Callable, Iterable
+from typing import Any
 
 from axcrew_tui.engine.conversation import MAIN
-from axcrew_tui.engine.events import Event, ReplyRejected, StateChanged, StepFinished, StepStarted
-from axcrew_tui.engine.models.messages import Message, ModelRequest, ToolCall
+from axcrew_tui.engine.events import Event, HandedOff, ReplyRejected, StateChanged, StepFinished, StepStarted
+from axcrew_tui.engine.models.messages import Message, ModelRequest, ToolCall, tool_message
 from axcrew_tui.engine.record.checkpoint import Checkpoint
 from axcrew_tui.engine.record.codec import History
 from axcrew_tui.engine.tools.tool import tool_name
@@ -21,6 +21,8 @@ def recover(
     active_agent, state, histories = before.active_agent, dict(before.state), dict(before.histories)
     turns: dict[str, list[StepStarted]] = {}  # each top-level agent's steps, from its last model call on
     ends: dict[str, StepFinished] = {}
+    owners: dict[str, str] = {}  # the history that each of them writes to
+    inherited = ""  # the stage that has just handed off
     for event in events:
         parent = event.step.rpartition(".")[0]
         match event:
@@ -29,9 +31,12 @@ def recover(
             case StateChanged():
                 state[event.key] = event.value
             case StepStarted() if not parent:
-                if turns and not staged:  # it was handed the conversation
-                    active_agent = event.name
+                owners[event.step], inherited = (inherited or event.name) if staged else MAIN, ""
                 turns[event.step] = []
+            case HandedOff() if parent in turns and staged:
+                inherited = owners[parent]
+            case HandedOff() if parent in turns:
+                active_agent = event.target
             case StepStarted() if parent in turns:
                 turns[parent] = [event] if event.kind == "model" else [*turns[parent], event]
             case StepFinished():
@@ -40,7 +45,7 @@ def recover(
                 ends.pop(event.step, None)
     for asked, *calls in filter(None, turns.values()):
         history = _close(request_of(asked.step), asked, calls, ends)
-        histories[asked.agent if staged else MAIN] = history
+        histories[owners[asked.step.rpartition(".")[0]]] = history
     return Checkpoint(active_agent, state, histories)
 
 
@@ -52,8 +57,7 @@ def _close(
     if reply and reply.tool_calls:
         calls.sort(key=lambda call: int(call.step.rpartition(".")[2]))
         results = (
-            Message("tool", _result(call, calls, ends), asked.agent, call_id=call.id)
-            for call in reply.tool_calls
+            tool_message(asked.agent, call.id, _result(call, calls, ends)) for call in reply.tool_calls
         )
         history = (*history, reply, *results)
     elif reply and str(reply.content).strip():
@@ -61,7 +65,7 @@ def _close(
     return (*history, Message("assistant", _NOT_ANSWERED, asked.agent))
 
 
-def _result(call: ToolCall, unmatched: list[StepStarted], ends: dict[str, StepFinished]) -> str:
+def _result(call: ToolCall, unmatched: list[StepStarted], ends: dict[str, StepFinished]) -> Any:
     named = [step for step in unmatched if tool_name(step.name) == call.name]
     if not named:
         return _NOT_FINISHED
@@ -70,10 +74,4 @@ def _result(call: ToolCall, unmatched: list[StepStarted], ends: dict[str, StepFi
     end = ends.get(step.step)
     if end is None:
         return _NOT_FINISHED
-    if end.error:
-        return f"Error: {end.error.message}"
-    return (
-        end.result
-        if end.result and isinstance(end.result, str)
-        else json.dumps(end.result, ensure_ascii=False)
-    )
+    return f"Error: {end.error.message}" if end.error else end.result

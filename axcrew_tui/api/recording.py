@@ -1,0 +1,96 @@
+"""Where a Python program's tasks are recorded: in memory, or in a store."""
+
+import atexit
+import logging
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from axcrew_tui.engine.conversation import Conversation
+from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.events import Event, Listener, TaskStarted
+from axcrew_tui.engine.models.messages import ModelRequest
+from axcrew_tui.engine.record import Recorder, Store
+from axcrew_tui.engine.record.checkpoint import Checkpoint
+from axcrew_tui.engine.record.recording import Recording
+from axcrew_tui.engine.record.rows import Piece, Transient, joined
+from axcrew_tui.engine.runner import Runner
+
+MOST_IN_MEMORY = 100  # tasks
+
+
+class InMemory:
+    recorder = None
+
+    def __init__(self, runner: Runner) -> None:
+        self._crew = runner.crew
+        self._tasks: dict[str, tuple[Checkpoint, list[Event]]] = {}
+
+    def listeners_for(self, conversation: Conversation) -> list[Listener]:
+        """For one task that is about to start."""
+        before = Checkpoint.of(conversation)
+        events: list[Event] = []
+
+        def keep(event: Event) -> None:
+            if type(event) is TaskStarted:
+                self._tasks[event.task] = before, events
+                if len(self._tasks) > MOST_IN_MEMORY:
+                    self._tasks.pop(next(iter(self._tasks)), None)
+            events.append(event)
+
+        return [keep]
+
+    def recording(self, task: str) -> Recording:
+        kept = self._tasks.get(next(reversed(self._tasks), "") if task == "last" else task)
+        if kept is None:
+            hint = f"It keeps the latest {MOST_IN_MEMORY}. Give the crew a `store` to keep them all."
+            raise CrewError("input", f"This crew remembers no task '{task}'.", hint)
+
+        def load_request(step: str) -> ModelRequest:
+            request: ModelRequest = recording.steps.by_id[step].started.request
+            return request
+
+        path = str(self._crew.path.resolve()) if self._crew.path else ""
+        events = list(_as_stored(list(kept[1])))
+        recording = Recording(path, self._crew.name, "running", kept[0], events, load_request)
+        return replace(recording, status=end.status) if (end := recording.finished) else recording
+
+    def close(self) -> None:
+        """The tasks stay, so they can be exported afterwards."""
+
+
+class InStore:
+    def __init__(self, runner: Runner, path: Path | None) -> None:
+        self._store = Store(path)
+        self.recorder = Recorder(self._store, runner)
+        self.recording = self._store.recording
+        atexit.register(self.close)
+
+    def listeners_for(self, conversation: Conversation) -> list[Listener]:
+        self.recorder.watch(conversation)
+        return []
+
+    def close(self) -> None:
+        atexit.unregister(self.close)
+        try:
+            self._store.close()
+        except CrewError as error:  # the answers are still good
+            logging.getLogger("axcrew_tui").warning("%s", error)
+
+
+def open_record(runner: Runner, store: str | Path | bool | None) -> InMemory | InStore:
+    if not store:
+        return InMemory(runner)
+    return InStore(runner, None if store is True else Path(store).expanduser().absolute())
+
+
+def _as_stored(events: list[Event]) -> Iterator[Event]:
+    """With each stream joined, which also lets a key that came in pieces be found."""
+    pieces: defaultdict[str, list[Piece]] = defaultdict(list)
+    for event in events:
+        if isinstance(event, Piece):
+            pieces[event.step].append(event)
+        elif not isinstance(event, Transient):
+            yield from joined(pieces.pop(event.step, ()))
+            yield event

@@ -1,0 +1,23 @@
+"""`export`: one task as one file."""
+
+from pathlib import Path
+
+import click
+
+from axcrew_tui.cli.terminal import tell
+
+
+@click.command(short_help="Write a recorded task to a file.")
+@click.argument("task")
+@click.argument("file", type=click.Path(path_type=Path))
+def export(task: str, file: Path) -> None:
+    """Write TASK to FILE, for `show` and `replay`. It opens on any machine, with no crew, key or model.
+
+    Keys are left out. All that the task and its conversation said is in it, so read it before you share it.
+    """
+    from axcrew_tui.engine.record import Store
+    from axcrew_tui.engine.record.exports import write_export
+
+    recording = Store().recording(task)
+    write_export(recording, file)
+    tell(f"Wrote task {recording.id} to {file}.")

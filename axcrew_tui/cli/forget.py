@@ -1,0 +1,22 @@
+"""`forget`: delete recorded tasks."""
+
+import click
+
+from axcrew_tui.cli.history import seconds_of
+from axcrew_tui.cli.terminal import tell
+
+
+@click.command(short_help="Delete recorded tasks.")
+@click.argument("tasks", nargs=-1, metavar="[TASK]...")
+@click.option("--older-than", metavar="AGE", callback=seconds_of, help="All that are older, such as 30d.")
+def forget(tasks: tuple[str, ...], older_than: float | None) -> None:
+    """Delete tasks for good, with their ratings, their lessons and their part of the conversation.
+
+    Forks, exports and what the playbooks have learnt stay.
+    """
+    if bool(tasks) == (older_than is not None):
+        raise click.UsageError("Give either tasks or --older-than.")
+    from axcrew_tui.engine.record import Store
+
+    deleted = Store().delete(tasks) if older_than is None else Store().prune(older_than)
+    tell(f"Deleted {deleted} task{'s' * (deleted != 1)}.")

@@ -1,0 +1,75 @@
+"""A recording in figures, and as JSON."""
+
+from collections import defaultdict
+from typing import Any
+
+from axcrew_tui.engine.errors import Failure
+from axcrew_tui.engine.event_json import event_to_json, to_json
+from axcrew_tui.engine.events import ModelCharged
+from axcrew_tui.engine.metrics import Metrics, Tally
+from axcrew_tui.engine.record.recording import RecordedStep, Recording
+from axcrew_tui.engine.usage import Usage
+
+
+def spending(recording: Recording) -> dict[str, Tally]:
+    """The usage and cost of each step that has any, with those under it. The whole task's is under ""."""
+    spent = defaultdict(Tally, {"": Tally()})
+    for event in recording.events:
+        if type(event) is ModelCharged:
+            parts = event.step.split(".")
+            for depth in range(len(parts) + 1):
+                tally = spent[".".join(parts[:depth])]
+                tally.usage += event.usage or Usage()
+                tally.cost += event.cost
+    return dict(spent)
+
+
+def whole_task(recording: Recording) -> dict[str, Any]:
+    """A model step's request is left out, as each is as long as its history."""
+    started, end, metrics, spent = recording.started, recording.finished, Metrics(), spending(recording)
+    for event in recording.events:
+        metrics.observe(event)
+    top = recording.steps.top
+    return {
+        "taskId": recording.id,
+        "conversationId": started.conversation,
+        "agent": (end or (top[-1].started if top else started)).agent,
+        "outputs": end.outputs if end else {},
+        "state": recording.state_after(),
+        "metrics": metrics.report(),
+        **_error(end.error if end else None),
+        "status": recording.status,
+        "crew": recording.crew_name,
+        "message": started.message,
+        "inputs": started.inputs,
+        "forkedFrom": started.forked_from or None,
+        "forkedAt": started.forked_at or None,
+        "steps": [_step(step, spent) for step in recording.steps.in_order()],
+    }
+
+
+def whole_step(recording: Recording, step: RecordedStep) -> dict[str, Any]:
+    details = {"request": to_json(recording.request_of(step)), "events": list(map(event_to_json, step.notes))}
+    return _step(step, spending(recording)) | details
+
+
+def _step(step: RecordedStep, spent: dict[str, Tally]) -> dict[str, Any]:
+    started, end, figures = step.started, step.finished, (spent.get(step.id) or Tally()).report()
+    return {
+        "id": step.id,
+        "kind": started.kind,
+        "name": started.name,
+        "agent": started.agent,
+        "isEdited": started.is_edited,
+        "source": end.source if end else None,
+        "seconds": end.seconds if end else None,
+        "totalTokens": figures["tokens"]["totalTokens"],
+        "estimatedCostUSD": figures["estimatedCostUSD"],
+        **({} if started.kind == "model" else {"request": started.request}),
+        "result": to_json(end.result) if end else None,
+        **_error(end.error if end else None),
+    }
+
+
+def _error(failure: Failure | None) -> dict[str, Any]:
+    return {"error": {"kind": failure.kind, "message": str(failure)}} if failure else {}

@@ -1,0 +1,60 @@
+"""Recording and exporting from Python."""
+
+import pytest
+
+from axcrew_tui import Crew
+from axcrew_tui.api import recording
+from axcrew_tui.api.testing import assert_replays
+from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.record import Store
+from axcrew_tui.engine.record.exports import read_export
+from tests.support.provider import call
+
+
+@pytest.fixture
+def config(direct):
+    return {
+        "defaults": direct | {"providerKeyName": "ODD"},
+        "crew": [{"name": "A", "functions": ["SetState"]}],
+    }
+
+
+@pytest.fixture(autouse=True)
+def key(monkeypatch):
+    monkeypatch.setenv("ODD", "sk-a-long-key-1")
+
+
+@pytest.mark.parametrize("store", [None, True, "own.sqlite"])
+async def test_a_task_is_exported_and_replays(provider, config, store, home, tmp_path):
+    provider.script("Hi", call("SetState", key="k", value=1), "It is sk-a-long-key-1")
+    async with Crew(config, store=store) as crew:
+        await crew.send("Hello")
+        result = await crew.send("Note it")
+    crew.export_task(result.task_id, "task.json")
+    exported = read_export(tmp_path / "task.json")
+    assert (exported.status, exported.state_after()) == ("done", {"k": 1})
+    assert "long-key" not in (tmp_path / "task.json").read_text()
+    assert [event.text for event in exported.events if hasattr(event, "text")] == ["It is [redacted]"]
+    assert_replays("task.json", crew)
+    assert (home / "history.sqlite").exists() == (store is True)
+    assert len(Store(tmp_path / "own.sqlite").tasks()) == (2 if store == "own.sqlite" else 0)
+
+
+async def test_memory_keeps_only_the_latest(classroom, config, monkeypatch, tmp_path):
+    monkeypatch.setattr(recording, "MOST_IN_MEMORY", 2)
+    async with Crew(config) as crew:
+        tasks = [(await crew.send("Hello")).task_id for _ in range(3)]
+    crew.export_task("last", "task.json")
+    assert read_export(tmp_path / "task.json").id == tasks[2]
+    with pytest.raises(CrewError, match="remembers no task"):
+        crew.export_task(tasks[0], "task.json")
+
+
+async def test_a_store_gets_ratings_lessons_and_playbooks(classroom, config):
+    classroom.adds("Be brief.")
+    async with Crew(config, store=True) as crew:
+        await crew.apply_task_feedback((await crew.send("Hello")).task_id, "Too long.", good=False)
+        await crew.send("Again")
+    found = [(task.purpose, task.rating, task.cost.total > 0) for task in Store().tasks(lessons=True)]
+    assert found == [("message", None, True), ("lesson", None, True), ("message", False, True)]
+    assert "Be brief." in Store().recording("last").load_request("1.1").instructions["playbook"]
