@@ -194,14 +194,16 @@ async def test_an_export_is_whole_and_replaces_only_exports(exported, store, wri
 async def test_a_bad_export_is_refused(exported):
     text, key = exported.read_text(), "0" * 32
     doubling = [[f"{n + 1:032}", ["tuple", [["shared", f"{n:032}"]] * 2]] for n in range(60)]
+    message = ["Message", {"role": "user", "content": "Hi"}]
     changes = [
         ({"version": 2}, "newer"),
         ({"format": "other"}, "not an exported"),
         ({"events": []}, "no start"),
         ({"shared": []}, "damaged"),
         ({"crew": "file://host/share"}, "not relative"),
-        ({"shared": [[key, [key, 1]]]}, "hold each other"),
-        ({"shared": [[key, "x"], *doubling]}, "too much"),
+        ({"shared": [[key, [key, message]]], "before": ["", ["chain", key], ""]}, "holds itself"),
+        ({"shared": [[key, ["shared", key]]], "before": [["shared", key]]}, "damaged"),
+        ({"shared": [[key, "x" * 10**6], *doubling], "before": [["shared", f"{60:032}"]]}, "too much"),
     ]
     texts = [(json.dumps(json.loads(text) | change), words) for change, words in changes]
     texts += [(text[:-50], "damaged"), (text.replace('["1.1"', '["1.x"'), "step")]

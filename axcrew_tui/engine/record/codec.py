@@ -230,6 +230,8 @@ class Decoder:
                 self._links[link] = previous, message
             link, message = self._links[link]
             backwards.append(message)
+            if len(backwards) > len(self._links):
+                raise ValueError("a history holds itself")
         history = self._tips[last] = self._tips.pop(link or "", ()) + tuple(reversed(backwards))
         return history
 

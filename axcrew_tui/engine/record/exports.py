@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -13,7 +13,7 @@ from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.events import Event, StepStarted, TaskStarted
 from axcrew_tui.engine.files import write_atomically
 from axcrew_tui.engine.record.checkpoint import Checkpoint
-from axcrew_tui.engine.record.codec import Decoder, Encoder, History, references
+from axcrew_tui.engine.record.codec import Decoder, Encoder, History
 from axcrew_tui.engine.record.database import crew_file
 from axcrew_tui.engine.record.recording import Recording
 from axcrew_tui.engine.record.scrubbing import RecordScrubber
@@ -24,6 +24,7 @@ from axcrew_tui.engine.secrets import secrets_in, to_text
 FORMAT, VERSION = "axcrew-tui task", 1
 LARGEST_FILE = 256_000_000
 LARGEST_UNFOLDED = 1_000_000_000  # shared values nest, so a small file could stand for a huge one
+_LEAST_SIZE = 1000  # what even a tiny value counts for, as each takes time
 _START = re.compile(rf'\s*\{{\s*"format"\s*:\s*"{FORMAT}"')
 _FOLDER_IN_TRACEBACK = re.compile(r'(?<=File ")[^"\n]*[/\\]')
 
@@ -128,9 +129,7 @@ def _local_crew(key: str, export: Path) -> str:
 
 
 def _recording(document: dict[str, Any], path: Path) -> Recording:
-    shared = dict(document["shared"])
-    _check_size(shared, document)
-    decoder = Decoder(shared.__getitem__, check_record)
+    decoder = Decoder(_bounded_loader(dict(document["shared"])), check_record)
     before = Checkpoint.decode(to_text(document["before"]), decoder)
     events = decoder.events(document["task"], document["events"])
     parts = (*before, document["crewName"], events)
@@ -146,19 +145,15 @@ def _recording(document: dict[str, Any], path: Path) -> Recording:
     return replace(recording, status=end.status) if (end := recording.finished) else recording
 
 
-def _check_size(shared: dict[str, Any], document: dict[str, Any]) -> None:
-    """A value may refer only to those before it, so there is no cycle."""
-    sizes = dict.fromkeys(shared, LARGEST_UNFOLDED)
+def _bounded_loader(shared: dict[str, Any]) -> Callable[[str], Any]:
+    sizes = {digest: max(len(to_text(value)), _LEAST_SIZE) for digest, value in shared.items()}
+    room = LARGEST_UNFOLDED
 
-    def unfolded(value: Any) -> int:
-        text = to_text(value)
-        return len(text) + sum(sizes.get(digest, 0) for digest in references(text))
+    def load(digest: str) -> Any:
+        nonlocal room
+        room -= sizes[digest]
+        if room < 0:
+            raise ValueError("its shared values unfold to too much")
+        return shared[digest]
 
-    for digest, value in shared.items():
-        if not re.fullmatch("[0-9a-f]{32}", digest):
-            raise ValueError("a shared value has no valid name")
-        sizes[digest] = min(unfolded(value), LARGEST_UNFOLDED)
-    # The requests of model steps have their messages in common, so each counts alone.
-    eager = [row for row in document["events"] if (row[2], row[3].get("kind")) != ("StepStarted", "model")]
-    if max([unfolded([document["before"], eager]), *sizes.values()]) >= LARGEST_UNFOLDED:
-        raise ValueError("its shared values hold each other, or unfold to too much")
+    return load

@@ -1,7 +1,6 @@
 """Whether records from outside have the types that ours have. Each check raises ValueError."""
 
 import re
-from dataclasses import is_dataclass
 from decimal import Decimal
 from functools import cache
 from types import UnionType
@@ -47,4 +46,4 @@ def fits(value: Any, hint: Any) -> bool:
         return type(value) is dict and all(fits(item, parts[1]) for item in value.values())
     if origin in (list, tuple):
         return type(value) is origin and all(fits(item, parts[0]) for item in value)
-    return not is_dataclass(value) if hint is Any else isinstance(value, hint)
+    return hint is Any or isinstance(value, hint)
