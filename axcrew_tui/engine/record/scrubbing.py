@@ -10,9 +10,9 @@ from axcrew_tui.engine.events import Event, StepLogged
 from axcrew_tui.engine.runner import Runner
 from axcrew_tui.engine.secrets import Scrubber, secrets_in
 
-_HEADER = re.compile(
-    r"""(?:authorization|api-key)\\?["']?\s*[:=,]\s*b?\\?["']?(?:(?:bearer|basic|token)\s+)?([\w.~+/=-]*[\w=])""",
-    re.IGNORECASE,
+_HEADER = (
+    r"""(?i)(?:authorization|api-key)\\?["']?\s*[:=,]\s*b?\\?["']?"""
+    r"(?:(?:bearer|basic|token)\s+)?([\w.~+/=-]*[\w=])"
 )
 
 
@@ -26,7 +26,9 @@ class RecordScrubber(Scrubber):
     def learn_from(self, event: Event) -> None:
         error = getattr(event, "error", None)
         text = f"{error} {error.traceback}" if error else event.text if type(event) is StepLogged else ""
-        found = {secret for value in _HEADER.findall(text) for secret in secrets_in({"AUTH": value})}
+        if not text:
+            return
+        found = {secret for value in re.findall(_HEADER, text) for secret in secrets_in({"AUTH": value})}
         if not found <= self._known:
             self._known |= found
             super().__init__(self._known)

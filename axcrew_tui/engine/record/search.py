@@ -12,8 +12,7 @@ from axcrew_tui.engine.secrets import Scrubber
 
 Execute = Callable[..., sqlite3.Cursor]
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, Japanese and Chinese: each character is a word
-_WORD = re.compile(f"[{_UNSPACED}]|[^\\W_{_UNSPACED}]+")
-_ACCENTS = re.compile("[\u0300-\u036f]")
+_WORD = f"[{_UNSPACED}]|[^\\W_{_UNSPACED}]+"  # compiled when first needed, as that takes milliseconds
 _BASE64 = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{200,}")
 _LONGEST_WORD = 40
 _MOST_WORDS = 32  # of a query
@@ -21,9 +20,10 @@ _MOST_WORDS = 32  # of a query
 
 def words_of(text: str) -> list[str]:
     """Each once, without case or accents."""
+    pattern = "[a-z0-9]+"
     if not text.isascii():
-        text = _ACCENTS.sub("", unicodedata.normalize("NFKD", text))
-    return [word[:_LONGEST_WORD] for word in dict.fromkeys(_WORD.findall(text.casefold()))]
+        text, pattern = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text)), _WORD
+    return [word[:_LONGEST_WORD] for word in dict.fromkeys(re.findall(pattern, text.casefold()))]
 
 
 def note_words(execute: Execute, event: Event, scrubber: Scrubber) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from axcrew_tui.engine.ace.rating import Rating
 from axcrew_tui.engine.ace.traces import Trace, Traces
@@ -19,12 +19,14 @@ from axcrew_tui.engine.record import tasks as task_table
 from axcrew_tui.engine.record.checkpoint import Checkpoint
 from axcrew_tui.engine.record.database import connect, crew_file, crew_key, explained
 from axcrew_tui.engine.record.reader import Reader
-from axcrew_tui.engine.record.recording import Recording
 from axcrew_tui.engine.record.recovery import recover
 from axcrew_tui.engine.record.tasks import TaskSummary
 from axcrew_tui.engine.record.writer import Writer
 from axcrew_tui.engine.runner import Runner
 from axcrew_tui.engine.secrets import storable
+
+if TYPE_CHECKING:
+    from axcrew_tui.engine.record.recording import Recording
 
 _INTERRUPTED = Failure("cancelled", "The program ended before this task did.")
 
@@ -92,8 +94,10 @@ class Store:
         with self._reading() as database:
             return task_table.summaries(database, wanted, limit, offset)
 
-    def recording(self, task: str) -> Recording:
+    def recording(self, task: str) -> "Recording":
         """By id, by the start of one, or "last", which is never a lesson."""
+        from axcrew_tui.engine.record.recording import Recording  # `run` starts sooner without it
+
         if not self._exists():
             raise task_table.no_such_task(task)
         with self._reading() as database:

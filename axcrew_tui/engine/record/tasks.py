@@ -2,14 +2,16 @@
 
 import sqlite3
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.events import Purpose
-from axcrew_tui.engine.record.recording import Status
 from axcrew_tui.engine.record.search import matching
 from axcrew_tui.engine.secrets import storable
 from axcrew_tui.engine.usage import Cost
+
+if TYPE_CHECKING:
+    from axcrew_tui.engine.record.recording import Status
 
 COST = "prompt_cost, completion_cost, is_cost_complete"
 STATUS = "(CASE WHEN status != 'running' THEN status WHEN is_alive(owner) THEN status ELSE 'interrupted' END)"
@@ -23,7 +25,7 @@ class TaskSummary(NamedTuple):
     crew_name: str
     agent: str  # who got the message
     title: str  # the start of the message, on one line
-    status: Status
+    status: "Status"
     purpose: Purpose
     started_at: float
     seconds: float | None  # None where it has not ended
