@@ -14,7 +14,7 @@ class Command:
 
 COMMANDS = (
     Command("new", "Start a new conversation", "ctrl+n", "New"),
-    Command("resume", "Resume an earlier conversation", "ctrl+o", "Resume"),
+    Command("resume", "Resume an earlier conversation", "ctrl+o"),
     Command("history", "Browse and search all recorded tasks", "ctrl+g", "History", "TEXT"),
     Command("compare", "Compare the shown task with its original, or the one before", argument="TASK"),
     Command("stop", "Stop the running task", "escape"),

@@ -15,6 +15,8 @@ from axcrew_tui.display import one_line
 from axcrew_tui.ui.commands import COMMANDS
 from axcrew_tui.ui.text_box import TextBox
 
+PLACEHOLDER = "Ask the crew, or type / for commands"
+
 
 class MessageBox(TextBox):
     HELP = """\
@@ -35,7 +37,7 @@ class MessageBox(TextBox):
     ]
 
     def __init__(self, composer: "Composer") -> None:
-        super().__init__(lambda _: composer.submit(), placeholder="Ask the crew, or type / for commands")
+        super().__init__(lambda _: composer.submit(), placeholder=PLACEHOLDER)
         self._composer = composer
 
     async def action_complete(self) -> None:

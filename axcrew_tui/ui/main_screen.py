@@ -24,7 +24,7 @@ from axcrew_tui.engine.suggest import suggest
 from axcrew_tui.ui.bars import Header, PaneTabs, SetupLine
 from axcrew_tui.ui.clipboard import copy_text
 from axcrew_tui.ui.commands import COMMANDS
-from axcrew_tui.ui.composer import Composer
+from axcrew_tui.ui.composer import PLACEHOLDER, Composer
 from axcrew_tui.ui.controllers.looking_back import LookingBack
 from axcrew_tui.ui.controllers.models import Models
 from axcrew_tui.ui.controllers.navigation import Navigation
@@ -153,11 +153,15 @@ class MainScreen(Screen[None]):
 
     def _label_composer(self) -> None:
         session = self.session
-        title = "To " + " → ".join(session.recipients or ["nobody"])
-        self.composer.border_title = Content(
-            one_line("A recording: commands only" if session.recording else title)
+        title = (
+            "Read-only recording"
+            if session.recording
+            else "To " + " → ".join(session.recipients or ["nobody"])
         )
-        self.composer.border_subtitle = "working · Esc stops" if session.activity.is_running else ""
+        self.composer.border_title = Content(one_line(title))
+        self.composer.box.placeholder = "Type / for commands" if session.recording else PLACEHOLDER
+        hint = "Esc goes back" * self.looking_back.can_go_back
+        self.composer.border_subtitle = "working · Esc stops" if session.activity.is_running else hint
 
     def _route(self, session: Session, event: Event) -> None:
         if type(event) is OutputDelta:

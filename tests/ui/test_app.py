@@ -214,7 +214,7 @@ async def test_the_theme_is_remembered(crew_file, using):
 
 async def test_at_80_by_24_every_pane_is_a_tab_and_the_message_box_stays(crew_file, using):
     async with using(crew_file(), size=(80, 24)) as user:
-        for title in ("Crews", "Flow", "State", "Metrics", "Playbook", "Chat"):
+        for title in ("Crews", "Flow", "Trace", "State", "Metrics", "Playbook", "Chat"):
             await user.press("f4")
             await user.sees(f"╭─ {title}", "To Helper")
         await user.clicks("Metrics")
@@ -294,7 +294,7 @@ async def test_keys_that_arrive_in_one_burst_keep_their_order_and_open_or_close_
         await user.sees("Resume a conversation")
         await user.bursts("enter", "enter")
         await user.until(lambda: len(user.app.screen_stack) == 1)
-        await user.press("f4", "f4", "f4")
+        await user.press("f4", "f4", "f4", "f4")
         await user.pilot.pause(0.2)
         await user.press("a")
         await user.sees("Add a key")

@@ -1,6 +1,8 @@
 """A picture of each state of the screen. After a change of looks: pytest --snapshot-update, then look at them."""
 
+import time
 from dataclasses import replace
+from itertools import count
 
 import pytest
 
@@ -25,9 +27,23 @@ BROKEN = {"crew": [{"name": "A", "singature": "x", "agents": ["B"]}]}
 def look(snap_compare, monkeypatch):
     emit = EventBus.emit
 
+    clock, starts, ends = [time.mktime((2027, 3, 4, 9, 30, 0, 0, 0, -1))], {}, set()
+    ids = count(0xA1B2C3D4, 0x01234567)
+
     def steady(bus, event):
-        times = {name: 0.5 for name in ("seconds", "writing_seconds") if hasattr(event, name)}
+        """Each model or tool call takes half a second. An event passes several buses."""
+        place, times = (event.task, event.step), {}
+        if hasattr(event, "at"):
+            times = {"at": starts.setdefault(place, clock[0])}
+        elif hasattr(event, "writing_seconds"):
+            times = {"seconds": 0.5, "writing_seconds": 0.5}
+        elif hasattr(event, "seconds"):
+            clock[0] += 0.5 * (getattr(event, "kind", "agent") != "agent" and place not in ends)
+            ends.add(place)
+            times = {"seconds": clock[0] - starts[place]}
         emit(bus, replace(event, **times))
+
+    monkeypatch.setattr("axcrew_tui.engine.runner.new_id", lambda: f"{next(ids):x}")
 
     monkeypatch.setattr(EventBus, "emit", steady)
 
@@ -81,8 +97,42 @@ def test_answered(look, planner, keys, size):
     assert look(planner, act, size)
 
 
-@pytest.mark.parametrize("way", [0, 1, 2], ids=["key", "server", "embedded"])
-def test_first_start(look, monkeypatch, way):
+@pytest.mark.parametrize(
+    ("keys", "seen", "size"),
+    [(["down"], "after 1.1", WIDE), (["f3", "down"], "Tokens", WIDE), (["ctrl+t", "down"], "Tokens", SMALL),
+     (["end", "enter"], "Reply", WIDE), (["end", "enter"], "Definition", SMALL)],
+    ids=["narrow", "zoomed", "small", "step", "step-small"],
+)  # fmt: skip
+def test_trace(look, planner, keys, seen, size):
+    async def act(user):
+        await ask(user)
+        await user.enter("/pane trace")
+        await user.until(lambda: user.main.trace.looked_at)
+        await user.press(*keys)
+        await user.sees(seen)
+
+    assert look(planner, act, size)
+
+
+@pytest.mark.parametrize("size", [WIDE, SMALL], ids=["wide", "small"])
+@pytest.mark.parametrize("view", ["history", "recording", "compare"])
+def test_looking_back(look, planner, provider, view, size):
+    async def act(user):
+        await ask(user)
+        provider.script("1. Count the weeks.", "About **42** weeks.")
+        await user.send("And in weeks?")
+        await user.enter("/compare" if view == "compare" else "/history")
+        await user.sees("They part" if view == "compare" else "2 tasks")
+        if view == "recording":
+            await user.press("down", "enter")
+            await user.sees("RECORDING")
+
+    assert look(planner, act, size)
+
+
+@pytest.mark.parametrize("way", [0, 1, 2, 3], ids=["key", "server", "embedded", "recording"])
+def test_first_start(look, monkeypatch, write, way):
+    monkeypatch.setattr("axcrew_tui.ui.dialogs.model_picker.RECORDING", write("recording.json", {}))
     monkeypatch.setattr("axcrew_tui.ui.dialogs.model_ways.chat_models", dict)  # the price list changes
 
     async def act(user):

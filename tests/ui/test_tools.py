@@ -93,7 +93,7 @@ async def test_typing_does_not_answer_an_approval_and_escape_stops_the_task(
 
 async def test_a_server_shows_its_state_tools_and_log_and_restarts(crew_file, using):
     async with using(
-        crew_file({"name": "A", "mcpServers": {"small": small(), "bad": small("broken")}})
+        crew_file({"name": "A", "mcpServers": {"small": small(), "bad": small("broken")}}), size=(140, 60)
     ) as user:
         await user.enter("/pane crews")
         await user.pilot.pause(0.1)

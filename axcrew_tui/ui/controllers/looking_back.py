@@ -97,8 +97,12 @@ class LookingBack:
 
         await self._open(await in_thread(lambda: read_export(path)))
 
+    @property
+    def can_go_back(self) -> bool:
+        return self._screen.session is self._guest
+
     def leave_recording(self) -> bool:
-        if self._left is None or self._screen.session is not self._guest:
+        if self._left is None or not self.can_go_back:
             return False
         self._screen.navigation.open(self._left, None)
         return True

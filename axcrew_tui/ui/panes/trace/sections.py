@@ -24,7 +24,7 @@ _LARGEST_INDENTED = 200_000
 
 
 class Section(Foldable):
-    is_branch = False
+    is_branch = is_compact = False
 
     def __init__(self, title: str, *parts: Passage, figure: str = "", is_folded: bool = False) -> None:
         super().__init__()
