@@ -57,12 +57,14 @@ class Teacher:
         is_bare_praise = bool(is_good) and not comment
         if is_bare_praise and not playbook.prompt:
             return Proposal()
-        options = student.config.ace.options
+        options, job = student.config.ace.options, prompts.job_text(student)
+        if not is_bare_praise and self.runner.resolve(self._model_of(student)).provider.free:
+            playbook = prompts.related(playbook, job, calls, comment)
         shown = {
             "playbook": prompts.playbook_text(playbook),
             "feedback": prompts.feedback_text(is_good, comment),
         }
-        case = shown | {"job": prompts.job_text(student), "run": prompts.run_text(calls)}
+        case = shown | {"job": job, "run": prompts.run_text(calls)}
         reflection = await self._ask(student, prompts.REFLECTOR, options.reflector_prompt, case)
         tags = {item["id"].strip("[] "): item["tag"] for item in reflection.get("bulletTags") or ()}
         if is_bare_praise:  # it credits what helped, and invents nothing
