@@ -1,7 +1,7 @@
 """The one screen: it composes the panes, and routes events and commands."""
 
 import asyncio
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -25,11 +25,13 @@ from axcrew_tui.ui.bars import Header, PaneTabs, SetupLine
 from axcrew_tui.ui.clipboard import copy_text
 from axcrew_tui.ui.commands import COMMANDS
 from axcrew_tui.ui.composer import PLACEHOLDER, Composer
+from axcrew_tui.ui.controllers.debugging import Debugging
 from axcrew_tui.ui.controllers.looking_back import LookingBack
 from axcrew_tui.ui.controllers.models import Models
 from axcrew_tui.ui.controllers.navigation import Navigation
 from axcrew_tui.ui.controllers.sending import Sending
 from axcrew_tui.ui.controllers.teaching import Teaching
+from axcrew_tui.ui.debugging.pause_bar import PauseBar
 from axcrew_tui.ui.layout import PaneLayout
 from axcrew_tui.ui.panes.chat import ChatPane
 from axcrew_tui.ui.panes.chat.welcome import Welcome
@@ -44,6 +46,7 @@ from axcrew_tui.ui.recorded_session import RecordedSession
 from axcrew_tui.ui.session import Session
 from axcrew_tui.ui.transcript import Transcript
 
+_WATCH_SECONDS = 1
 _BY_SLASH = {command.slash: command for command in COMMANDS}
 
 
@@ -67,12 +70,14 @@ class MainScreen(Screen[None]):
         super().__init__()
         self.models, self.sending = Models(self, options, agreed), Sending(self, trusted)
         self.navigation, self._teaching = Navigation(self), Teaching(self)
-        self.looking_back = LookingBack(self)
+        self.looking_back, self._debugging = LookingBack(self), Debugging(self)
         self._under_way: set[str] = set()  # commands that wait for the user
 
         def options_of(session: Session) -> RunOptions:
             return replace(
-                self.models.options, ask_approval=None if agreed else partial(self.sending.approve, session)
+                self.models.options,
+                ask_approval=None if agreed else partial(self.sending.approve, session),
+                checkpoints=(*options.checkpoints, session.debugger),
             )
 
         self.sessions = [
@@ -96,7 +101,8 @@ class MainScreen(Screen[None]):
         self.trace = TracePane(session)
         left = [self._crews, FlowPane(session), self.trace]
         self._right = [StatePane(session), MetricsPane(session), self._playbook]
-        self._panes = PaneLayout(self.chat, left, self._right, [self.setup_line, self.composer])
+        below = [self.setup_line, self._debugging.bar, self.composer]
+        self._panes = PaneLayout(self.chat, left, self._right, below)
 
     def compose(self) -> ComposeResult:
         yield self._header
@@ -106,6 +112,8 @@ class MainScreen(Screen[None]):
     def on_mount(self) -> None:
         for session in self.sessions:
             session.watch(partial(self._route, session))
+            session.debugger.on_change = partial(self.call_later, self.redraw)
+        self.set_interval(_WATCH_SECONDS, self._take_up_saves)
         self.redraw()
         self.call_after_refresh(self._after_first_frame)
 
@@ -126,6 +134,11 @@ class MainScreen(Screen[None]):
         for pane in self._panes.panes:
             pane.show(session)
         self._label_composer()
+        self._debugging.show_pauses()
+
+    def _take_up_saves(self) -> None:
+        if self.is_active and not self.session.is_busy and not self._under_way:
+            self.attempt(self.sending.refresh(self.session))
 
     def redraw_moment(self) -> None:
         for pane in self._right:
@@ -161,7 +174,8 @@ class MainScreen(Screen[None]):
         self.composer.border_title = Content(one_line(title))
         self.composer.box.placeholder = "Type / for commands" if session.recording else PLACEHOLDER
         hint = "Esc goes back" * self.looking_back.can_go_back
-        self.composer.border_subtitle = "working · Esc stops" if session.activity.is_running else hint
+        doing = "paused · F8 continues" if session.debugger.pauses else "working · Esc stops"
+        self.composer.border_subtitle = doing if session.activity.is_running else hint
 
     def _route(self, session: Session, event: Event) -> None:
         if type(event) is OutputDelta:
@@ -178,15 +192,30 @@ class MainScreen(Screen[None]):
     # Commands
 
     def action_command(self, slash: str, argument: str = "") -> None:
-        owners = (self, self.sending, self.navigation, self.models, self._teaching, self.looking_back)
+        owners = (
+            self,
+            self.sending,
+            self.navigation,
+            self.models,
+            self._teaching,
+            self.looking_back,
+            self._debugging,
+        )
         handler = next(getattr(owner, f"do_{slash}") for owner in owners if hasattr(owner, f"do_{slash}"))
         if slash not in self._under_way and (job := handler(*[argument] * bool(_BY_SLASH[slash].argument))):
             self._under_way.add(slash)
             self.attempt(job, slash)
 
+    def _attempt_once(self, name: str, job: Callable[[], Awaitable[object]]) -> None:
+        """A key that is pressed twice opens one dialog."""
+        if name not in self._under_way:
+            self._under_way.add(name)
+            self.attempt(job(), name)
+
     def arguments_of(self, slash: str) -> Sequence[str]:
         crews, panes = [each.name for each in self.sessions], [pane.TITLE for pane in self._panes.panes]
-        return {"agent": self.session.agents, "crew": crews, "pane": panes}.get(slash, [])
+        known = {"agent": self.session.agents, "break": self._debugging.names(), "crew": crews, "pane": panes}
+        return known.get(slash, [])
 
     def index_of(self, slash: str, name: str) -> int | None:
         names = self.arguments_of(slash)
@@ -246,9 +275,23 @@ class MainScreen(Screen[None]):
     @on(TracePane.Opened)
     def _step_opened(self, event: TracePane.Opened) -> None:
         act = self.looking_back.copy_curl if event.as_curl else self.looking_back.open_step
-        if "step" not in self._under_way:
-            self._under_way.add("step")
-            self.attempt(act(event.task, event.step), "step")
+        self._attempt_once("step", partial(act, event.task, event.step))
+
+    @on(TracePane.ForkRequested)
+    def _fork(self, event: TracePane.ForkRequested) -> None:
+        self._attempt_once("fork", partial(self._debugging.fork, event.task, event.step))
+
+    @on(TracePane.BreakRequested)
+    def _break_at_step(self, event: TracePane.BreakRequested) -> None:
+        self.attempt(self._debugging.toggle_at(event.started))
+
+    @on(CrewsPane.BreakRequested)
+    def _break_at_row(self, event: CrewsPane.BreakRequested) -> None:
+        self._debugging.toggle_on(event.row)
+
+    @on(PauseBar.Chosen)
+    def _pause_answered(self, event: PauseBar.Chosen) -> None:
+        self._attempt_once("paused", partial(self._debugging.act, event.pause, event.action))
 
     @on(PaneTabs.Picked)
     def _tab_picked(self, event: PaneTabs.Picked) -> None:
@@ -301,7 +344,7 @@ class MainScreen(Screen[None]):
         if index is not None:
             self._panes.bring_forward(panes[index])
             if panes[index] is self.chat:
-                self.set_focus(self.composer.box)
+                self.set_focus(self._debugging.bar if self._debugging.bar.display else self.composer.box)
             else:
                 self.set_focus(None)
                 panes[index].take_focus()

@@ -12,11 +12,14 @@ from axcrew_tui.engine.config.definition import CrewDefinition, is_bundled, modu
 from axcrew_tui.engine.config.loader import load_crew, with_modules
 from axcrew_tui.engine.conversation import Conversation
 from axcrew_tui.engine.data import compile_where_asked
+from axcrew_tui.engine.debug.breakpoints import load_breakpoints
+from axcrew_tui.engine.debug.debugger import Debugger
 from axcrew_tui.engine.debug_log import debug_logger, write_to_log_file
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.events import Event, EventBus, HandedOff, Listener, TaskStarted, Warned
 from axcrew_tui.engine.metrics import Metrics
 from axcrew_tui.engine.record import Recorder, Store
+from axcrew_tui.engine.record.database import crew_key
 from axcrew_tui.engine.record.recording import Recording
 from axcrew_tui.engine.runner import Runner, RunOptions
 from axcrew_tui.engine.threads import in_thread
@@ -48,7 +51,9 @@ class Session:
         self.is_read = self.is_started = False
         self.crew: CrewDefinition | None = None
         self.error = ""
-        self._stamps: list[int] = []
+        self._stamps: dict[Path, int] = {}
+        self._last_started: CrewDefinition | None = None  # what a broken module falls back to
+        self.debugger = Debugger()
         self.events, self.metrics, self.activity = EventBus(), Metrics(), Activity()
         self.traces, self.timeline = Traces(), Timeline()
         self.new_bullets: set[str] = set()  # learnt since the app opened
@@ -110,45 +115,49 @@ class Session:
         self.is_read, source = True, self._source
         try:
             crew = load_crew(source, import_modules=False) if isinstance(source, Path) else source
+            self.debugger.breakpoints = load_breakpoints(crew_key(crew))
             self.runner = Runner(crew, self._options(self), self.events)
         except CrewError as error:
             self.error = str(error)
         else:
             self.crew, self.error = crew, ""
-            self._stamps = self._file_stamps()
+            self._stamps = self._file_stamps(crew)
             self.new_conversation()
 
     async def reload(self) -> bool:
-        """Read the crew again if its file or a module was saved. A broken save raises, and is tried again."""
-        if self.lessons or self._stamps == self._file_stamps():
+        """Read the crew again if its file or a module was saved. A broken save raises, once."""
+        if self.lessons or self._stamps == (stamps := self._file_stamps()):
             return False
-        crew = load_crew(self.path, import_modules=False)
-        self.is_started = False
-        if self.conversation.active_agent not in crew.agents:
-            self.conversation.active_agent = self._addressed = ""
-        self.conversation.functions.clear()
-        self.selected_agent = self.selected_agent if self.selected_agent in crew.agents else crew.entry
-        await self.rebuild(crew)
-        self._stamps = self._file_stamps()
+        self._stamps = stamps
+        await self._switch_to(load_crew(self.path, import_modules=False))
         return True
 
     async def run(self, message: str, inputs: dict[str, Any]) -> None:
         await compile_where_asked(self.runner)
         await self.runner.run(self.conversation, message, inputs)
 
-    async def start(self) -> None:
-        """Once the user trusts the crew: import its modules, and begin to record."""
+    async def start(self) -> CrewError | None:
+        """Once the user trusts the crew: import its modules, and begin to record.
+
+        Returns what was wrong with a save, if the last good crew was started in its place."""
         assert self.crew
         if self.is_started:
-            return
-        if isinstance(self._source, Path):
-            crew = self.crew
-            await self.rebuild(await in_thread(lambda: with_modules(crew)))
-        self.runner.verify(str(self.path), models=False)
-        self.is_started = True
+            return None
+        crew, broken = self.crew, None
+        try:
+            if isinstance(self._source, Path):
+                await self.rebuild(await in_thread(lambda: with_modules(crew)))
+            self.runner.verify(str(self.path), models=False)
+        except CrewError as error:
+            if self._last_started is None:
+                raise
+            broken = error
+            await self._switch_to(self._last_started)
+        self.is_started, self._last_started = True, self.crew
         self._attach_consumers()
         for warning in self.runner.warnings(keys=False):
             self.events.emit(Warned("", "", "", f"{self.path.name}: {warning}"))
+        return broken
 
     async def rebuild(self, crew: CrewDefinition | None = None) -> None:
         """A new runner for the same conversation, with the options and keys as they are now."""
@@ -160,6 +169,13 @@ class Session:
 
     def new_conversation(self) -> None:
         self._enter(self.runner.new_conversation(self._addressed))
+
+    def go_on_in(self, conversation: Conversation) -> None:
+        """The tasks so far stay in the trace, so that a fork can be compared with its original."""
+        self.conversation = conversation
+        self.selected_agent = self.recipients[-1]
+        if self.recorder:
+            self.recorder.watch(conversation)
 
     async def resume(self, conversation_id: str) -> list[Event]:
         """Returns the conversation's events, for the chat to show again."""
@@ -206,22 +222,28 @@ class Session:
         if self.crew:
             await self.runner.close()
 
-    def _file_stamps(self) -> list[int]:
+    async def _switch_to(self, crew: CrewDefinition) -> None:
+        self.is_started = False
+        if self.conversation.active_agent not in crew.agents:
+            self.conversation.active_agent = self._addressed = ""
+        self.conversation.functions.clear()
+        self.selected_agent = self.selected_agent if self.selected_agent in crew.agents else crew.entry
+        self._stamps = self._file_stamps(crew)
+        await self.rebuild(crew)
+
+    def _file_stamps(self, crew: CrewDefinition | None = None) -> dict[Path, int]:
+        """Of the files that were watched so far, and of those that `crew` names."""
         if not isinstance(self._source, Path):
-            return []
-        modules = (
-            [module_path(self.crew.folder, name) for name in self.crew.config.modules] if self.crew else []
-        )
-        return [path.stat().st_mtime_ns if path.exists() else 0 for path in (self.path, *modules)]
+            return {}
+        modules = [module_path(crew.folder, name) for name in crew.config.modules] if crew else []
+        paths = (self.path, *self._stamps, *modules)
+        return {path: path.stat().st_mtime_ns if path.exists() else 0 for path in paths}
 
     def _enter(self, conversation: Conversation) -> None:
-        self.conversation = conversation
-        self.selected_agent = self.recipients[-1]
+        self.go_on_in(conversation)
         self.activity.clear()
         self.timeline.tasks.clear()
         self.metrics.reset()
-        if self.recorder:
-            self.recorder.watch(conversation)
 
     def _attach_consumers(self) -> None:
         if not self.is_started:

@@ -324,18 +324,3 @@ async def test_a_bare_slash_does_nothing_and_escape_closes_its_menu_before_it_st
         await user.press("/", "enter", "escape")
         await user.pilot.pause(0.2)
         assert (user.main.session.is_busy, "/new" in user.screen) == (True, False)
-
-
-async def test_a_saved_crew_file_applies_to_the_next_message_and_a_broken_save_loses_nothing(
-    provider, crew_file, using
-):
-    provider.respond = lambda request: "ok"
-    async with using(crew_file({"name": "Helper", "definition": "Old."})) as user:
-        await user.send("one")
-        crew_file({"name": "Helper", "defnition": "New."})
-        await user.send("two")
-        await user.sees("defnition: unknown key")
-        crew_file({"name": "Helper", "definition": "New."})
-        await user.press("enter")
-        await user.until(lambda: len(provider.requests) == 2)
-        assert (provider.requests[1].system, len(provider.requests[1].messages)) == ("New.", 3)

@@ -227,3 +227,20 @@ def test_lesson(look, classroom, crew_file, write, size):
     classroom.tags = {"a": "harmful"}
     classroom.adds("Send tickets about parcels to the blue team.")
     assert look(app_on(crew_file({"name": "Desk"})), act, size)
+
+
+@pytest.mark.parametrize(
+    ("keys", "seen", "size"),
+    [([], "before 2.2", WIDE), (["ctrl+t", "o"], "after 2.2", SMALL), (["e"], "endDate", SMALL)],
+    ids=["wide", "after", "edit"],
+)
+def test_paused(look, planner, keys, seen, size):
+    async def act(user):
+        await user.enter("/break DaysBetweenDates")
+        await user.enter("How many days are there from 2027-03-04 to 2027-12-25?")
+        await user.sees("before 2.2")
+        user.app.clear_notifications()
+        await user.press(*keys)
+        await user.sees(seen)
+
+    assert look(planner, act, size)

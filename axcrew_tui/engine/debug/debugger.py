@@ -27,7 +27,7 @@ class Pause:
 class Debugger:
     """A checkpoint for the gate, for one task at a time. Parallel branches pause each by itself."""
 
-    def __init__(self, on_change: Callable[[], None] = lambda: None) -> None:
+    def __init__(self, on_change: Callable[[], object] = lambda: None) -> None:
         self.breakpoints: list[Breakpoint] = []
         self.pauses: list[Pause] = []
         self.wants_pause = False  # at the next step, wherever that is

@@ -81,18 +81,34 @@ class Sending:
         if session.recording:
             self._screen.notify(READ_ONLY, severity="warning")
             return False
-        if await session.reload():
-            self._screen.chat.transcript_of(session).add_notice(
-                f"{session.path.name} has changed, and was read again."
-            )
+        await self.refresh(session)
         if needs_model and not await self._screen.models.ensure_chosen(session):
             return False
         if not session.is_started:
             reach = None if self._trusted else unapproved_reach(session.runner)
             if reach and not await self._ask_trust(session, reach):
                 return False
-            await session.start()
+            if broken := await session.start():
+                self._report_broken_save(session, broken)
         return True
+
+    async def refresh(self, session: Session) -> None:
+        """Takes up a save of the crew's file or of a module."""
+        screen = self._screen
+        try:
+            if not session.crew or not await session.reload():
+                return
+        except CrewError as error:
+            self._report_broken_save(session, error)
+        else:
+            screen.chat.transcript_of(session).add_notice(
+                f"{session.path.name} has changed, and was read again."
+            )
+            screen.redraw()
+
+    def _report_broken_save(self, session: Session, error: CrewError) -> None:
+        hint = f"{error.failure.hint} The last good crew stays in use.".strip()
+        self._screen.report(CrewError(error.failure.kind, error.failure.message, hint), session)
 
     async def approve(self, session: Session, request: ApprovalRequest) -> Answer:
         from axcrew_tui.ui.dialogs.approval import ask_approval

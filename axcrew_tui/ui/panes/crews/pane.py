@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from textual import on
 from textual.app import ComposeResult
+from textual.binding import Binding
 from textual.message import Message
 from textual.widgets import Tree
 from textual.widgets.tree import TreeNode
@@ -32,9 +33,15 @@ working while you look at another.
 | `Enter` on an agent | Talk to it directly |
 | `Enter` on a tool | Try it by itself |
 | `Enter` on a server | Start it, read its log, or restart it |
+| `b` on an agent or tool | Set or clear a breakpoint before it, marked `◆` |
 | `↑` `↓` | Move; the playbook pane follows |
 | `←` `→` | Fold, unfold |
 """
+    BINDINGS = [Binding("b", "break", "Break")]
+
+    @dataclass
+    class BreakRequested(Message):
+        row: Row
 
     @dataclass
     class Picked(Message):
@@ -91,6 +98,10 @@ working while you look at another.
                     node.add("", row)
             for child in node.children:
                 self._update(child)
+
+    def action_break(self) -> None:
+        if self._tree.cursor_node and (row := self._tree.cursor_node.data):
+            self.post_message(self.BreakRequested(row))
 
     @on(Tree.NodeExpanded)
     def _fill(self, event: Tree.NodeExpanded[Row]) -> None:

@@ -46,7 +46,7 @@ class Row:
         if self.fault:
             return spread(Text(one_line(self.fault), palette.error), Text(), width)
         if self.tool:
-            return spread(Text(one_line(self.tool), palette.muted), Text(), width)
+            return spread(self._mark(palette) + Text(one_line(self.tool), palette.muted), Text(), width)
         if self.server:
             status = session.runner.servers.connections_of(self.agent)[self.server].status
             colours = {"ready": palette.success, "starting": palette.warning, "failed": palette.error}
@@ -61,7 +61,11 @@ class Row:
                 else Text("recording" * bool(session.recording), palette.warning)
             )
             return spread(
-                name, Text("working", palette.accent) if session.is_busy and not is_open else note, width
+                name,
+                Text("paused" if session.debugger.pauses else "working", palette.accent)
+                if session.is_busy and not is_open
+                else note,
+                width,
             )
         colour, working = (
             agent_colour(palette, self.agent, session.agents),
@@ -73,4 +77,12 @@ class Row:
         elif is_open and self.agent in (recipients := session.recipients):
             is_staged = len(recipients) > 1
             note = Text(f"stage {recipients.index(self.agent) + 1}" if is_staged else "active", palette.muted)
-        return spread(name, note, width)
+        return spread(self._mark(palette) + name, note, width)
+
+    def _mark(self, palette: Palette) -> Text:
+        kinds = ("tool",) if self.tool else ("agent", "model", "handoff")
+        is_set = any(
+            each.is_enabled and each.on in kinds and each.name == (self.tool or self.agent)
+            for each in self.session.debugger.breakpoints
+        )
+        return Text().append("◆ " * is_set, palette.error)

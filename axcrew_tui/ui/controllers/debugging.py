@@ -1,0 +1,206 @@
+"""The debugger's commands: breakpoints, a pause's actions, forks and the editor."""
+
+import os
+import shlex
+import subprocess
+from typing import TYPE_CHECKING, cast, get_args
+
+from textual.app import SuspendNotSupported
+
+from axcrew_tui.engine.config.definition import is_bundled
+from axcrew_tui.engine.debug.breakpoints import Breakpoint, save_breakpoints
+from axcrew_tui.engine.debug.debugger import Pause, Stepping
+from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.events import StepStarted
+from axcrew_tui.engine.record.database import crew_file, crew_key
+from axcrew_tui.engine.record.recording import Recording
+from axcrew_tui.engine.suggest import suggest
+from axcrew_tui.engine.threads import in_thread
+from axcrew_tui.engine.tools.tool import handoff_name
+from axcrew_tui.ui.asking import ask
+from axcrew_tui.ui.debugging.pause_bar import PauseBar
+from axcrew_tui.ui.panes.crews.rows import Row
+from axcrew_tui.ui.session import Session
+
+if TYPE_CHECKING:
+    from axcrew_tui.ui.main_screen import MainScreen
+
+
+class Debugging:
+    def __init__(self, screen: "MainScreen") -> None:
+        self._screen = screen
+        self.bar = PauseBar()
+
+    def show_pauses(self) -> None:
+        """The bar takes the focus as it appears, unless the user is in the middle of something."""
+        screen, bar = self._screen, self.bar
+        was_shown, had_focus = bar.display, bar.has_focus
+        bar.show(screen.session.debugger.pauses, screen.session.agents)
+        box = screen.composer.box
+        if bar.display and not was_shown and box.has_focus and not box.text:
+            screen.set_focus(bar)
+        elif had_focus and not bar.display:
+            screen.set_focus(box)
+
+    def toggle(self, session: Session, wanted: Breakpoint) -> None:
+        breakpoints = session.debugger.breakpoints
+        same = [
+            each
+            for each in breakpoints
+            if (each.on, each.name, each.moment) == (wanted.on, wanted.name, wanted.moment)
+        ]
+        is_set = not any(each.is_enabled for each in same)
+        breakpoints[:] = [each for each in breakpoints if each not in same] + [wanted] * is_set
+        self._screen.notify(f"{'It stops' if is_set else 'It no longer stops'} {wanted}.", timeout=3)
+        self._save(session)
+
+    async def toggle_at(self, started: StepStarted) -> None:
+        shown = self._screen.session
+        session = self._session_for(shown.recording) if shown.recording else shown
+        target = next((name for name in session.agents if handoff_name(name) == started.name), "")
+        if started.kind == "tool" and target:
+            self.toggle(session, Breakpoint("handoff", target))
+        else:
+            name = started.name if started.kind == "tool" else started.agent
+            self.toggle(session, Breakpoint(started.kind, name))
+
+    def toggle_on(self, row: Row) -> None:
+        if row.session.crew and (row.tool or (row.agent and not row.server)):
+            self.toggle(row.session, Breakpoint("tool" if row.tool else "agent", row.tool or row.agent))
+        else:
+            self._screen.notify("Choose an agent or a tool of a crew that can run.")
+
+    def names(self) -> list[str]:
+        """What `/break` knows. A server's tools are known once it has started."""
+        session = self._screen.session
+        if not session.crew:
+            return []
+        tools = [name for agent in session.crew.agents.values() for name in agent.functions]
+        for agent in session.agents:
+            tools += (tool.spec.name for each in session.server_tools(agent).values() for tool in each)
+        return list(dict.fromkeys([*session.agents, *tools]))
+
+    async def do_break(self, name: str) -> None:
+        from axcrew_tui.ui.debugging.breakpoints import BreakpointList
+
+        session, names = self._screen.session, self.names()
+        if not session.crew:
+            self._screen.notify("Breakpoints belong to a crew that can run.", severity="warning")
+        elif not name:
+            listing = BreakpointList(session.name, session.debugger.breakpoints, lambda: self._save(session))
+            await ask(self._screen.app, listing)
+        elif found := next((each for each in names if each.lower() == name.lower()), ""):
+            self.toggle(session, Breakpoint("agent" if found in session.agents else "tool", found))
+        else:
+            hint = f"{suggest(name, names)} /break alone adds one of any name."
+            self._screen.notify(f"There is no agent or tool '{name}'. {hint}", severity="warning")
+
+    def do_pause(self) -> None:
+        """One key for both: it pauses a task that runs, and continues one that is paused."""
+        debugger = self._screen.session.debugger
+        if self.bar.pause:
+            self.bar.pause.resume()
+            return
+        debugger.wants_pause = not debugger.wants_pause
+        when = "at the next step" if self._screen.session.is_busy else "at the start of the next task"
+        self._screen.notify(
+            f"It will pause {when}." if debugger.wants_pause else "It will not pause.", timeout=3
+        )
+
+    async def act(self, pause: Pause, action: str) -> None:
+        from axcrew_tui.ui.debugging.changes import decide
+
+        if action in get_args(Stepping):
+            pause.resume(None, cast(Stepping, action))
+        elif action == "state":
+            self._screen.do_pane("State")
+        elif decision := await decide(self._screen.app, pause.pending, action):
+            pause.resume(decision)
+
+    async def do_fork(self, step: str) -> None:
+        if chosen := self._screen.trace.selected:
+            await self.fork(chosen[0], step or chosen[1])
+        else:
+            self._screen.notify("There is no task to fork yet.")
+
+    async def do_continue(self) -> None:
+        """A pause, or else the shown task, if it did not finish."""
+        if self.bar.pause:
+            self.bar.pause.resume()
+        elif chosen := self._screen.trace.selected:
+            await self.fork(chosen[0], "")
+        else:
+            self._screen.notify("Nothing is paused or unfinished.")
+
+    async def fork(self, task: str, step: str) -> None:
+        from axcrew_tui.engine.debug.fork import Fork
+        from axcrew_tui.ui.debugging.changes import plan_fork
+
+        screen = self._screen
+        shown = screen.session
+        recording = shown.recording or await in_thread(lambda: shown.store.recording(task))
+        session = self._session_for(recording) if shown.recording else shown
+        if session.is_busy:
+            raise CrewError("input", "The crew is still working.", "Stop the task first, with Esc.")
+        if not await screen.sending.ready(session):
+            return
+        fork = (
+            await plan_fork(screen.app, session.runner, recording, step)
+            if step
+            else Fork(session.runner, recording, "")
+        )
+        if fork is None:
+            return
+
+        async def run() -> None:
+            session.go_on_in(fork.conversation)
+            await fork.run()
+
+        screen.navigation.open(session, None)
+        screen.sending.start_job(session, run)
+
+    async def do_edit(self) -> None:
+        screen, session = self._screen, self._screen.session
+        if is_bundled(session.path) or not session.path.is_file() or session.recording:
+            hint = "Copy it into ./crews, or start from `axcrew-tui init`." * is_bundled(session.path)
+            raise CrewError("input", f"{session.label} has no file of yours to edit.", hint)
+        editor = (
+            os.environ.get("VISUAL") or os.environ.get("EDITOR") or ("notepad" if os.name == "nt" else "vi")
+        )
+        try:
+            command = [*shlex.split(editor, posix=os.name != "nt"), str(session.path.absolute())]
+            with screen.app.suspend():
+                failure = await in_thread(lambda: _run_editor(command))
+        except (SuspendNotSupported, ValueError) as error:
+            failure = str(error)
+        if failure:
+            raise CrewError("input", f"The editor '{editor}' did not start: {failure}", "Set $EDITOR.")
+        session.read()
+        if not session.is_busy:
+            await screen.sending.refresh(session)
+        screen.redraw()
+
+    def _session_for(self, recording: Recording) -> Session:
+        for session in self._screen.sessions:
+            session.read()
+            if session.crew and crew_file(crew_key(session.crew)) == recording.crew:
+                return session
+        hint = f"Start the app on it: axcrew-tui {shlex.quote(recording.crew)}" * bool(recording.crew)
+        raise CrewError("input", f"This task's crew, {recording.crew_name}, is not open.", hint)
+
+    def _save(self, session: Session) -> None:
+        assert session.crew
+        try:
+            save_breakpoints(crew_key(session.crew), session.debugger.breakpoints)
+        except CrewError as error:
+            self._screen.notify(f"It holds only until you quit. {error}", severity="warning")
+        self._screen.redraw()
+
+
+def _run_editor(command: list[str]) -> str:
+    """Raises nothing, as the app would then stay suspended."""
+    try:
+        subprocess.run(command, check=False)
+    except OSError as error:
+        return str(error.strerror)
+    return ""

@@ -1,0 +1,130 @@
+"""The forms that change a step: at a pause, and for a fork."""
+
+import json
+from dataclasses import replace
+from typing import Any
+
+from textual.app import App
+
+from axcrew_tui.display import json_or_text, printable
+from axcrew_tui.engine.debug.edits import edited_request, edited_result, result_text
+from axcrew_tui.engine.debug.fork import Alteration, Fork, find_step
+from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.models.messages import ModelRequest
+from axcrew_tui.engine.pause import Decision, GoOnWith, Pending, Refuse, UseResult
+from axcrew_tui.engine.record.recording import Recording
+from axcrew_tui.engine.runner import Runner
+from axcrew_tui.ui.asking import ask
+from axcrew_tui.ui.dialogs.arguments import ArgumentsForm
+from axcrew_tui.ui.dialogs.form import Form, FormField
+
+_LONGEST_EDIT = 200_000
+_NEW_LINE = "Ctrl+J starts a new line"
+_MODEL = FormField("model", placeholder="PROVIDER/MODEL")
+_RESULT_NOTES = {
+    "tool": "JSON or text",
+    "agent": "its answer, as its model would write it",
+    "model": 'its reply, or {"toolCalls": [{"name", "arguments"}]}',
+}
+
+
+def _editable(name: str, text: str, note: str = "") -> FormField:
+    """A value that is too large for a form starts empty, and stays as it is unless something is typed."""
+    if len(text) > _LONGEST_EDIT:
+        return FormField(name, note, "Too large to show. Type to replace it.")
+    return FormField(name, note, value=printable(text))
+
+
+def _request_fields(request: Any) -> list[FormField]:
+    if not isinstance(request, ModelRequest):
+        return [_editable("arguments", json.dumps(request, ensure_ascii=False), "JSON")] * bool(request != {})
+    last = request.messages[-1]
+    fields = [_editable("system", request.system, _NEW_LINE)]
+    return fields + (
+        [_editable("message", last.content, f"the last, from the {last.role}")]
+        if isinstance(last.content, str)
+        else []
+    )
+
+
+def _changed(fields: list[FormField], values: dict[str, str]) -> dict[str, str]:
+    return {field.name: values[field.name] for field in fields if values[field.name] != field.value}
+
+
+def _arguments(changed: dict[str, str]) -> Any:
+    return json_or_text(changed["arguments"]) if "arguments" in changed else changed
+
+
+async def decide(app: App[Any], pending: Pending, action: str) -> Decision:
+    """What the user wants done with a paused step. None if they close the form."""
+    where = f"{pending.step} {pending.name}"
+    decision: Decision = None
+    tool = pending.tool.spec if pending.tool else None
+    if action == "edit" and tool and isinstance(pending.request, dict):
+        form = ArgumentsForm(f"Edit {where}", tool, pending.request, "Run")
+        return None if await ask(app, form) is None else GoOnWith(form.arguments)
+    shown = result_text(pending.kind, pending.signature, pending.result)
+    heading, button, fields = {
+        "edit": (f"Edit {where}", "Run", _request_fields(pending.request)),
+        "model": (f"Try {pending.step} on another model", "Run", [_MODEL]),
+        "answer": (
+            f"The result of {where}",
+            "Use",
+            [_editable("result", shown, _RESULT_NOTES[pending.kind])],
+        ),
+        "refuse": (
+            f"Refuse {where}",
+            "Refuse",
+            [FormField("reason", "its caller reads this", value="The user refused this.")],
+        ),
+    }[action]
+
+    def accept(values: dict[str, str]) -> None:
+        nonlocal decision
+        if action == "refuse":
+            decision = Refuse(values["reason"].strip() or "Refused.")
+        elif action == "answer":
+            result = edited_result(
+                pending.kind, pending.agent, pending.request, pending.signature, values["result"]
+            )
+            decision = UseResult(result, "answered" if pending.moment == "before" else "edited")
+        elif action == "model" and not values["model"].strip():
+            raise CrewError("input", "Name a model, such as anthropic/claude-haiku-5-5.")
+        else:
+            changes = _arguments(_changed(fields, values))
+            is_same = changes == {} and not isinstance(pending.request, ModelRequest)
+            request = (
+                pending.request
+                if is_same
+                else edited_request(pending.kind, pending.request, pending.signature, tool, changes)
+            )
+            decision = GoOnWith(request)
+
+    await ask(app, Form(heading, fields, accept, button))
+    return decision
+
+
+async def plan_fork(app: App[Any], runner: Runner, recording: Recording, at: str) -> Fork | None:
+    step, fork = find_step(recording, at), None
+    started, end = step.started, step.finished
+    shown = result_text(started.kind, started.signature, end.result if end else None)
+    result = _editable("result", shown, _RESULT_NOTES[started.kind])
+    model = replace(_MODEL, note="optional: for every model call from here on")
+    fields = [result, *_request_fields(recording.request_of(step)), model]
+
+    def accept(values: dict[str, str]) -> None:
+        nonlocal fork
+        changed = _changed(fields, values)
+        other_model, new_result = changed.pop("model", "").strip(), changed.pop("result", None)
+        if new_result is not None and changed:
+            raise CrewError("input", "Change the result or the request, not both.")
+        fork = Fork(
+            runner,
+            recording,
+            at,
+            Alteration(new_result, _arguments(changed) if changed else None, other_model),
+        )
+
+    about = "Earlier steps are reused for free. Change one thing, or nothing to just run it again."
+    await ask(app, Form(f"Fork at {at} {started.name}", fields, accept, "Fork", about=about, submit_at=0))
+    return fork
