@@ -38,6 +38,12 @@ class TaskStarted(Event):
     models: dict[str, dict[str, str]] = field(default_factory=dict)  # the "override" and "default" in force
     forked_from: str = ""  # a task
     forked_at: str = ""  # its step; empty where an unfinished task was resumed
+    is_in_history: bool = False  # the caller's own history ended with the message
+
+    @property
+    def message_to_repeat(self) -> str | None:
+        """What `Runner.run` takes to do this task again from the same start."""
+        return None if self.is_in_history else self.message
 
 
 @dataclass(frozen=True, slots=True)

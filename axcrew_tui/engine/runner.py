@@ -202,7 +202,7 @@ class Runner:
 
         first = recipients[0].name
         return await self.perform(
-            answer, conversation, first, message or "", given, purpose, listeners, limits, playback
+            answer, conversation, first, message, given, purpose, listeners, limits, playback
         )
 
     async def perform(
@@ -210,7 +210,7 @@ class Runner:
         work: Callable[[AgentLoop, Step], Awaitable[dict[str, Any]]],
         conversation: Conversation,
         agent: str,
-        message: str,
+        message: str | None,
         inputs: dict[str, Any],
         purpose: Purpose,
         listeners: Sequence[Listener] = (),
@@ -231,12 +231,13 @@ class Runner:
         root.emit(
             TaskStarted,
             conversation.id,
-            message,
+            _last_text(conversation) if message is None else message,
             inputs,
             time.time(),
             purpose,
             self._models_in_force(),
             *origin,
+            message is None,
         )
         started = gate.clocks.now("")
 
@@ -300,3 +301,11 @@ class Runner:
                 conversation.state.update(outputs)
                 current_step.reset(token)
         return outputs
+
+
+def _last_text(conversation: Conversation) -> str:
+    history = conversation.histories[MAIN]
+    content = history[-1].content if history else ""
+    if isinstance(content, str):
+        return content
+    return "\n".join(str(part["text"]) for part in content if isinstance(part, dict) and "text" in part)

@@ -58,3 +58,19 @@ async def test_a_store_gets_ratings_lessons_and_playbooks(classroom, config):
     found = [(task.purpose, task.rating, task.cost.total > 0) for task in Store().tasks(lessons=True)]
     assert found == [("message", None, True), ("lesson", None, True), ("message", False, True)]
     assert "Be brief." in Store().recording("last").load_request("1.1").instructions["playbook"]
+
+
+@pytest.mark.parametrize("content", ["Note it", [{"type": "text", "text": "Note it"}]])
+def test_a_task_on_the_callers_own_messages_is_listed_replays_and_forks(
+    provider, config, write, command, content
+):
+    provider.script(call("SetState", key="k", value=1), "Noted", "Forked")
+    earlier = [{"role": "user", "content": "Hello"}, {"role": "assistant", "content": "Hi"}]
+    with Crew(write("crew.json", config), store=True) as crew:
+        crew.sync(crew.sync(crew.add_agent("A")).run([*earlier, {"role": "user", "content": content}]))
+    crew.export_task("last", "task.json")
+    assert_replays("task.json")
+    assert "Note it" in command("history").stdout
+    assert command("fork", "last", "--at", "1.3", ODD="sk-a-long-key-1").stdout == "Forked\n"
+    assert provider.requests[2].messages == provider.requests[1].messages
+    assert_replays("last")

@@ -57,7 +57,9 @@ class Fork:
     async def run(self) -> TaskFinished:
         started = self._recording.started
         playback = Playback(started.task, self._at, self._checkpoint, served=self.served)
-        return await self._runner.run(self.conversation, started.message, started.inputs, playback=playback)
+        return await self._runner.run(
+            self.conversation, started.message_to_repeat, started.inputs, playback=playback
+        )
 
     async def _checkpoint(self, pending: Pending) -> Decision:
         decision = self._decide(pending)

@@ -38,7 +38,7 @@ async def replay(crew: CrewDefinition, recording: Recording) -> Difference | Non
         try:
             end = await runner.run(
                 conversation_before(runner, recording),
-                started.message,
+                started.message_to_repeat,
                 started.inputs,
                 playbooks=dict.fromkeys(crew.agents, EMPTY),  # what was learnt since is no change to the crew
                 playback=Playback(started.task, "", watcher.checkpoint, watcher.tools),
