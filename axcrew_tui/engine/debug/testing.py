@@ -9,14 +9,12 @@ from axcrew_tui.engine.config.discovery import resolve_crew
 from axcrew_tui.engine.config.loader import load_crew
 from axcrew_tui.engine.debug.replay import Difference, replay
 from axcrew_tui.engine.errors import CrewError
-from axcrew_tui.engine.record import Store
-from axcrew_tui.engine.record.exports import read_export
+from axcrew_tui.engine.record.exports import open_recording
 
 
 def find_difference(task: str | Path, crew: str | Path | CrewDefinition = "") -> Difference | None:
     """`task` is an exported file, or a task in the history. Nothing of the crew's own code runs."""
-    is_file = isinstance(task, Path) or Path(task).is_file() or bool(Path(task).suffix)
-    recording = read_export(Path(task)) if is_file else Store().recording(str(task))
+    recording = open_recording(task)
     if not isinstance(crew, CrewDefinition):
         if not (crew or recording.crew):
             raise CrewError(
