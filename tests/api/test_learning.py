@@ -138,7 +138,7 @@ async def test_the_same_feedback_five_times_and_then_its_opposite_leaves_one_bul
         classroom.adds(wording)
         await teach(crew, "Refund these")
     (repeated,) = bullets_in(book())
-    assert repeated["helpfulCount"] == 5
+    assert repeated["helpfulCount"] == 0
     classroom.adds("Don't refund damaged orders.")
     await teach(crew, "No refunds")
     (revised,) = bullets_in(book())
@@ -194,7 +194,7 @@ async def test_update_remove_counts_and_pins(school, classroom, book, write):
         {"type": "REMOVE", "bulletId": "p"},
         {"type": "UPDATE", "bulletId": "p", "content": "Worse."},
     ]
-    outcome = await teach(school())
+    outcome = await teach(school(), good=None)
     assert [(b["content"], b["helpfulCount"], b["harmfulCount"]) for b in bullets_in(book())] == [
         ("Rule a.", 1, 0),
         ("Rule b.", 0, 1),
@@ -203,6 +203,18 @@ async def test_update_remove_counts_and_pins(school, classroom, book, write):
     ]
     assert [sign for sign, _ in outcome.lessons[0].change.lines()] == ["~", "~", "-", "+", "-"]
     assert "pinned" in outcome.lessons[0].change.notes[0]
+
+
+@pytest.mark.parametrize(("good", "helpful"), [(False, 0), (None, 1), (True, 1)])
+async def test_a_thumbs_down_raises_no_helpful_count(school, classroom, book, write, good, helpful):
+    bullets = [{"id": name, "content": f"Rule {name}."} for name in "xyz"]
+    write("playbooks/crew.Helper.json", {"sections": {"Rules": bullets}})
+    classroom.tags = {"x": "helpful", "y": "harmful"}
+    classroom.adds("Rule z.")
+    outcome = await teach(school(), good=good)
+    counts = [(b["helpfulCount"], b["harmfulCount"]) for b in bullets_in(book())]
+    assert counts == [(helpful, 0), (0, 1), (helpful, 0)]
+    assert outcome.lessons[0].change.notes == ['The playbook says that already: "Rule z."'] * (not helpful)
 
 
 async def test_a_bare_thumbs_up_credits_and_invents_nothing(school, classroom, book, write):

@@ -30,6 +30,7 @@ class Draft:
     notes: list[str] = field(default_factory=list)
     pruned: set[str] = field(default_factory=set)
     seen: Playbook | None = None  # as the teacher saw it
+    may_credit: bool = True  # no bullet earns a helpful count from a bad answer
 
     def __post_init__(self) -> None:
         self._start = self.playbook
@@ -90,7 +91,7 @@ class Draft:
 
     def _add(self, content: str, section: str) -> None:
         if same := next((b for b in self.playbook.bullets() if repeats(content, b.content)), None):
-            self._credit(same)
+            self._repeat(same)
             self.notes += [f'A muted bullet says that already: "{same.content}"'] * same.is_muted
             return
         if opposite := next((b for b in self.playbook.bullets() if contradicts(content, b.content)), None):
@@ -108,7 +109,7 @@ class Draft:
         others = [other for other in self.playbook.bullets() if other.id != bullet.id]
         if twin := next((other for other in others if repeats(content, other.content)), None):
             self.playbook = self.playbook.without([bullet.id])
-            self._credit(twin)
+            self._repeat(twin)
             return
         # The counts were earned by the old rule. The user's own edit keeps them.
         is_new_rule = self.source.by != "user" and not repeats(content, bullet.content)
@@ -119,10 +120,14 @@ class Draft:
             else revised
         )
 
-    def _credit(self, bullet: Bullet) -> None:
-        if self.source.by == "user":
+    def _repeat(self, bullet: Bullet) -> None:
+        if self.source.by != "user" and self.may_credit:
+            self._credit(bullet)
+        elif bullet.id not in self._credited or self.source.by == "user":
             self.notes.append(f'The playbook says that already: "{bullet.content}"')
-        elif bullet.id not in self._credited:
+
+    def _credit(self, bullet: Bullet) -> None:
+        if self.may_credit and bullet.id not in self._credited:
             self._credited.add(bullet.id)
             self.put(bullet.changed(helpful_count=bullet.helpful_count + 1))
 

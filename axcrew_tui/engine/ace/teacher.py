@@ -32,8 +32,10 @@ class Proposal:
     diagnosis: str = ""
     tags: dict[str, Tag] = field(default_factory=dict)
     operations: tuple[Operation, ...] = ()
+    may_credit: bool = True
 
     def apply_to(self, draft: Draft) -> None:
+        draft.may_credit = self.may_credit
         draft.tag(self.tags)
         draft.apply(self.operations)
 
@@ -88,7 +90,7 @@ class Teacher:
             )
             for item in curated["operations"]
         )
-        return Proposal(reflection["diagnosis"], tags, operations)
+        return Proposal(reflection["diagnosis"], tags, operations, may_credit=is_good is not False)
 
     async def share_out(
         self, answerer: Agent, calls: Sequence[AgentCall], is_good: bool | None, comment: str
