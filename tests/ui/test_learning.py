@@ -2,6 +2,8 @@
 
 import pytest
 
+from axcrew_tui.engine.config.loader import load_crew
+from axcrew_tui.engine.record import Store
 from tests.support.provider import Reply, call
 from tests.support.teaching import bullets_in, contents_of
 
@@ -75,6 +77,33 @@ async def test_by_keyboard_a_failed_lesson_is_retried_and_its_bullet_edited(
         await user.sees("Edit a bullet")
         await user.press(*"er", "enter")
         await user.until(lambda: contents_of(book()) == ["Be kinder"])
+        await user.enter("/undo")
+        await user.sees("Lesson undone")
+        assert contents_of(book()) == []
+
+
+async def test_quitting_loses_no_rating_whose_lesson_is_waiting(classroom, crew_file, using):
+    classroom.broken = {"reflector": Reply("{}", delay=30)}
+    async with using(crew_file()) as user:
+        for comment in ("First", "Second"):
+            await user.send("Go")
+            await user.enter(f"/bad {comment}")
+            await user.sees(f"“{comment}”")
+    kept = [(rating.comment, is_learnt) for rating, is_learnt in Store().ratings(load_crew(crew_file()))]
+    assert kept == [("First", False), ("Second", False)]
+
+
+async def test_a_lesson_that_ends_leaves_a_later_rating_of_the_same_answer(classroom, crew_file, using):
+    classroom.broken = {"reflector": Reply('{"diagnosis": "Hasty.", "insight": "Slow down."}', delay=3)}
+    async with using(crew_file()) as user:
+        await user.send("Go")
+        await user.enter("/bad First")
+        await user.until(lambda: classroom.asked("reflector"))
+        classroom.broken = {"reflector": Reply("{}", delay=30)}
+        await user.enter("/good Second")
+        await user.sees("Hasty.")
+    kept = [(rating.comment, is_learnt) for rating, is_learnt in Store().ratings(load_crew(crew_file()))]
+    assert kept == [("Second", False)]
 
 
 async def test_the_pane_adds_pins_mutes_deletes_undoes_and_tells_where_a_bullet_came_from(

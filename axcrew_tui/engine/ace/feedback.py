@@ -1,6 +1,6 @@
 """From a rating to lessons: who is taught, and what changes in each one's playbook."""
 
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, get_args
@@ -63,8 +63,14 @@ def rated_call(trace: Trace, rating: Rating) -> AgentCall:
     return call
 
 
-async def learn(runner: Runner, trace: Trace, rating: Rating, recorder: Recorder | None = None) -> Outcome:
-    """One task of the teacher's. A `recorder` keeps it, and the rating in case it fails."""
+async def learn(
+    runner: Runner,
+    trace: Trace,
+    rating: Rating,
+    recorder: Recorder | None = None,
+    turn: AbstractAsyncContextManager[object] | None = None,
+) -> Outcome:
+    """One task of the teacher's. A `recorder` keeps it, and keeps the rating before awaiting `turn`."""
     answer = rated_call(trace, rating)
     rating = replace(rating, comment=storable(Scrubber(secrets_in(runner.variables)).text(rating.comment)))
     lessons: list[Lesson] = []
@@ -84,15 +90,15 @@ async def learn(runner: Runner, trace: Trace, rating: Rating, recorder: Recorder
         return {}
 
     metrics, conversation = Metrics(), runner.new_conversation()
-    kept = replace(rating, step=answer.step)
-    if recorder:
-        recorder.keep_rating(kept, is_learnt=False)
-        recorder.watch(conversation, aside=True)
-    end = await runner.perform(
-        work, conversation, answer.agent, rating.comment, {}, "lesson", [metrics.observe]
-    )
-    if recorder and not end.error:
-        recorder.keep_rating(kept, is_learnt=True)
+    mark_learnt = recorder.keep_rating(replace(rating, step=answer.step)) if recorder else None
+    async with turn or nullcontext():
+        if recorder:
+            recorder.watch_lesson(conversation, rating.task)
+        end = await runner.perform(
+            work, conversation, answer.agent, rating.comment, {}, "lesson", [metrics.observe]
+        )
+    if mark_learnt and not end.error:
+        mark_learnt()
     notes += [
         f"{x.agent} has autoPersist off, so this is not saved."
         for x in lessons

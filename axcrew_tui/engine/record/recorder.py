@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from contextvars import Context
 from dataclasses import replace
@@ -71,13 +72,20 @@ class Recorder:
         histories.watched = self._watched[conversation.id] = _Watched(conversation, rows)
         conversation.histories = histories
 
-    def keep_rating(self, rating: Rating, *, is_learnt: bool) -> None:
-        comment = storable(self._scrubber.text(rating.comment))
-        place = (rating.task, rating.step, crew_key(self._runner.crew), time.time())
-        values = (*place, bool(rating.is_good), comment, rating.strategy, is_learnt)
-        self._loop, self._rated_task = asyncio.get_running_loop(), "" if is_learnt else rating.task
-        statement = "INSERT OR REPLACE INTO ratings VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
-        self._writer.submit(partial(self._writer.execute, statement, *values))
+    def watch_lesson(self, conversation: Conversation, rated_task: str) -> None:
+        """For a lesson that starts now."""
+        self._rated_task = rated_task
+        self.watch(conversation, aside=True)
+
+    def keep_rating(self, rating: Rating) -> Callable[[], None]:
+        """Returns what marks it as learnt from, unless a later rating of that step has replaced it."""
+        comment, at = storable(self._scrubber.text(rating.comment)), time.time()
+        place = (rating.task, rating.step, crew_key(self._runner.crew), at)
+        values = (*place, bool(rating.is_good), comment, rating.strategy)
+        self._loop = asyncio.get_running_loop()
+        self._execute("INSERT OR REPLACE INTO ratings VALUES (?, ?, ?, ?, ?, ?, ?, 0)", *values)
+        learnt = "UPDATE ratings SET is_learnt = 1 WHERE task = ? AND step = ? AND crew = ? AND at = ?"
+        return partial(self._execute, learnt, *place)
 
     def close(self) -> None:
         if self._is_open:
@@ -88,6 +96,9 @@ class Recorder:
     @cached_property
     def _scrubber(self) -> RecordScrubber:
         return RecordScrubber(secrets_of(self._runner))
+
+    def _execute(self, statement: str, *values: object) -> None:
+        self._writer.submit(partial(self._writer.execute, statement, *values))
 
     def _observe(self, event: Event) -> None:
         if running := self._running.get(event.task):
@@ -107,7 +118,7 @@ class Recorder:
         if watched := self._watched.get(event.conversation):
             self._loop, watched.task = asyncio.get_running_loop(), event.task
             self._running[event.task] = watched, defaultdict(list)
-            rated_task = self._rated_task if event.purpose == "lesson" else ""
+            rated_task, self._rated_task = self._rated_task, ""
             self._writer.submit(partial(watched.rows.start_task, event, watched.checkpoint(), rated_task))
 
     def _record(self, event: Event, watched: _Watched, pieces: dict[str, list[Piece]]) -> None:

@@ -1,6 +1,7 @@
 """Thumbs in the app: the rating, the lesson in the background, and what its card offers."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, cast, get_args
@@ -31,6 +32,7 @@ class Learning:
         self._app, self._session, self._chat, self._changed = app, session, chat, changed
         self._in_turn = asyncio.Lock()  # each lesson sees what the one before has taught
         self.cards: list[LessonCard] = []
+        self._edits: defaultdict[LessonCard, list[tuple[str, str]]] = defaultdict(list)  # agent, change id
 
     async def rate(self, task: str, step: str, is_good: bool, comment: str | None) -> None:
         """With a `comment` of None, the user is asked for one."""
@@ -60,8 +62,9 @@ class Learning:
         trace = session.traces.by_task[card.rating.task]
         try:
             with session.teaching():
-                async with self._in_turn:
-                    card.outcome = await learn(session.runner, trace, card.rating, session.recorder)
+                card.outcome = await learn(
+                    session.runner, trace, card.rating, session.recorder, self._in_turn
+                )
         except BaseException as error:
             card.outcome = Outcome((), (), Cost(), failure_of(error))
             if not isinstance(error, Exception):
@@ -76,11 +79,13 @@ class Learning:
         self._changed()
 
     async def undo(self, card: LessonCard) -> None:
+        """With the edits that were made from its card."""
+        changes = [(lesson.agent, lesson.change.id) for lesson in card.changed] + self._edits[card]
         try:
-            for lesson in reversed(card.changed):
-                shelf = self._session.runner.agents[lesson.agent].shelf
-                if all(change.undoes != lesson.change.id for change in shelf.history()):
-                    await shelf.undo(lesson.change.id)
+            for agent, change_id in reversed(changes):
+                shelf = self._session.runner.agents[agent].shelf
+                if all(change.undoes != change_id for change in shelf.history()):
+                    await shelf.undo(change_id)
             card.is_undone = True
         finally:
             self._chat.redraw(card)
@@ -92,6 +97,7 @@ class Learning:
             for edit in lesson.change.edits:
                 bullet = shelf.load().get(edit.after.id) if edit.after and edit.kind != "counted" else None
                 if bullet and (change := await edit_bullet(self._app, shelf, bullet)) and change.edits:
+                    self._edits[card].append((lesson.agent, change.id))
                     self._chat.add_notice("\n".join(f"{sign} {text}" for sign, text in change.lines()))
         self._changed()
 
@@ -102,7 +108,8 @@ class Learning:
         branch = await in_thread(lambda: session.store.before(session.runner, card.rating.task))
         if session.recorder:
             session.recorder.watch(branch, aside=True)
-        end = await session.runner.run(branch, trace.started.message, trace.started.inputs, purpose="again")
+        started = trace.started
+        end = await session.runner.run(branch, started.message_to_repeat, started.inputs, purpose="again")
         if end.error:
             return
         before, again = rated_call(trace, card.rating), session.traces.by_task[end.task]
