@@ -81,3 +81,11 @@ def test_bad_usage_exits_2(command, answer, arguments, said):
     done = command("feedback", *arguments)
     assert done.returncode == 2
     assert said in done.stderr
+
+
+def test_the_teacher_sees_what_a_follow_up_follows(command, classroom, crew_file, answer):
+    answer("A parcel", "red")
+    command("run", crew_file, "And a second one?", "--continue", "last")
+    command("feedback", "last", "--down", "-m", "Blue")
+    seen = classroom.asked("reflector")[0].last
+    assert ("earlierMessages" in seen, "A parcel" in seen, "And a second one?" in seen) == (True, True, True)

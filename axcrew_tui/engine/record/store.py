@@ -4,6 +4,7 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -13,7 +14,7 @@ from axcrew_tui.engine.ace.traces import Trace, Traces
 from axcrew_tui.engine.config.definition import CrewDefinition
 from axcrew_tui.engine.conversation import Conversation, new_id
 from axcrew_tui.engine.errors import CrewError, Failure
-from axcrew_tui.engine.events import Event, TaskFinished
+from axcrew_tui.engine.events import Event, StepStarted, TaskFinished
 from axcrew_tui.engine.folders import data_folder
 from axcrew_tui.engine.record import tasks as task_table
 from axcrew_tui.engine.record.checkpoint import Checkpoint
@@ -121,7 +122,12 @@ class Store:
 
     def trace(self, task: str) -> Trace:
         traces, recording = Traces(), self.recording(task)
+        have_asked: set[str] = set()  # an agent's first request has what was said before; the rest are slow
         for event in recording.events:
+            caller = event.step.rpartition(".")[0]
+            if type(event) is StepStarted and event.kind == "model" and caller not in have_asked:
+                have_asked.add(caller)
+                event = replace(event, request=recording.load_request(event.step))
             traces.observe(event)
         return traces.by_task[recording.id]
 
