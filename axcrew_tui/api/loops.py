@@ -2,12 +2,16 @@
 
 import asyncio
 import threading
+import weakref
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from axcrew_tui.engine.runner import Runner
 
 T = TypeVar("T")
+_Open = dict[asyncio.AbstractEventLoop, tuple[Runner, asyncio.Task[None]]]
+_keepers: set[asyncio.Task[None]] = set()  # a loop holds its tasks weakly, and a collected one can't close
 
 
 class Runners:
@@ -15,13 +19,17 @@ class Runners:
 
     def __init__(self, create: Callable[[], Runner]) -> None:
         self._create = create
-        self._open: dict[asyncio.AbstractEventLoop, tuple[Runner, asyncio.Task[None]]] = {}
+        self._open: _Open = {}
+        weakref.finalize(self, _close_soon, self._open).atexit = False  # a crew dropped without closing
 
     async def current(self) -> Runner:
         loop = asyncio.get_running_loop()
         if loop not in self._open:
             runner = self._create()
-            self._open[loop] = runner, loop.create_task(self._keep(loop, runner))
+            keeper = loop.create_task(_keep(self._open, runner))
+            self._open[loop] = runner, keeper
+            _keepers.add(keeper)
+            keeper.add_done_callback(_keepers.discard)
             await asyncio.sleep(0)  # a task that is cancelled before it starts runs no `finally`
         return self._open[loop][0]
 
@@ -30,12 +38,21 @@ class Runners:
             opened[1].cancel()
             await asyncio.wait([opened[1]])
 
-    async def _keep(self, loop: asyncio.AbstractEventLoop, runner: Runner) -> None:
-        try:
-            await loop.create_future()
-        finally:
-            del self._open[loop]
-            await runner.close()
+
+async def _keep(opened: _Open, runner: Runner) -> None:
+    loop = asyncio.get_running_loop()
+    try:
+        await loop.create_future()
+    except asyncio.CancelledError:
+        del opened[loop]
+        await runner.close()
+        raise
+
+
+def _close_soon(opened: _Open) -> None:
+    for loop, (_, keeper) in list(opened.items()):
+        with suppress(RuntimeError):  # the loop is closed
+            loop.call_soon_threadsafe(keeper.cancel)
 
 
 class BackgroundLoop:

@@ -290,3 +290,18 @@ async def test_an_internal_output_is_not_in_the_messages(provider, direct):
     ) as crew:
         turn = await (await crew.add_agent("A")).run([{"role": "user", "content": "Hi"}])
     assert json.loads(turn.messages[0]["content"]) == {"answer": "public"}
+
+
+async def test_a_crew_that_is_dropped_without_closing_leaves_nothing_behind(provider, team, caplog):
+    provider.script("A plan")
+    before = asyncio.all_tasks()
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        await (await Crew(team).add_agent("Planner")).forward("x")
+        gc.collect()
+        if left := asyncio.all_tasks() - before:
+            await asyncio.wait(left, timeout=5)
+        gc.collect()
+    assert asyncio.all_tasks() == before
+    assert [str(each.message) for each in caught if each.category is ResourceWarning] == []
+    assert "destroyed" not in caplog.text
