@@ -3,6 +3,8 @@
 import json
 from collections.abc import Callable
 from functools import lru_cache
+from time import monotonic
+from types import SimpleNamespace
 from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
@@ -15,30 +17,23 @@ from axcrew_tui.engine.models.providers import is_loopback
 from axcrew_tui.engine.models.reply import Chunk
 
 MAX_REPLY_BYTES = 200_000_000  # as sent, where each token has some 200 bytes of wrapping
+STALE_SECONDS = 5  # a connection that lasts longer had taken the request, which may be billed
 _CONNECT_SECONDS = 20
 _decode = json.JSONDecoder().decode
 
 
 class DirectTransport:
     def __init__(self) -> None:
-        self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),
-            timeout=aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_SECONDS),
-            cookie_jar=aiohttp.DummyCookieJar(),
-        )
+        self._pooled = _session(aiohttp.TCPConnector(limit=0), _reuse_trace())
+        self._unpooled = _session(aiohttp.TCPConnector(limit=0, force_close=True))
 
     async def close(self) -> None:
-        await self._session.close()
+        await self._pooled.close()
+        await self._unpooled.close()
 
     async def send(self, endpoint: Endpoint, body: dict[str, Any], on_chunk: Callable[[Chunk], None]) -> None:
         try:
-            async with self._session.post(
-                url_of(endpoint.url, "chat/completions"),
-                data=json.dumps({"model": endpoint.model, **body}, separators=(",", ":")).encode(),
-                headers=_headers(endpoint),
-                proxy=proxy_for(endpoint.url),
-                allow_redirects=False,  # the key and the prompt go to the named host alone
-            ) as response:
+            async with await self._post(endpoint, body) as response:
                 if response.status != 200:
                     said = (await response.content.read(65536)).decode(errors="replace")
                     if location := response.headers.get("Location"):
@@ -51,6 +46,41 @@ class DirectTransport:
             raise Fault(
                 "connection", f"it broke before the reply was whole ({type(error).__name__})"
             ) from error
+
+    async def _post(self, endpoint: Endpoint, body: dict[str, Any]) -> aiohttp.ClientResponse:
+        """A server may close a kept connection just as we reuse it, and aiohttp resends no POST."""
+        url = url_of(endpoint.url, "chat/completions")
+        request: dict[str, Any] = {
+            "data": json.dumps({"model": endpoint.model, **body}, separators=(",", ":")).encode(),
+            "headers": _headers(endpoint),
+            "proxy": proxy_for(endpoint.url),
+            "allow_redirects": False,  # the key and the prompt go to the named host alone
+        }
+        connection, started = SimpleNamespace(is_reused=False), monotonic()
+        try:
+            return await self._pooled.post(url, **request, trace_request_ctx=connection)
+        except (aiohttp.ClientConnectionError, ConnectionError):
+            if not connection.is_reused or monotonic() - started > STALE_SECONDS:
+                raise
+        return await self._unpooled.post(url, **request)  # the pool's other connections may be as stale
+
+
+def _session(connector: aiohttp.TCPConnector, *traces: aiohttp.TraceConfig) -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(
+        connector=connector,
+        timeout=aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_SECONDS),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        trace_configs=list(traces),
+    )
+
+
+def _reuse_trace() -> aiohttp.TraceConfig:
+    async def note(_session: object, context: SimpleNamespace, _details: object) -> None:
+        context.trace_request_ctx.is_reused = True
+
+    trace = aiohttp.TraceConfig()
+    trace.on_connection_reuseconn.append(note)
+    return trace
 
 
 def url_of(base: str, path: str) -> str:
