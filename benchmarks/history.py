@@ -21,6 +21,7 @@ from axcrew_tui.engine.models.messages import Message, ModelRequest, ToolCall, t
 from axcrew_tui.engine.record import Recorder, Store
 from axcrew_tui.engine.runner import Runner
 from axcrew_tui.engine.usage import Cost, Usage
+from axcrew_tui.ui.recorded_session import RecordedSession
 
 STEPS, TASKS = 10_000, 100_000
 CHANCE = random.Random(1)
@@ -96,6 +97,7 @@ async def main(folder: Path) -> None:
     recorder.close()
     store.close()
     measure(f"Open them ({store.path.stat().st_size / 1e6:.1f} MB)", lambda: store.recording("last").steps)
+    measure("Open them for the panes", lambda: RecordedSession(store.recording("last"), store))
     long = store.recording("last")
     measure("Load every request", lambda: sum(bool(long.request_of(s)) for s in long.steps.in_order()), 1)
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from axcrew_tui.engine.collector import without_collecting
 from axcrew_tui.engine.errors import Failure
 from axcrew_tui.engine.events import Event, Purpose, StepStarted, TaskFinished
 from axcrew_tui.engine.record import Store
@@ -15,6 +16,7 @@ from axcrew_tui.ui.session import Session
 class RecordedSession(Session):
     """Making one goes through all of the task's events, which can be done off the UI's thread."""
 
+    @without_collecting()
     def __init__(self, recording: Recording, store: Store) -> None:
         super().__init__(Path(recording.crew), lambda _: RunOptions(), store, debug=False)
         self.recording, self.is_read, self._name = recording, True, recording.crew_name

@@ -42,6 +42,8 @@ def explain(error: ValidationError, model: type[BaseModel]) -> Iterator[tuple[Ke
             yield path, f"unknown key. {suggest(str(path[-1]), _keys(_section_at(model, path[:-1])))}"
         elif kind == "missing":
             yield path, "is required."
+        elif kind in ("too_short", "string_too_short"):
+            yield path, "should not be empty."
         elif kind == "value_error":
             yield path, f"{detail['ctx']['error']}."
         elif kind in ("model_type", "dict_type"):

@@ -1,6 +1,5 @@
 """The transport for providers whose protocol needs translating, by litellm."""
 
-import gc
 import logging
 import os
 import threading
@@ -9,6 +8,7 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
 
+from axcrew_tui.engine.collector import without_collecting
 from axcrew_tui.engine.models.endpoint import Endpoint
 from axcrew_tui.engine.models.faults import Fault
 from axcrew_tui.engine.models.reply import Chunk
@@ -32,13 +32,8 @@ def _import_litellm() -> Any:
         LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS="True",
         LITELLM_MODE="PRODUCTION",  # else it loads a .env of its own finding
     )
-    collecting = gc.isenabled()
-    gc.disable()  # 40% of the import's time
-    try:
+    with without_collecting():
         import litellm
-    finally:
-        if collecting:
-            gc.enable()
     module: Any = litellm
     module.suppress_debug_info = True
     module.disable_token_counter = True

@@ -18,6 +18,7 @@ from hashlib import blake2b
 from typing import Any
 
 from axcrew_tui.engine import events
+from axcrew_tui.engine.collector import without_collecting
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.events import Event, StepStarted
 from axcrew_tui.engine.models import messages
@@ -153,6 +154,7 @@ class Decoder:
         self._tips: dict[str, History] = {}  # the latest history of each chain, which the next one extends
         self._requests: dict[str, Any] = {}  # by step, not yet decoded
 
+    @without_collecting()
     def events(self, task: str, rows: Iterable[Sequence[Any]]) -> list[Event]:
         """From step, agent, type and fields. A model's request is None, as each is as long as its history."""
         decoded = []
