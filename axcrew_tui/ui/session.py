@@ -7,7 +7,7 @@ from contextvars import copy_context
 from pathlib import Path
 from typing import Any
 
-from axcrew_tui.engine.ace.traces import Traces
+from axcrew_tui.engine.ace.traces import Trace, Traces
 from axcrew_tui.engine.config.definition import CrewDefinition, is_bundled, module_path
 from axcrew_tui.engine.config.loader import load_crew, with_modules
 from axcrew_tui.engine.conversation import Conversation
@@ -126,7 +126,8 @@ class Session:
 
     async def reload(self) -> bool:
         """Read the crew again if its file or a module was saved. A broken save raises, once."""
-        if self.lessons or self._stamps == (stamps := self._file_stamps()):
+        is_in_use = self.lessons or (self.is_busy and asyncio.current_task() is not self.job)
+        if is_in_use or self._stamps == (stamps := self._file_stamps()):
             return False
         self._stamps = stamps
         await self._switch_to(load_crew(self.path, import_modules=False))
@@ -189,9 +190,11 @@ class Session:
         for event in past:
             self.metrics.observe(event)
             self.activity.observe(event)
-            self.traces.observe(event)
             self.timeline.observe(event)
         return past
+
+    async def trace_of(self, task: str) -> Trace:
+        return self.traces.by_task.get(task) or await in_thread(lambda: self.store.trace(task))
 
     def address(self, agent: str) -> None:
         """Talk to one agent directly, or with "" to the crew as a whole."""

@@ -148,3 +148,12 @@ def test_a_replay_starts_no_server(command, provider, direct, write):
     assert (command("replay", "last").returncode, received().count("start")) == (0, 1)
     write("crew.json", {"defaults": direct, "crew": [{"name": "A"}]})
     assert "-[tool echo]" in command("replay", "last").stdout
+
+
+def test_a_refused_fork_is_not_resumed_into_a_second_payment(command, provider, task, crew_file, tmp_path):
+    crew_file(BOSS | {"name": "Chief"})
+    assert "The crew has changed" in command("fork", task, "--at", "1.5", MINE="a-k3y").stderr
+    crew_file()
+    done = command("fork", "last", MINE="a-k3y")
+    assert (done.returncode, len(provider.requests), (tmp_path / "paid.txt").read_text()) == (2, 3, "5\n")
+    assert f"fork {task} --at 1.5" in done.stderr

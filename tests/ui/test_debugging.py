@@ -271,3 +271,82 @@ async def test_a_key_opens_the_crew_in_the_editor(provider, crew_file, write, us
         await user.sees("was read again")
         await user.send("Go")
     assert provider.requests[0].system == "New."
+
+
+async def test_a_save_waits_for_the_running_task_whatever_else_is_done(provider, crew_file, team, using):
+    provider.script(SUM, "Done")
+    async with using(team) as user:
+        await user.enter("/break Calculate")
+        await user.enter("Go")
+        await paused(user, "before 1.2")
+        crew_file(BOSS | {"definition": "New."}, CLERK)
+        await user.main.sending.ready(user.main.session)  # as a thumb, a tool's form or /eval does
+        await user.press("c")
+        await user.sees("Done", "was read again")
+        assert user.main.session.store.recording("last").status == "done"
+
+
+async def test_a_refused_fork_leaves_the_conversation_as_it_was(provider, crew_file, team, using):
+    provider.script(SUM, "It is two", "Yes")
+    async with using(team) as user:
+        await user.send("Go")
+        crew_file(BOSS | {"name": "Chief"}, CLERK)
+        await user.enter("/fork 1.2")
+        await fills(user, "90")
+        await user.sees("The crew has changed")
+        await user.waits()
+        crew_file(BOSS, CLERK)
+        await user.send("Sure?")
+    assert "It is two" in json.dumps(provider.requests[2].messages)
+
+
+async def test_forks_keep_the_edits_that_were_made_before_their_step(provider, crew_file, using):
+    provider.script(call("GetState", key="mood"), "One", "Two", "Three", "Four")
+    async with using(crew_file({"name": "Boss", "functions": ["GetState"]}, state={"mode": "plain"})) as user:
+        await user.enter("/break GetState")
+        await user.enter("Go")
+        await paused(user, "before 1.2")
+        await user.press("s", "down", "e")
+        await fills(user, '"vip"')
+        await user.sees("vip")
+        user.main.do_pane("Chat")
+        await user.press("e")
+        await fills(user, "mode")
+        await user.waits()
+        await user.enter("/break GetState")
+        for answer in ("Two", "Three"):
+            await user.enter("/fork 1.2")
+            await user.sees("Fork at 1.2")
+            await user.press("enter")
+            await user.sees(answer)
+            await user.waits()
+        await user.enter("/fork 1.2")
+        await fills(user, "other")
+        await user.sees("Four")
+        await user.waits()
+        assert user.main.session.store.recording("last").steps.by_id["1.2"].started.request == {"key": "mode"}
+    assert [request.results for request in provider.requests[1:]] == [["vip"], ["vip"], ["vip"], ["other"]]
+
+
+async def test_typing_as_a_pause_appears_does_not_release_it(provider, team, using, monkeypatch):
+    monkeypatch.setattr("axcrew_tui.ui.controllers.debugging._NOTICE_SECONDS", 60)
+    provider.script(SUM, "Done")
+    async with using(team) as user:
+        await user.enter("/break Calculate")
+        await user.enter("Go")
+        await user.sees("before 1.2")
+        await user.press(*"can")
+        assert (user.typed, len(user.main.session.debugger.pauses)) == ("can", 1)
+
+
+async def test_a_handoff_stops_at_its_breakpoint_and_can_be_refused(provider, crew_file, using):
+    provider.script(call("transferToClerk"), "Clerk here", call("transferToClerk"), "Still me")
+    async with using(crew_file({"name": "Boss", "handoffs": ["Clerk"]}, {"name": "Clerk"})) as user:
+        await user.send("Go")
+        await user.enter("/pane trace")
+        await user.press("home", "down", "down", "b", "escape", "ctrl+n")
+        await user.enter("Again")
+        await paused(user, "before 1.2")
+        await user.press("x")
+        await fills(user, "No.")
+        await user.sees("Still me", "To Boss")

@@ -149,3 +149,17 @@ async def test_a_thousand_bullets_scroll_to_their_end(crew_file, using, write):
         await user.pilot.pause(0.2)
         await user.press("end")
         await user.sees("Rule number 999")
+
+
+async def test_the_teacher_sees_what_a_resumed_answer_follows(classroom, crew_file, using):
+    async with using(crew_file()) as user:
+        await user.send("A parcel")
+        await user.send("And a second one?")
+    async with using(crew_file()) as user:
+        await user.press("ctrl+o")
+        await user.sees("2 tasks")
+        await user.press("enter")
+        await user.sees("And a second one?", "An answer")
+        await user.enter("/bad Blue")
+        await user.until(lambda: classroom.asked("reflector"))
+    assert "A parcel" in classroom.asked("reflector")[0].last

@@ -238,7 +238,7 @@ def test_paused(look, planner, keys, seen, size):
     async def act(user):
         await user.enter("/break DaysBetweenDates")
         await user.enter("How many days are there from 2027-03-04 to 2027-12-25?")
-        await user.sees("before 2.2")
+        await user.until(lambda: type(user.app.focused).__name__ == "PauseBar")
         user.app.clear_notifications()
         await user.press(*keys)
         await user.sees(seen)

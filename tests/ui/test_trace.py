@@ -15,7 +15,6 @@ from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.models.messages import Message, ModelRequest
 from axcrew_tui.engine.record.exports import read_export
 from axcrew_tui.ui.app import CrewApp
-from axcrew_tui.ui.panes.trace import TracePane
 from tests.support.driving import User
 from tests.support.provider import Reply, call
 
@@ -104,9 +103,9 @@ def test_curl_for_other_protocols():
         as_curl(replace(request, address={"provider": "bedrock", "model": "m"}))
 
 
-async def test_marks_and_requests_in_a_huge_task(using, crew_file):
+async def test_marks_and_breakpoints_in_a_huge_task(using, crew_file):
     async with using(crew_file()) as user:
-        session, asked = user.main.session, []
+        session = user.main.session
         emit = session.events.emit
         emit(events.TaskStarted("t", "", "Helper", session.conversation.id, "Go", {}, 0, forked_from="old"))
         emit(events.StepStarted("t", "1", "Helper", "agent", "Helper", {}, 0))
@@ -117,12 +116,9 @@ async def test_marks_and_requests_in_a_huge_task(using, crew_file):
         await user.sees("‖ waiter", "tool10000 ↺", "recorded")
         await user.enter("/pane trace")
         await user.sees("at 1.10001")
-        post = user.main.trace.post_message
-        user.main.trace.post_message = lambda message: asked.append(message) or post(message)
-        await user.press("up", "f", "b")
+        await user.press("up", "b")
         assert user.main.trace.selected == ("t", "1.10000")
-        assert TracePane.ForkRequested("t", "1.10000") in asked
-        assert [m.started.name for m in asked if isinstance(m, TracePane.BreakRequested)] == ["tool10000"]
+        await user.until(lambda: "It stops before tool10000" in user.toasts)
 
 
 async def test_the_history_searches_opens_and_deletes(using, provider, crew_file):

@@ -1,6 +1,6 @@
 """A new task that reuses the recorded steps before one step, and goes on live."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from axcrew_tui.engine.conversation import Conversation
@@ -17,6 +17,7 @@ from axcrew_tui.engine.runner import Playback, Runner
 from axcrew_tui.engine.tools.tool import ToolSpec
 
 _MOST_LISTED = 30
+_CHANGED = "The crew has changed"
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +45,14 @@ class Fork:
                 else "is done, so there is nothing to resume"
             )
             raise CrewError("input", f"Task {recording.id} {state}.", "Name a step to fork at.")
+        if not at and not _got_going(recording):  # it would run again all that it had yet to reuse
+            started = recording.started
+            raise CrewError(
+                "input",
+                f"Task {recording.id} is a fork that ended before it got going.",
+                f"Start from its original: fork {started.forked_from}"
+                + f" --at {started.forked_at}" * bool(started.forked_at),
+            )
         if self._alteration.model:
             split_model(self._alteration.model)
         if at:
@@ -74,6 +83,8 @@ class Fork:
     def _decide(self, pending: Pending) -> Decision:
         step = self._recording.steps.by_id.get(pending.step)
         is_on_the_way = f"{self._at}.".startswith(f"{pending.step}.")
+        if pending.moment == "before" and pending.step not in self.served and (is_on_the_way or not self._at):
+            self._serving.prepare(pending.state, pending.step)
         if step is None or not (pending.step in self.served or is_on_the_way):
             return None
         if pending.moment == "before":
@@ -88,7 +99,13 @@ class Fork:
             if pending.step == self._at
             else None
         )
-        return altered or (GoOnWith(request) if step.started.is_edited else None)
+        if not step.started.is_edited:
+            return altered
+        return (
+            replace(altered, request=request)
+            if isinstance(altered, UseResult)
+            else altered or GoOnWith(request)
+        )
 
     def _alter(self, kind: StepKind, agent: str, request: Any, signature: str) -> Decision:
         change = self._alteration
@@ -107,7 +124,7 @@ class Fork:
         ):
             raise CrewError(
                 "config",
-                f"The crew has changed: step {step.id} was {was.kind} {was.name}, "
+                f"{_CHANGED}: step {step.id} was {was.kind} {was.name}, "
                 f"and is now {pending.kind} {pending.name}.",
                 "Fork at an earlier step.",
             )
@@ -121,6 +138,16 @@ class Fork:
     def _was_survived(self, step: RecordedStep) -> bool:
         """An error that went back to a model, and did not end the task."""
         return step.id.count(".") > (step.started.kind == "model")
+
+
+def was_refused(end: TaskFinished | None) -> bool:
+    """Whether a fork stopped because the crew no longer fits the record."""
+    return bool(end and end.error and end.error.message.startswith(_CHANGED))
+
+
+def _got_going(recording: Recording) -> bool:
+    at = recording.started.forked_at
+    return not was_refused(recording.finished) and (not at or at in recording.steps.by_id)
 
 
 def comes_before(recording: Recording, step: str, other: str) -> bool:

@@ -11,6 +11,7 @@ from axcrew_tui.engine.pause import Decision, GoOnWith, Pending, UseResult
 from axcrew_tui.engine.record.recording import RecordedStep, Recording
 from axcrew_tui.engine.runner import Runner, RunOptions
 from axcrew_tui.engine.state import State, copy_of
+from axcrew_tui.engine.step import current_step
 
 
 def with_recorded_models(options: RunOptions, started: TaskStarted) -> RunOptions:
@@ -32,10 +33,13 @@ class Serving:
         self.recording = recording
         self._writes: defaultdict[str, list[tuple[int, StateChanged]]] = defaultdict(list)
         self._latest: dict[str, int] = {}
+        self._edits_before: dict[str, list[tuple[int, StateChanged]]] = {}
         at = "1"  # the user's own writes go with the step that was paused, or that ran
         for number, event in enumerate(recording.events):
             if isinstance(event, StepPaused | StepStarted):
                 at = event.step
+                if isinstance(event, StepStarted):
+                    self._edits_before.setdefault(at, list(self._writes[at]))
             elif isinstance(event, StateChanged):
                 step = recording.steps.by_id.get(event.step)
                 if step is None or step.started.kind != "agent":  # a stage writes its outputs itself
@@ -50,19 +54,25 @@ class Serving:
             pending.kind == "agent" or (pending.tool and pending.tool.handoff)
         ) and end.source != "answered"
         if pending.moment == "after":
-            self._write(pending.state, step.id)
+            self._write(pending.state, self._writes[step.id])
             return UseResult(copy_of(end.result), "edited", end.error) if end.source == "edited" else None
         if runs:
             return None if edited is None else GoOnWith(edited)
         source: ResultSource = (
             "answered" if pending.kind == "agent" or (pending.tool and pending.tool.handoff) else "recorded"
         )
-        writes = partial(self._write, pending.state, step.id)
+        writes = partial(self._write, pending.state, self._writes[step.id])
         return UseResult(copy_of(end.result), source, end.error, edited, writes)
 
-    def _write(self, state: State, step: str) -> None:
+    def prepare(self, state: State, step: str) -> None:
+        """For a step that runs again: the user's edits at the pause before it, which stay the user's."""
+        token = current_step.set(None)
+        self._write(state, self._edits_before.get(step, self._writes[step]))
+        current_step.reset(token)
+
+    def _write(self, state: State, writes: list[tuple[int, StateChanged]]) -> None:
         """Parallel steps may be served in another order than they ran in, so the later write wins."""
-        for number, change in self._writes.get(step, ()):
+        for number, change in writes:
             if number > self._latest.get(change.key, -1):
                 self._latest[change.key] = number
                 if change.deleted:

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import signal
 import subprocess
 from typing import TYPE_CHECKING, cast, get_args
 
@@ -25,6 +26,8 @@ from axcrew_tui.ui.session import Session
 if TYPE_CHECKING:
     from axcrew_tui.ui.main_screen import MainScreen
 
+_NOTICE_SECONDS = 0.7
+
 
 class Debugging:
     def __init__(self, screen: "MainScreen") -> None:
@@ -32,15 +35,21 @@ class Debugging:
         self.bar = PauseBar()
 
     def show_pauses(self) -> None:
-        """The bar takes the focus as it appears, unless the user is in the middle of something."""
         screen, bar = self._screen, self.bar
         was_shown, had_focus = bar.display, bar.has_focus
         bar.show(screen.session.debugger.pauses, screen.session.agents)
-        box = screen.composer.box
-        if bar.display and not was_shown and box.has_focus and not box.text:
-            screen.set_focus(bar)
+        if bar.pause and not was_shown and bar.pause.reason == "stepped":
+            self._offer_keys()
+        elif bar.pause and not was_shown:  # the first letter of a message must not release the step
+            screen.set_timer(_NOTICE_SECONDS, self._offer_keys)
         elif had_focus and not bar.display:
-            screen.set_focus(box)
+            screen.set_focus(screen.composer.box)
+
+    def _offer_keys(self) -> None:
+        """The bar takes the focus, unless the user is in the middle of something."""
+        box = self._screen.composer.box
+        if self.bar.display and self._screen.focused is box and not box.text:
+            self._screen.set_focus(self.bar)
 
     def toggle(self, session: Session, wanted: Breakpoint) -> None:
         breakpoints = session.debugger.breakpoints
@@ -130,10 +139,10 @@ class Debugging:
         elif chosen := self._screen.trace.selected:
             await self.fork(chosen[0], "")
         else:
-            self._screen.notify("Nothing is paused or unfinished.")
+            self._screen.notify("This conversation has no task. Ctrl+O opens an earlier one to continue.")
 
     async def fork(self, task: str, step: str) -> None:
-        from axcrew_tui.engine.debug.fork import Fork
+        from axcrew_tui.engine.debug.fork import Fork, was_refused
         from axcrew_tui.ui.debugging.changes import plan_fork
 
         screen = self._screen
@@ -153,8 +162,15 @@ class Debugging:
             return
 
         async def run() -> None:
+            old = session.conversation
             session.go_on_in(fork.conversation)
-            await fork.run()
+            try:
+                is_refused = was_refused(await fork.run())
+            except CrewError:
+                session.go_on_in(old)
+                raise
+            if is_refused:
+                session.go_on_in(old)
 
         screen.navigation.open(session, None)
         screen.sending.start_job(session, run)
@@ -167,17 +183,19 @@ class Debugging:
         editor = (
             os.environ.get("VISUAL") or os.environ.get("EDITOR") or ("notepad" if os.name == "nt" else "vi")
         )
+        handler = signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl+C is for the editor
         try:
             command = [*shlex.split(editor, posix=os.name != "nt"), str(session.path.absolute())]
             with screen.app.suspend():
                 failure = await in_thread(lambda: _run_editor(command))
         except (SuspendNotSupported, ValueError) as error:
             failure = str(error)
+        finally:
+            signal.signal(signal.SIGINT, handler)
         if failure:
             raise CrewError("input", f"The editor '{editor}' did not start: {failure}", "Set $EDITOR.")
         session.read()
-        if not session.is_busy:
-            await screen.sending.refresh(session)
+        await screen.sending.refresh(session)
         screen.redraw()
 
     def _session_for(self, recording: Recording) -> Session:

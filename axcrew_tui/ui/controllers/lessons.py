@@ -36,7 +36,7 @@ class Learning:
 
     async def rate(self, task: str, step: str, is_good: bool, comment: str | None) -> None:
         """With a `comment` of None, the user is asked for one."""
-        rating, trace = Rating(task, is_good, comment or "", step), self._session.traces.by_task[task]
+        rating, trace = Rating(task, is_good, comment or "", step), await self._session.trace_of(task)
         answer = rated_call(trace, rating)
         if comment is None:
             question = "What was good about it?" if is_good else "What should it do next time?"
@@ -59,9 +59,9 @@ class Learning:
     async def relearn(self, card: LessonCard) -> None:
         session, card.outcome = self._session, None
         self._chat.redraw(card)
-        trace = session.traces.by_task[card.rating.task]
         try:
             with session.teaching():
+                trace = await session.trace_of(card.rating.task)
                 card.outcome = await learn(
                     session.runner, trace, card.rating, session.recorder, self._in_turn
                 )
@@ -104,7 +104,7 @@ class Learning:
     async def again(self, card: LessonCard) -> None:
         """The same message from the same start, beside the conversation, which stays as it is."""
         session = self._session
-        trace = session.traces.by_task[card.rating.task]
+        trace = await session.trace_of(card.rating.task)
         branch = await in_thread(lambda: session.store.before(session.runner, card.rating.task))
         if session.recorder:
             session.recorder.watch(branch, aside=True)

@@ -54,13 +54,12 @@ async def show_history(app: App[Any], agent: str, shelf: Shelf) -> None:
 
 
 async def show_origin(app: App[Any], session: Session, bullet: Bullet) -> None:
-    from axcrew_tui.engine.threads import in_thread
 
     palette, task = palette_of(app.current_theme), str(bullet.noted("task") or "")
     facts = {"Comment": str(bullet.noted("comment") or ""), "Task": task}
     if task:
         try:
-            trace = session.traces.by_task.get(task) or await in_thread(lambda: session.store.trace(task))
+            trace = await session.trace_of(task)
             facts["Message"] = one_line(trace.started.message or trace.started.inputs, 600)
             facts["Answer"] = one_line(trace.finished.outputs, 600) if trace.finished else ""
         except CrewError:

@@ -1,0 +1,107 @@
+"""Takes the pictures of the README and the tutorial, and the first-start recording, on the embedded model.
+
+Install the model and the font Fira Code, then from the top of the checkout: uv run python -m screenshots.take
+"""
+
+import asyncio
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import resvg_py
+
+from axcrew_tui.engine.folders import data_folder
+from axcrew_tui.engine.models.endpoint import ModelChoice
+from axcrew_tui.engine.record import Store
+from axcrew_tui.engine.record.exports import write_export
+from axcrew_tui.engine.runner import RunOptions
+from tests.support.driving import User, app_on
+
+HERE = Path(__file__).resolve().parent
+PATIENCE = 300
+DAYS = "How many days are there from 2027-03-04 to 2027-12-25?"
+
+
+async def picture(user, name):
+    user.app.clear_notifications()
+    await user.pilot.pause(0.5)
+    svg = user.app.export_screenshot(title="axcrew-tui")
+    png = resvg_py.svg_to_bytes(svg_string=svg, monospace_family="Fira Code", width=1400)
+    (HERE / f"{name}.png").write_bytes(bytes(png))
+
+
+async def ask(user, message):
+    await user.enter(message)
+    await user.waits(PATIENCE)
+
+
+async def retype(user, text):
+    await user.press("f7" if hasattr(user.app.focused, "text") else "ctrl+shift+a", "backspace")
+    await user.paste(text)
+
+
+async def planner(user):
+    await ask(user, DAYS)
+    await user.sees("296")
+    await picture(user, "planner")
+    await user.press("ctrl+n")
+    await ask(user, "What is 17.5% of 2,340?")
+    await user.sees("409.5")
+    recording = HERE.parent / "crews/recordings/planner.json"
+    recording.parent.mkdir(exist_ok=True)
+    write_export(Store().recording("last"), recording)
+
+
+async def tutorial(user):
+    await user.enter("/break DaysBetweenDates")
+    await user.enter(DAYS)
+    await user.sees("Paused", seconds=PATIENCE)
+    await picture(user, "paused")
+    await user.press("e")
+    await user.sees("Edit 2.2")
+    await user.press("tab")
+    await retype(user, "2027-12-31")
+    await user.press("enter")
+    await user.waits(PATIENCE)
+    await picture(user, "edited")
+    await user.sees("302")
+    await user.enter("/fork 2.2")
+    await user.sees("Fork at 2.2")
+    await retype(user, "300")
+    await user.press("enter")
+    await user.until(lambda: user.main.session.is_busy)
+    await user.waits(PATIENCE)
+    await picture(user, "forked")
+    await user.enter("/compare")
+    await user.until(lambda: user.app.screen is not user.main)
+    await picture(user, "compared")
+
+
+async def lesson(user):
+    await ask(user, "I don't like the blender. Can I get my money back?")
+    await user.enter("/bad Refund requests go to retention, not billing.")
+    await user.sees("Try again", seconds=PATIENCE)
+    await user.enter("/again")
+    await user.until(lambda: user.main.session.is_busy)
+    await user.waits(PATIENCE)
+    await picture(user, "lesson")
+
+
+SCENES = {"planner": ("planner", planner), "tutorial": ("planner", tutorial), "lesson": ("support", lesson)}
+
+
+async def main(names):
+    models = data_folder() / "models"
+    for name in names:
+        crew, scene = SCENES[name]
+        with tempfile.TemporaryDirectory() as home:  # so that your own playbooks and history stay out of it
+            (Path(home) / "models").symlink_to(models)
+            os.environ["AXCREW_HOME"] = home
+            app = app_on(crew, options=RunOptions(ModelChoice("local")))
+            async with app.run_test(size=(140, 40)) as pilot:
+                await scene(User(pilot))
+
+
+if __name__ == "__main__":
+    asyncio.run(main(sys.argv[1:] or SCENES))
