@@ -3,7 +3,9 @@ import os
 
 import pytest
 
+from axcrew_tui import assert_replays
 from axcrew_tui.engine.variables import saved_keys_path
+from axcrew_tui.ui.dialogs.model_picker import RECORDING
 
 UNNAMED = {"crew": [{"name": "Helper"}]}
 
@@ -92,3 +94,7 @@ async def test_a_crew_that_names_the_embedded_model_asks_before_the_download(usi
         await user.press("escape")
         await user.sees("Agree to the download")
     assert not list(home.glob("models/*"))
+
+
+def test_the_recording_that_a_first_start_offers_still_fits_its_crew():
+    assert_replays(RECORDING)
