@@ -137,7 +137,7 @@ class MainScreen(Screen[None]):
         self._debugging.show_pauses()
 
     def _take_up_saves(self) -> None:
-        if self.is_active and not self._under_way:
+        if self.is_active and not self._under_way and self.session.was_saved:
             self.attempt(self.sending.refresh(self.session))
 
     def redraw_moment(self) -> None:

@@ -93,6 +93,11 @@ class Session:
         return self.job is not None and not self.job.done()
 
     @property
+    def was_saved(self) -> bool:
+        """Whether the crew's file or a module has changed since it was read."""
+        return self.crew is not None and self._stamps != self._file_stamps()
+
+    @property
     def moment(self) -> Moment | None:
         """What the panes show in place of the present."""
         return self.visited or self.ending
@@ -127,9 +132,9 @@ class Session:
     async def reload(self) -> bool:
         """Read the crew again if its file or a module was saved. A broken save raises, once."""
         is_in_use = self.lessons or (self.is_busy and asyncio.current_task() is not self.job)
-        if is_in_use or self._stamps == (stamps := self._file_stamps()):
+        if is_in_use or not self.was_saved:
             return False
-        self._stamps = stamps
+        self._stamps = self._file_stamps()
         await self._switch_to(load_crew(self.path, import_modules=False))
         return True
 

@@ -96,7 +96,7 @@ class Sending:
         """Takes up a save of the crew's file or of a module."""
         screen = self._screen
         try:
-            if not session.crew or not await session.reload():
+            if not await session.reload():
                 return
         except CrewError as error:
             self._report_broken_save(session, error)
