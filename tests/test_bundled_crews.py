@@ -82,9 +82,10 @@ async def test_env_gives_a_function_the_variables_and_no_model_can_set_it(crew, 
     described = {"func": whole, "parameters": {"properties": {"name": {"type": "string"}}}}
     functions = {"look": look, "whole": described, "deploy": deploy}
     provider.script(*(call(name, name="COLOUR", env={"COLOUR": "red"}) for name in ("look", "whole")))
-    provider.script(call("deploy", env="staging"), "Done.")
+    provider.script(call("look", name="COLOUR"), call("deploy", env="staging"), "Done.")
     await crew(direct, {"name": "A", "functions": list(functions)}, functions=functions).send()
-    assert provider.requests[-1].results == ["teal", "teal", "staging"]
+    refusal, *results = provider.requests[-1].results
+    assert ("no parameter 'env'" in refusal, results) == (True, ["teal", "teal", "staging"])
     offered = [
         list(tool["function"]["parameters"]["properties"]) for tool in provider.requests[0].body["tools"]
     ]
@@ -212,13 +213,13 @@ async def test_connected_goes_from_agent_to_agent(bundled, provider, apis, home,
 
 async def test_a_model_cannot_allow_an_address(bundled, provider, apis):
     url, allowance = apis.page("/", b"Private"), {"SCRAPER_ALLOW": apis.address}
-    provider.script(call("read_page", url=url, env=allowance), "Refused.")
+    provider.script(call("read_page", url=url, env=allowance), call("read_page", url=url), "Refused.")
     session = bundled("scraper")
     session.conversation.state.update(allowance)
     await session.send()
-    assert (
-        f"Only the user can allow it, with SCRAPER_ALLOW={apis.address}" in provider.requests[-1].results[0]
-    )
+    by_argument, by_state = provider.requests[-1].results
+    assert "no parameter 'env'" in by_argument
+    assert f"Only the user can allow it, with SCRAPER_ALLOW={apis.address}" in by_state
     assert apis.requests == []
 
 
