@@ -10,6 +10,15 @@ from textual.widgets import TextArea
 
 from axcrew_tui.display import printable
 
+_EDITS = {
+    "backspace": "delete_left",
+    "delete": "delete_right",
+    "left": "cursor_left",
+    "right": "cursor_right",
+    "home": "cursor_line_start",
+    "end": "cursor_line_end",
+}
+
 
 class TextBox(TextArea):
     DEFAULT_CSS = """
@@ -45,6 +54,12 @@ class TextBox(TextArea):
         done = asyncio.Event()
         if self.call_later(done.set):
             await done.wait()
+
+    async def on_key(self, event: events.Key) -> None:
+        """As bindings these would run late, after letters that came behind them in one burst."""
+        if action := _EDITS.get(event.key):
+            event.stop()
+            await self.run_action(action)
 
     def on_paste(self, event: events.Paste) -> None:
         """Runs before the text area's own handler. Terminals paste line breaks as carriage returns."""

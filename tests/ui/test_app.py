@@ -324,3 +324,11 @@ async def test_a_bare_slash_does_nothing_and_escape_closes_its_menu_before_it_st
         await user.press("/", "enter", "escape")
         await user.pilot.pause(0.2)
         assert (user.main.session.is_busy, "/new" in user.screen) == (True, False)
+
+
+async def test_corrections_in_one_burst_of_keys_keep_their_order(provider, crew_file, using):
+    provider.script("ok")
+    async with using(crew_file()) as user:
+        await user.bursts(*"teh", "backspace", "backspace", *"he", "home", *"a", "end", *"n", "enter")
+        await user.until(lambda: provider.requests)
+    assert provider.requests[0].last == "athen"

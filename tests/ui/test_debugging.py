@@ -350,3 +350,13 @@ async def test_a_handoff_stops_at_its_breakpoint_and_can_be_refused(provider, cr
         await user.press("x")
         await fills(user, "No.")
         await user.sees("Still me", "To Boss")
+
+
+async def test_a_command_typed_at_a_pause_goes_to_the_message_box(provider, team, using):
+    provider.script(SUM, "Done")
+    async with using(team) as user:
+        await user.enter("/break Calculate")
+        await user.enter("Go")
+        await paused(user, "before 1.2")
+        await user.bursts(*"/compare")
+        assert (user.typed, user.main.session.debugger.pauses[0].pending.moment) == ("/compare", "before")

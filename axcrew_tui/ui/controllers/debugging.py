@@ -32,7 +32,7 @@ _NOTICE_SECONDS = 0.7
 class Debugging:
     def __init__(self, screen: "MainScreen") -> None:
         self._screen = screen
-        self.bar = PauseBar()
+        self.bar = PauseBar(self._type_on)
 
     def show_pauses(self) -> None:
         screen, bar = self._screen, self.bar
@@ -44,6 +44,11 @@ class Debugging:
             screen.set_timer(_NOTICE_SECONDS, self._offer_keys)
         elif had_focus and not bar.display:
             screen.set_focus(screen.composer.box)
+
+    def _type_on(self, character: str) -> None:
+        box = self._screen.composer.box
+        self._screen.set_focus(box)
+        box.insert(character)
 
     def _offer_keys(self) -> None:
         """The bar takes the focus, unless the user is in the middle of something."""

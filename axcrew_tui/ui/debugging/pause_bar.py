@@ -1,10 +1,11 @@
 """A paused step, above the message box, with all that can be done about it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from rich.style import Style
 from rich.text import Text
+from textual import events
 from textual.binding import Binding
 from textual.content import Content
 from textual.message import Message
@@ -87,8 +88,9 @@ and marked in the record.
         pause: Pause
         action: str
 
-    def __init__(self) -> None:
+    def __init__(self, type_on: Callable[[str], None]) -> None:
         super().__init__()
+        self._type_on = type_on
         self.auto_links = False
         self.pause: Pause | None = None
         self._pauses: Sequence[Pause] = ()
@@ -103,6 +105,13 @@ and marked in the record.
             place = f"← {self._pauses.index(self.pause) + 1} of {len(pauses)} →"
             self.border_subtitle = place * (len(pauses) > 1)
         self.refresh(layout=True)
+
+    def on_key(self, event: events.Key) -> None:
+        """Any other character starts a message or a command, whose letters must not act on the step."""
+        is_action = event.character in _KEYS.values() and self.screen.focused is self
+        if event.character and event.is_printable and not is_action:
+            event.stop()
+            self._type_on(event.character)
 
     def action_switch(self, by: int) -> None:
         if self.pause:
