@@ -52,6 +52,7 @@ def look(snap_compare, monkeypatch):
             await pilot.pause(0.3)
             if act:
                 await act(User(pilot))
+                pilot.app.screen.refresh()  # reading a dialog's text can cache it without what lies behind
             await pilot.pause(0.5)
             for field in pilot.app.screen.query("Input"):
                 field.cursor_blink = False
