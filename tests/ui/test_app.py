@@ -17,7 +17,7 @@ async def test_a_question_moves_the_chat_the_state_and_the_cost(provider, crew_f
     provider.script(
         call("SetState", key="city", value="Oslo"),
         call("Clerk", message="look"),
-        Reply("Found", delay=0.5),
+        Reply("Found", delay=3),
         "It is **Oslo**.",
     )
     async with using(crew_file(*TEAM)) as user:
