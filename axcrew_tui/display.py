@@ -99,6 +99,11 @@ def money(cost: Cost) -> str:
     return f"${rounded}" if cost.complete else f"≥${rounded}"
 
 
+def cost_label(cost: Cost) -> str:
+    """For a place with no heading, where "unknown" alone would not say what is."""
+    return money(cost) if cost.total or cost.complete else "cost unknown"
+
+
 def describe_download(download: Download) -> str:
     return (
         f"The embedded model {download.model} needs a download of {size(download.fetch_bytes)} "

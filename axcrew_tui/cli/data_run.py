@@ -121,8 +121,7 @@ class DataCommand:
     def _fail(self, failure: Failure) -> int:
         if self._as_json:
             so_far = self._report.to_data() if self._report else {}
-            error = {"kind": failure.kind, "message": str(failure)}
-            print_json(so_far | {"score": None, "error": error}, indent=2)
+            print_json(so_far | {"score": None, "error": failure.to_data()}, indent=2)
         report_error(failure)
         if self._options.debug and failure.traceback:
             tell(failure.traceback)

@@ -13,7 +13,7 @@ from axcrew_tui.cli.terminal import FAILED, exit_code, print_json, private_stdou
 from axcrew_tui.display import as_text, inert, json_or_text, printable
 from axcrew_tui.engine.conversation import Conversation
 from axcrew_tui.engine.data import compile_where_asked
-from axcrew_tui.engine.errors import CrewError, Failure
+from axcrew_tui.engine.errors import Failure
 from axcrew_tui.engine.event_json import event_to_json
 from axcrew_tui.engine.events import Event, EventBus, TaskFinished
 from axcrew_tui.engine.gate import failure_of
@@ -74,12 +74,9 @@ class TaskCommand:
         from axcrew_tui.engine.debug.serving import with_recorded_models
 
         recording = Store().recording(task)
-        if not recording.crew:
-            raise CrewError(
-                "input", f"Task {recording.id} belongs to a crew that was built in Python, with no file."
-            )
+        crew = recording.require_crew_file()
         options = with_recorded_models(self._options.for_engine(), recording.started)
-        async with running(recording.crew, options, self._events, debug=self._options.debug) as (
+        async with running(crew, options, self._events, debug=self._options.debug) as (
             runner,
             recorder,
             _,
@@ -114,7 +111,7 @@ class TaskCommand:
             "state": conversation.state.snapshots() if conversation else {},
             "metrics": self._metrics.report(),
         }
-        return report | ({"error": {"kind": failure.kind, "message": str(failure)}} if failure else {})
+        return report | ({"error": failure.to_data()} if failure else {})
 
     def _print_outputs(self) -> None:
         outputs = self._end.outputs

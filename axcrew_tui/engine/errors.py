@@ -37,6 +37,9 @@ class Failure:
     def __str__(self) -> str:
         return f"{self.message} {self.hint}".rstrip()
 
+    def to_data(self) -> dict[str, str]:
+        return {"kind": self.kind, "message": str(self)}
+
 
 class CrewError(Exception):
     """An expected failure, shown to the user without a traceback."""

@@ -4,9 +4,13 @@ import errno
 import json
 import os
 import stat
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any, TypeVar
 
 from axcrew_tui.engine.errors import CrewError
+
+T = TypeVar("T")
 
 
 def read_text(path: Path) -> str:
@@ -23,6 +27,19 @@ def describe_read_error(error: OSError | UnicodeDecodeError) -> str:
         return f"cannot be read: {error.strerror}."
     line = error.object.count(b"\n", 0, error.start) + 1
     return f"line {line} is not Unicode text. Save the file as UTF-8."
+
+
+def read_saved(path: Path, version: int, read: Callable[[Any], T]) -> T | None:
+    """A JSON file of ours, up to this version of its format. None where there is no such file."""
+    try:
+        saved = json.loads(read_text(path))
+        if saved["version"] > version:
+            raise ValueError("a newer release wrote it")
+        return read(saved)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise CrewError("config", f"{path} cannot be read: {error}.", "Fix or delete it.") from error
 
 
 def write_private(path: Path, text: str) -> None:

@@ -27,7 +27,7 @@ from axcrew_tui.engine.limits import TaskLimits
 from axcrew_tui.engine.models.messages import ModelRequest
 from axcrew_tui.engine.pause import Checkpoint, Decision, GoOnWith, Pending, Refuse, UseResult
 from axcrew_tui.engine.state import State
-from axcrew_tui.engine.step import Step, current_step
+from axcrew_tui.engine.step import Step, current_step, lineage
 from axcrew_tui.engine.tools.tool import Tool
 
 Request = TypeVar("Request")
@@ -49,15 +49,13 @@ class Clocks:
 
     @contextmanager
     def stopped(self, step: str) -> Iterator[None]:
-        parts = step.split(".")
-        lineage = [".".join(parts[:depth]) for depth in range(len(parts) + 1)]
-        for each in lineage:
+        for each in lineage(step):
             self._since[each] = self._since[each] if self._pauses[each] else time.monotonic()
             self._pauses[each] += 1
         try:
             yield
         finally:
-            for each in lineage:
+            for each in lineage(step):
                 self._pauses[each] -= 1
                 self._stopped[each] += 0 if self._pauses[each] else time.monotonic() - self._since[each]
 

@@ -5,8 +5,7 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
-from axcrew_tui.engine.errors import CrewError
-from axcrew_tui.engine.files import read_text, write_private
+from axcrew_tui.engine.files import read_saved, write_private
 from axcrew_tui.engine.folders import data_folder
 
 FORMAT_VERSION = 1
@@ -26,18 +25,14 @@ class Settings:
 
     @classmethod
     def load(cls) -> "Settings":
-        try:
-            saved = json.loads(read_text(_path()))
-            if saved["version"] > FORMAT_VERSION:
-                raise ValueError("a newer release wrote it")
-            settings = cls(**{item.name: saved[item.name] for item in fields(cls) if item.name in saved})
-            for name, default in vars(cls()).items():
-                if not isinstance(getattr(settings, name), type(default)):
-                    raise ValueError(f"'{name}' has the wrong type")
-        except (FileNotFoundError, NotADirectoryError):
-            return cls()
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            raise CrewError("config", f"{_path()} cannot be read: {error}.", "Fix or delete it.") from error
+        return read_saved(_path(), FORMAT_VERSION, cls._from_data) or cls()
+
+    @classmethod
+    def _from_data(cls, saved: Any) -> "Settings":
+        settings = cls(**{item.name: saved[item.name] for item in fields(cls) if item.name in saved})
+        for name, default in vars(cls()).items():
+            if not isinstance(getattr(settings, name), type(default)):
+                raise ValueError(f"'{name}' has the wrong type")
         return settings
 
     @classmethod

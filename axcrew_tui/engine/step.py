@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar, copy_context
 from typing import Concatenate, ParamSpec
 
@@ -45,6 +45,14 @@ class Step:
             outside.run(self._publish, event)
         elif not self._loop.is_closed():
             self._loop.call_soon_threadsafe(self._publish, event, context=outside)
+
+
+def lineage(step: str) -> Iterator[str]:
+    """This id, those of its callers, and last the task's own, which is empty."""
+    while step:
+        yield step
+        step = step.rpartition(".")[0]
+    yield ""
 
 
 current_step: ContextVar[Step | None] = ContextVar("current_step", default=None)

@@ -8,7 +8,7 @@ from rich.text import Text
 from textual.message import Message
 from textual.widget import Widget
 
-from axcrew_tui.display import money, one_line, size
+from axcrew_tui.display import cost_label, one_line, size
 from axcrew_tui.engine.events import Progress
 from axcrew_tui.ui.panes.pane import spread
 from axcrew_tui.ui.session import Session
@@ -36,10 +36,9 @@ class Header(Bar):
         if self.session.recording:
             left.append("  ").append(" RECORDING ", f"bold {palette.background} on {palette.warning}")
         total = self.session.metrics.total
-        cost = money(total.cost) if total.cost.total or total.cost.complete else "cost unknown"
         right = Text(one_line(self.model), palette.muted)
         if total.timed:
-            right.append(" · ").append(cost, palette.text)
+            right.append(" · ").append(cost_label(total.cost), palette.text)
         return spread(left, right, self.size.width)
 
 

@@ -213,9 +213,10 @@ class MainScreen(Screen[None]):
             self.attempt(job(), name)
 
     def arguments_of(self, slash: str) -> Sequence[str]:
+        if slash == "break":
+            return self._debugging.names()
         crews, panes = [each.name for each in self.sessions], [pane.TITLE for pane in self._panes.panes]
-        known = {"agent": self.session.agents, "break": self._debugging.names(), "crew": crews, "pane": panes}
-        return known.get(slash, [])
+        return {"agent": self.session.agents, "crew": crews, "pane": panes}.get(slash, [])
 
     def index_of(self, slash: str, name: str) -> int | None:
         names = self.arguments_of(slash)

@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Any
 
 from axcrew_tui.engine.ace.playbook import EMPTY, Bullet, Playbook
-from axcrew_tui.engine.events import Event, StepFinished, StepStarted
+from axcrew_tui.engine.events import Event, StepStarted
 from axcrew_tui.engine.metrics import Metrics
 from axcrew_tui.engine.record.recording import Recording
 from axcrew_tui.ui.activity import Activity
@@ -24,12 +24,7 @@ class Moment:
 
 def moment_at(recording: Recording, step: str, earlier: Sequence[Event] = ()) -> Moment:
     """Just after a step, or with no step at the end. `earlier` are the events of the tasks before."""
-    own = [
-        index
-        for index, event in enumerate(recording.events)
-        if event.step == step and isinstance(event, StepFinished)
-    ]
-    count = own[-1] + 1 if own else len(recording.events)
+    count = recording.events_through(step)
     past, metrics, activity = recording.events[:count], Metrics(), Activity()
     for event in chain(earlier, past):
         metrics.observe(event)
@@ -40,7 +35,7 @@ def moment_at(recording: Recording, step: str, earlier: Sequence[Event] = ()) ->
     # The first call of the agent's latest turn has the same playbook as its last, and less history to load.
     call = next((e for e in calls if e.step.rpartition(".")[0] == calls[-1].step.rpartition(".")[0]), None)
     prompt = recording.request_of(recording.steps.by_id[call.step]).instructions if call else {}
-    label = f"{'after' if own else 'at'} {step}" if step else "recorded"
+    label = f"{'after' if count else 'at'} {step}" if step else "recorded"
     playbook = _playbook_in(prompt.get("playbook", ""))
     return Moment(label, recording.state_after(count), metrics, activity, agent, playbook)
 

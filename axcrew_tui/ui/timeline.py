@@ -1,13 +1,13 @@
 """The tasks of a conversation as call trees, with what each step took."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from typing import Any
 
 from axcrew_tui.engine import events
 from axcrew_tui.engine.record import Store
 from axcrew_tui.engine.record.checkpoint import Checkpoint
 from axcrew_tui.engine.record.recording import Recording, Steps
+from axcrew_tui.engine.step import lineage
 from axcrew_tui.engine.usage import Cost
 
 _FLEETING = (events.OutputDelta, events.ThinkingDelta, events.Progress, events.ToolProgressed)
@@ -36,7 +36,7 @@ class TaskLog:
         elif type(event) is events.StepFinished and (step := self.steps.by_id.get(event.step)):
             self._reach(event.step, step.started.at + event.seconds)
         elif type(event) is events.ModelCharged:
-            for each in _lineage(event.step):
+            for each in lineage(event.step):
                 self.tokens[each] += event.usage.total if event.usage else 0
                 self.costs[each] += event.cost
         elif type(event) is events.StepPaused:
@@ -63,7 +63,7 @@ class TaskLog:
         )
 
     def _reach(self, step: str, time: float) -> None:
-        for each in _lineage(step):
+        for each in lineage(step):
             self.ends[each] = max(self.ends.get(each, 0), time)
 
 
@@ -80,10 +80,3 @@ class Timeline:
     def events_before(self, task: str) -> list[events.Event]:
         earlier = list(self.tasks.values())[: list(self.tasks).index(task)]
         return [event for each in earlier for event in each.events]
-
-
-def _lineage(step: str) -> Iterator[str]:
-    while step:
-        yield step
-        step = step.rpartition(".")[0]
-    yield ""

@@ -10,7 +10,7 @@ from typing import Any, Literal, get_args
 
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.events import Moment
-from axcrew_tui.engine.files import read_text, write_private
+from axcrew_tui.engine.files import read_saved, write_private
 from axcrew_tui.engine.folders import data_folder
 from axcrew_tui.engine.models.messages import Message
 from axcrew_tui.engine.pause import Pending
@@ -111,15 +111,7 @@ def _path() -> Path:
 
 
 def _saved() -> dict[str, Any]:
-    try:
-        saved = json.loads(read_text(_path()))
-        if saved["version"] > FORMAT_VERSION:
-            raise ValueError("a newer release wrote it")
-        return dict(saved["crews"])
-    except (FileNotFoundError, NotADirectoryError):
-        return {}
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise CrewError("config", f"{_path()} cannot be read: {error}.", "Fix or delete it.") from error
+    return read_saved(_path(), FORMAT_VERSION, lambda saved: dict(saved["crews"])) or {}
 
 
 def load_breakpoints(crew: str) -> list[Breakpoint]:

@@ -11,7 +11,7 @@ from axcrew_tui.engine.events import RequestShortened, StepFinished
 from axcrew_tui.engine.models.context import shorten
 from axcrew_tui.engine.models.direct import url_of
 from axcrew_tui.engine.models.endpoint import split_model
-from axcrew_tui.engine.models.messages import ModelRequest, to_wire
+from axcrew_tui.engine.models.messages import ModelRequest, to_wire, tools_to_wire
 from axcrew_tui.engine.models.providers import LOCAL, Provider, find_provider
 from axcrew_tui.engine.record.recording import RecordedStep, Recording
 
@@ -50,10 +50,7 @@ def as_curl(request: ModelRequest) -> Curl:
     body.pop("num_ctx", None)
     body["messages"] = to_wire(request.system, request.messages, f"{provider.name}/{model}", mark_cache=False)
     if request.tools:
-        specs = (
-            {"name": t.name, "description": t.description, "parameters": t.parameters} for t in request.tools
-        )
-        body["tools"] = [{"type": "function", "function": spec} for spec in specs]
+        body["tools"] = tools_to_wire(request.tools)
     address, note = _address(provider, url)
     parts = [f"curl -sS --url {address}", "-H 'Content-Type: application/json'"]
     if key_name:

@@ -50,17 +50,13 @@ class Serving:
         end = step.finished
         assert end
         edited = self.recording.request_of(step) if step.started.is_edited else None
-        runs = (
-            pending.kind == "agent" or (pending.tool and pending.tool.handoff)
-        ) and end.source != "answered"
+        is_call = pending.kind != "agent" and not (pending.tool and pending.tool.handoff)
         if pending.moment == "after":
             self._write(pending.state, self._writes[step.id])
             return UseResult(copy_of(end.result), "edited", end.error) if end.source == "edited" else None
-        if runs:
+        if not is_call and end.source != "answered":
             return None if edited is None else GoOnWith(edited)
-        source: ResultSource = (
-            "answered" if pending.kind == "agent" or (pending.tool and pending.tool.handoff) else "recorded"
-        )
+        source: ResultSource = "recorded" if is_call else "answered"
         writes = partial(self._write, pending.state, self._writes[step.id])
         return UseResult(copy_of(end.result), source, end.error, edited, writes)
 

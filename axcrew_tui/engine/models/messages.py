@@ -114,6 +114,11 @@ def to_wire(
     return wire
 
 
+def tools_to_wire(tools: Sequence[ToolSpec]) -> list[dict[str, Any]]:
+    specs = ({"name": t.name, "description": t.description, "parameters": t.parameters} for t in tools)
+    return [{"type": "function", "function": spec} for spec in specs]
+
+
 def _shown(images: list[str]) -> dict[str, Any]:
     """A tool message holds only text, so its images follow the results. Empties `images`."""
     parts = [{"type": "image_url", "image_url": {"url": url}} for url in images]

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic.alias_generators import to_camel, to_snake
 
 from axcrew_tui.engine.models.endpoint import Endpoint
-from axcrew_tui.engine.models.messages import ModelRequest
+from axcrew_tui.engine.models.messages import ModelRequest, tools_to_wire
 from axcrew_tui.engine.models.providers import LOCAL, OPENAI
 from axcrew_tui.engine.signature import parse_signature
 
@@ -69,13 +69,6 @@ def goes_direct(endpoint: Endpoint, request: ModelRequest) -> bool:
 def request_parameters(endpoint: Endpoint, request: ModelRequest, *, direct: bool) -> dict[str, Any]:
     """All of an OpenAI-shaped request but its model and messages."""
     ai, options, route = endpoint.config.ai, endpoint.config.options, endpoint.provider.route
-    tools = [
-        {
-            "type": "function",
-            "function": {"name": t.name, "description": t.description, "parameters": t.parameters},
-        }
-        for t in request.tools
-    ]
     budget = options.thinking_token_budget
     exact_budget = isinstance(budget, int) and route in ("anthropic", "bedrock", *_GEMINI)
     parameters = {
@@ -90,7 +83,7 @@ def request_parameters(endpoint: Endpoint, request: ModelRequest, *, direct: boo
         "stop": ai.stop_sequences or None,
         "reasoning_effort": ai.effort if exact_budget else _effort(endpoint),
         "thinking": {"type": "enabled", "budget_tokens": budget} if exact_budget else None,
-        "tools": [*tools, *_provider_tools(endpoint)] or None,
+        "tools": [*tools_to_wire(request.tools), *_provider_tools(endpoint)] or None,
         "response_format": _response_format(endpoint, request, direct),
         "search_parameters": _snake_keys(options.search_parameters) if route == "xai" else None,
         "num_ctx": context_tokens(endpoint) if route == "ollama_chat" else None,

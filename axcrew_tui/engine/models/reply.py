@@ -8,6 +8,7 @@ from typing import Any
 from axcrew_tui.engine.models.faults import Fault
 from axcrew_tui.engine.models.messages import Message, ToolCall
 from axcrew_tui.engine.models.pricing import read_usage
+from axcrew_tui.engine.signature.scalars import well_formed
 
 Chunk = dict[str, Any]
 _THINK, _THINK_END = "<think>", "</think>"
@@ -79,7 +80,7 @@ class ReplyBuilder:
         for index, call in enumerate(self._calls):
             call_id = call.id if call.id and call.id not in calls else f"call{index:05}"
             calls[call_id] = ToolCall(call_id, call.name or "unnamed", _parse(call.arguments), call.private)
-        text = _whole_characters("".join(self._text))
+        text = well_formed("".join(self._text))  # a server may split an emoji over two chunks
         return Message("assistant", text, agent, tuple(calls.values()), "", thinking, model, private)
 
     def _add_opening(self, text: str) -> None:
@@ -163,8 +164,3 @@ def _parse(pieces: list[str]) -> dict[str, Any] | str:
     except (ValueError, RecursionError):
         return text
     return value if isinstance(value, dict) else {} if value is None else text
-
-
-def _whole_characters(text: str) -> str:
-    """A server may split an emoji's two halves over two chunks."""
-    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from axcrew_tui.engine import events
+from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.events import Event, StateChanged, StepFinished, StepStarted, TaskFinished, TaskStarted
 from axcrew_tui.engine.models.messages import ModelRequest
 from axcrew_tui.engine.record.checkpoint import Checkpoint
@@ -86,6 +87,22 @@ class Recording:
     @cached_property
     def steps(self) -> Steps:
         return Steps(self.events)
+
+    def require_crew_file(self) -> str:
+        if not self.crew:
+            raise CrewError(
+                "input", f"Task {self.id} belongs to a crew that was built in Python, with no file."
+            )
+        return self.crew
+
+    def events_through(self, step: str) -> int | None:
+        """How many events there are up to that step's last end. None where it has not ended."""
+        ends = (
+            count
+            for count, event in enumerate(self.events, 1)
+            if event.step == step and type(event) is StepFinished
+        )
+        return max(ends, default=None)
 
     def request_of(self, step: RecordedStep) -> Any:
         request = step.started.request

@@ -8,6 +8,7 @@ from axcrew_tui.engine.event_json import event_to_json, to_json
 from axcrew_tui.engine.events import ModelCharged
 from axcrew_tui.engine.metrics import Metrics, Tally
 from axcrew_tui.engine.record.recording import RecordedStep, Recording
+from axcrew_tui.engine.step import lineage
 from axcrew_tui.engine.usage import Usage
 
 
@@ -16,9 +17,8 @@ def spending(recording: Recording) -> dict[str, Tally]:
     spent = defaultdict(Tally, {"": Tally()})
     for event in recording.events:
         if type(event) is ModelCharged:
-            parts = event.step.split(".")
-            for depth in range(len(parts) + 1):
-                tally = spent[".".join(parts[:depth])]
+            for step in lineage(event.step):
+                tally = spent[step]
                 tally.usage += event.usage or Usage()
                 tally.cost += event.cost
     return dict(spent)
@@ -72,4 +72,4 @@ def _step(step: RecordedStep, spent: dict[str, Tally]) -> dict[str, Any]:
 
 
 def _error(failure: Failure | None) -> dict[str, Any]:
-    return {"error": {"kind": failure.kind, "message": str(failure)}} if failure else {}
+    return {"error": failure.to_data()} if failure else {}

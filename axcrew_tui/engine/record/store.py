@@ -114,11 +114,7 @@ class Store:
         recording = self.recording(wanted)
         if recording.started.purpose == "lesson":
             raise CrewError("input", f"Task {recording.id} is a lesson.", "Name the task that was rated.")
-        if not recording.crew:
-            raise CrewError(
-                "input", f"Task {recording.id} belongs to a crew that was built in Python, with no file."
-            )
-        return recording.id, recording.crew
+        return recording.id, recording.require_crew_file()
 
     def trace(self, task: str) -> Trace:
         traces, recording = Traces(), self.recording(task)

@@ -4,7 +4,7 @@ from itertools import zip_longest
 
 from rich.segment import Segment
 
-from axcrew_tui.display import money, one_line
+from axcrew_tui.display import cost_label, one_line
 from axcrew_tui.engine.ace.feedback import Lesson, Outcome
 from axcrew_tui.engine.ace.rating import Rating
 from axcrew_tui.ui.transcript.buttons import button
@@ -94,10 +94,7 @@ class LessonCard(Entry):
             ]
             rows += [Row(end=""), Row(left=tuple(piece for pair in pieces for piece in pair), end="")]
         title = (Segment("Lesson undone" if self.is_undone else "Lesson", inks.heading),)
-        cost = outcome and (
-            money(outcome.cost) if outcome.cost.total or outcome.cost.complete else "cost unknown"
-        )
-        return _framed(rows, title, cost or "", width, look)
+        return _framed(rows, title, cost_label(outcome.cost) if outcome else "", width, look)
 
     def _lesson_rows(self, lesson: Lesson, width: int, look: Look) -> list[Row]:
         inks = look.inks

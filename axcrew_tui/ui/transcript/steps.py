@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from rich.segment import Segment
 
-from axcrew_tui.display import as_text, count, duration, money, one_line, without_media
+from axcrew_tui.display import as_text, cost_label, count, duration, one_line, without_media
 from axcrew_tui.engine.errors import Failure
 from axcrew_tui.engine.events import ResultSource
 from axcrew_tui.engine.usage import Cost
@@ -237,11 +237,7 @@ class AgentCall(Call):
 
     def figures(self) -> list[str]:
         tokens = [f"{count(self.tokens)} tokens"] if self.tokens else []
-        cost = (
-            [money(self.cost) if self.cost.total or self.cost.complete else "cost unknown"]
-            if self.cost
-            else []
-        )
+        cost = [cost_label(self.cost)] if self.cost else []
         return [*super().figures(), *tokens, *cost]
 
     def controls(self, look: Look) -> Spans:

@@ -11,7 +11,6 @@ from axcrew_tui.engine.debug.curl import request_as_seen
 from axcrew_tui.engine.errors import Failure
 from axcrew_tui.engine.models.messages import Message
 from axcrew_tui.engine.record.recording import RecordedStep, Recording
-from axcrew_tui.ui.moment import moment_at
 from axcrew_tui.ui.transcript.document import Document
 from axcrew_tui.ui.transcript.entry import Entry
 from axcrew_tui.ui.transcript.look import Look
@@ -66,7 +65,7 @@ def sections_of(recording: Recording, step: RecordedStep) -> list[Entry]:
         entries.append(Section(answered, _value(without_media(end.result))))
     if log := "".join(note.text for note in step.notes if isinstance(note, events.StepLogged)):
         entries.append(Section("Log", _text(log)))
-    if state := moment_at(recording, step.id).state:
+    if state := recording.state_after(recording.events_through(step.id)):
         entries.append(Section("State after this step", _value(state), is_folded=True))
     return entries
 
