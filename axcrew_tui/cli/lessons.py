@@ -24,7 +24,10 @@ _COLOURS = {"+": "green", "-": "red", "~": None}
 def give_feedback(
     task: str, is_good: bool | None, comment: str, strategy: str, step: str, options: ModelOptions
 ) -> int:
-    task, crew = Store().find_task(task)
+    recording = Store().recording(task)
+    if recording.started.purpose == "lesson":
+        raise CrewError("input", f"Task {recording.id} is a lesson.", "Name the task that was rated.")
+    task, crew = recording.id, recording.require_crew_file()
     events = EventBus()
     events.subscribe(ProgressPrinter())
 
@@ -44,7 +47,7 @@ def give_feedback(
                 if not kept:
                     raise CrewError("input", f"Task {task} has no rating that is still to be learnt from.")
                 rating = replace(kept[-1], comment=comment or kept[-1].comment)
-            return await learn(runner, store.trace(task), rating, recorder)
+            return await learn(runner, recording.trace(), rating, recorder)
 
     stop_on_termination()
     outcome = asyncio.run(work())

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from axcrew_tui import Crew, CrewError
 from tests.support.provider import Reply, as_json
 from tests.support.teaching import contents_of
 
@@ -89,3 +90,21 @@ def test_the_teacher_sees_what_a_follow_up_follows(command, classroom, crew_file
     command("feedback", "last", "--down", "-m", "Blue")
     seen = classroom.asked("reflector")[0].last
     assert ("earlierMessages" in seen, "A parcel" in seen, "And a second one?" in seen) == (True, True, True)
+
+
+async def test_a_comment_alone_is_no_thumbs_down(command, classroom, crew_file):
+    classroom.agent = lambda request: as_json(team="red")
+    classroom.broken = {"reflector": Reply("I would rather not.")}
+    async with Crew(crew_file, store=True) as crew:
+        with pytest.raises(CrewError):
+            await crew.apply_task_feedback((await crew.send("A parcel")).task_id, "Be quicker.")
+    assert [task["rating"] for task in json.loads(command("history", "--json").stdout)] == [None]
+    assert json.loads(command("history", "--down", "--json").stdout) == []
+    assert json.loads(command("ratings", crew_file).stdout) == {
+        "ticket": "A parcel",
+        "_comment": "Be quicker.",
+    }
+    classroom.broken = {}
+    assert command("feedback", "last", "--retry").returncode == 0
+    asked = classroom.asked("reflector")[-1].last
+    assert ("Be quicker." in asked, "Thumbs" in asked) == (True, False)

@@ -14,6 +14,7 @@ from axcrew_tui.engine.secrets import storable
 VERSION = 1
 ASIDE = "aside-"  # before the crew of a conversation that is not for resuming: a lesson, or a second try
 BUSY_SECONDS = 3.0
+NO_THUMB = -1  # `is_good` of a rating that is only a comment
 # `checkpoint`, `before`, `after` and `data` hold what codec.py writes.
 _SCHEMA = (
     """CREATE TABLE conversations (

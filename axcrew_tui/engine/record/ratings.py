@@ -25,10 +25,14 @@ def rated_rows(store: Store, crew: CrewDefinition, agent: str = "") -> Iterator[
         if rating.is_good:
             row.pop("_rejected", None)
             row |= call.outputs
-        elif row.items() >= call.outputs.items() or not row.keys() & call.outputs.keys():
+        elif rating.is_good is False and not _expects_other(row, call.outputs):
             for name in call.outputs.keys() - inputs.keys():
                 row.pop(name, None)
             row["_rejected"] = call.outputs
         if rating.comment:
             row["_comment"] = rating.comment
     return iter(rows.values())
+
+
+def _expects_other(row: dict[str, Any], outputs: dict[str, Any]) -> bool:
+    return bool(row.keys() & outputs.keys()) and not row.items() >= outputs.items()

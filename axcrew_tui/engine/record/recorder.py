@@ -17,7 +17,7 @@ from axcrew_tui.engine.conversation import Conversation
 from axcrew_tui.engine.events import Event
 from axcrew_tui.engine.models.messages import Message
 from axcrew_tui.engine.record.checkpoint import Checkpoint
-from axcrew_tui.engine.record.database import crew_key
+from axcrew_tui.engine.record.database import NO_THUMB, crew_key
 from axcrew_tui.engine.record.rows import Piece, Rows, Transient
 from axcrew_tui.engine.record.scrubbing import RecordScrubber, secrets_of
 from axcrew_tui.engine.record.store import Store
@@ -81,7 +81,8 @@ class Recorder:
         """Returns what marks it as learnt from, unless a later rating of that step has replaced it."""
         comment, at = storable(self._scrubber.text(rating.comment)), time.time()
         place = (rating.task, rating.step, crew_key(self._runner.crew), at)
-        values = (*place, bool(rating.is_good), comment, rating.strategy)
+        thumb = NO_THUMB if rating.is_good is None else bool(rating.is_good)
+        values = (*place, thumb, comment, rating.strategy)
         self._loop = asyncio.get_running_loop()
         self._execute("INSERT OR REPLACE INTO ratings VALUES (?, ?, ?, ?, ?, ?, ?, 0)", *values)
         learnt = "UPDATE ratings SET is_learnt = 1 WHERE task = ? AND step = ? AND crew = ? AND at = ?"

@@ -1,11 +1,12 @@
 """One task, whole: all that is needed to show it, fork it or replay it."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
 from axcrew_tui.engine import events
+from axcrew_tui.engine.ace.traces import Trace, Traces
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.events import Event, StateChanged, StepFinished, StepStarted, TaskFinished, TaskStarted
 from axcrew_tui.engine.models.messages import ModelRequest
@@ -87,6 +88,17 @@ class Recording:
     @cached_property
     def steps(self) -> Steps:
         return Steps(self.events)
+
+    def trace(self) -> Trace:
+        traces = Traces()
+        have_asked: set[str] = set()  # an agent's first request has what was said before; the rest are slow
+        for event in self.events:
+            caller = event.step.rpartition(".")[0]
+            if type(event) is StepStarted and event.kind == "model" and caller not in have_asked:
+                have_asked.add(caller)
+                event = replace(event, request=self.load_request(event.step))
+            traces.observe(event)
+        return traces.by_task[self.id]
 
     def require_crew_file(self) -> str:
         if not self.crew:

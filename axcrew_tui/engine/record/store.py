@@ -4,21 +4,19 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from axcrew_tui.engine.ace.rating import Rating
-from axcrew_tui.engine.ace.traces import Trace, Traces
 from axcrew_tui.engine.config.definition import CrewDefinition
 from axcrew_tui.engine.conversation import Conversation, new_id
 from axcrew_tui.engine.errors import CrewError, Failure
-from axcrew_tui.engine.events import Event, StepStarted, TaskFinished
+from axcrew_tui.engine.events import Event, TaskFinished
 from axcrew_tui.engine.folders import data_folder
 from axcrew_tui.engine.record import tasks as task_table
 from axcrew_tui.engine.record.checkpoint import Checkpoint
-from axcrew_tui.engine.record.database import connect, crew_file, crew_key, explained
+from axcrew_tui.engine.record.database import NO_THUMB, connect, crew_file, crew_key, explained
 from axcrew_tui.engine.record.reader import Reader
 from axcrew_tui.engine.record.recovery import recover
 from axcrew_tui.engine.record.tasks import TaskSummary
@@ -27,6 +25,7 @@ from axcrew_tui.engine.runner import Runner
 from axcrew_tui.engine.secrets import storable
 
 if TYPE_CHECKING:
+    from axcrew_tui.engine.ace.traces import Trace
     from axcrew_tui.engine.record.recording import Recording
 
 _INTERRUPTED = Failure("cancelled", "The program ended before this task did.")
@@ -109,23 +108,8 @@ class Store:
             checkpoint, events = Checkpoint.decode(before, reader.decoder), reader.events(found)
         return Recording(crew_file(crew), name, status, checkpoint, events, reader.later_requests(self.path))
 
-    def find_task(self, wanted: str) -> tuple[str, str]:
-        """Its id and its crew's file, for a command that opens that crew."""
-        recording = self.recording(wanted)
-        if recording.started.purpose == "lesson":
-            raise CrewError("input", f"Task {recording.id} is a lesson.", "Name the task that was rated.")
-        return recording.id, recording.require_crew_file()
-
-    def trace(self, task: str) -> Trace:
-        traces, recording = Traces(), self.recording(task)
-        have_asked: set[str] = set()  # an agent's first request has what was said before; the rest are slow
-        for event in recording.events:
-            caller = event.step.rpartition(".")[0]
-            if type(event) is StepStarted and event.kind == "model" and caller not in have_asked:
-                have_asked.add(caller)
-                event = replace(event, request=recording.load_request(event.step))
-            traces.observe(event)
-        return traces.by_task[recording.id]
+    def trace(self, task: str) -> "Trace":
+        return self.recording(task).trace()
 
     def delete(self, tasks: Iterable[str]) -> int:
         """Each is named as for `recording`. If one is unknown or running, none is deleted."""
@@ -149,10 +133,8 @@ class Store:
         )
         with self._reading() as database:
             return [
-                (Rating(task, bool(is_good), comment, step, strategy), bool(is_learnt))
-                for task, is_good, comment, step, strategy, is_learnt in database.execute(
-                    query, (crew_key(crew),)
-                )
+                (Rating(task, None if thumb == NO_THUMB else bool(thumb), *details), bool(is_learnt))
+                for task, thumb, *details, is_learnt in database.execute(query, (crew_key(crew),))
             ]
 
     def events(self, conversation_id: str) -> Iterator[Event]:

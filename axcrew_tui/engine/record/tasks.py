@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.events import Purpose
+from axcrew_tui.engine.record.database import NO_THUMB
 from axcrew_tui.engine.record.search import matching
 from axcrew_tui.engine.secrets import storable
 from axcrew_tui.engine.usage import Cost
@@ -16,7 +17,10 @@ if TYPE_CHECKING:
 COST = "prompt_cost, completion_cost, is_cost_complete"
 STATUS = "(CASE WHEN status != 'running' THEN status WHEN is_alive(owner) THEN status ELSE 'interrupted' END)"
 # The rating of the task's own answer goes before that of a sub-agent's.
-_RATING = "(SELECT is_good FROM ratings WHERE task = tasks.id ORDER BY instr(step, '.') > 0, at DESC LIMIT 1)"
+_RATING = (
+    f"(SELECT is_good FROM ratings WHERE task = tasks.id AND is_good != {NO_THUMB}"
+    " ORDER BY instr(step, '.') > 0, at DESC LIMIT 1)"
+)
 
 
 class TaskSummary(NamedTuple):

@@ -10,9 +10,9 @@ from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
 from mcp.shared._per_request_error import PerRequestError
 
 from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.models.providers import is_loopback
 from axcrew_tui.engine.tools.mcp.address import Address
 
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _CHECK_KEY = "Check its `headers` or `options.authorization`."
 _CHECK_URL = 'Check its URL, and whether it needs "type": "sse" or "http".'
 _HINTS = {401: _CHECK_KEY, 403: _CHECK_KEY, 404: _CHECK_URL, 405: _CHECK_URL}
@@ -59,7 +59,7 @@ class Web:
             headers=self._address.headers,
             timeout=httpx2.Timeout(self._address.start_seconds, read=None),  # an idle stream is healthy
             limits=httpx2.Limits(max_connections=None),  # each running call holds one
-            trust_env=httpx2.URL(self._address.url).host not in _LOOPBACK,  # no proxy can reach these
+            trust_env=not is_loopback(self._address.url),  # no proxy can reach it there
             event_hooks={"response": [self._check_status]},
         )
 
