@@ -68,12 +68,16 @@ def direct(provider):
     return {"provider": "openai", "apiURL": f"{provider.url}/v1", "ai": {"model": "scripted"}, "price": price}
 
 
-@pytest.fixture(params=["direct", "litellm"])
+@pytest.fixture(params=["direct", "anthropic", "gemini", "litellm"])
 def model(request, provider, direct):
-    """The same over each transport in turn."""
-    if request.param == "direct":
-        return direct
-    return direct | {"provider": "anthropic", "apiURL": provider.url, "ai": {"model": "claude-haiku-4-5"}}
+    """The same over each protocol and transport in turn."""
+    others = {
+        "direct": {},
+        "anthropic": {"provider": "anthropic", "apiURL": provider.url, "ai": {"model": "claude-haiku-4-5"}},
+        "gemini": {"provider": "google-gemini", "apiURL": provider.url, "ai": {"model": "gemini-3.5-flash"}},
+        "litellm": {"provider": "hosted_vllm"},
+    }
+    return direct | others[request.param]
 
 
 @dataclass

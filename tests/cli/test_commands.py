@@ -62,7 +62,12 @@ def test_json_over_both_transports_is_one_object_on_a_clean_standard_output(comm
 
 def test_litellm_loads_no_env_file_and_downloads_nothing(provider, write):
     provider.script("Hi")
-    write("crew.json", {"crew": [{"name": "A", "provider": "anthropic", "apiURL": provider.url}]})
+    claude = {
+        "provider": "anthropic",
+        "apiURL": provider.url,
+        "ai": {"model": "claude-next", "effort": "low"},
+    }
+    write("crew.json", {"crew": [{"name": "A", **claude}]})  # litellm serves an unlisted model that thinks
     write(".env", "STRAY=1")
     program = """
 import atexit, os, sys

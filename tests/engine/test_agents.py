@@ -117,7 +117,7 @@ async def test_typed_outputs_stream_as_fields_and_hide_internal_ones(provider, m
     assert (await session.send()).outputs == {"team": "billing", "score": 7}
     assert "".join(event.text for event in session.of(OutputDelta)) == "Billing7"
     assert "billing" in json.dumps(
-        {k: v for k, v in provider.requests[0].body.items() if "format" in k or "output" in k}
+        {k: v for k, v in provider.requests[0].body.items() if "format" in k or "config" in k.lower()}
     )
 
 

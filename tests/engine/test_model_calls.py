@@ -116,7 +116,8 @@ async def test_a_cut_off_reply_is_no_answer_but_is_paid_for(provider, model, cre
     session = crew(model, {"name": "Helper", "ai": {"maxTokens": 10}})
     end = await session.send()
     assert (end.outputs, end.error.kind, session.metrics["estimatedCostUSD"]) == ({}, kind, 0.0002)
-    assert provider.requests[0].body["max_tokens"] == 10
+    body = provider.requests[0].body
+    assert (body.get("max_tokens") or body["generationConfig"]["maxOutputTokens"]) == 10
 
 
 @pytest.mark.parametrize("status", [200, 502])

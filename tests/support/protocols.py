@@ -88,13 +88,17 @@ def _read_gemini(body):
     for content in body["contents"]:
         parts = content["parts"]
         results = [part.get("function_response") or part.get("functionResponse") for part in parts]
-        messages += [{"role": "tool", "text": json.dumps(r["response"]), "id": None} for r in results if r]
+        texts = [r["response"].get("output") or json.dumps(r["response"]) for r in results if r]
+        messages += [{"role": "tool", "text": text, "id": None} for text in texts]
         if not all(results):
             role = "assistant" if content.get("role") == "model" else "user"
             calls = [None for part in parts if "function_call" in part or "functionCall" in part]
             messages.append({"role": role, "text": _text(parts), "calls": calls})
     system = body.get("system_instruction") or body.get("systemInstruction") or {}
-    tools = [f["name"] for tool in body.get("tools", ()) for f in tool.get("function_declarations", ())]
+    declared = (
+        t.get("function_declarations") or t.get("functionDeclarations", ()) for t in body.get("tools", ())
+    )
+    tools = [function["name"] for functions in declared for function in functions]
     return _text(system.get("parts")), messages, tools
 
 
@@ -229,18 +233,39 @@ def _stream_anthropic(reply, number):
     return events, [{"type": "message_delta", **end}, {"type": "message_stop"}]
 
 
-def _stream_gemini(reply, number):
-    def event(parts, **more):
-        return {"candidates": [{"content": {"role": "model", "parts": parts}, **more}]}
+def _gemini_event(parts, **more):
+    return {"candidates": [{"content": {"role": "model", "parts": parts}, **more}]}
 
+
+def _gemini_end(reply, parts):
     calls = [
         {"functionCall": {"name": n, "args": a}, "thoughtSignature": "c2lnbmVk" * 40} for n, a in reply.calls
     ]
-    usage = _openai_usage(reply.usage)
-    counts = {"promptTokenCount": usage["prompt_tokens"], "candidatesTokenCount": usage["completion_tokens"]}
-    end = event(calls or [{"text": ""}], finishReason="STOP")
-    end["usageMetadata"] = counts | {"totalTokenCount": usage["total_tokens"]}
-    return [event([{"text": piece}]) for piece in reply.pieces], [end]
+    reason = {"length": "MAX_TOKENS", "content_filter": "SAFETY", "": "STOP"}[reply.finish]
+    end = _gemini_event(parts + calls or [{"text": ""}], finishReason=reason)
+    if reply.usage:
+        usage, thought = _openai_usage(reply.usage), reply.usage.get("reasoning", 0)
+        end["usageMetadata"] = {
+            "promptTokenCount": usage["prompt_tokens"],
+            "candidatesTokenCount": usage["completion_tokens"] - thought,
+            "totalTokenCount": usage["total_tokens"],
+            "thoughtsTokenCount": thought,
+            "cachedContentTokenCount": reply.usage.get("read", 0),
+        }
+    return end
+
+
+def _gemini_parts(reply):
+    thoughts = [{"text": reply.thinking, "thought": True}] if reply.thinking else []
+    return thoughts + [{"text": piece} for piece in reply.pieces]
+
+
+def _stream_gemini(reply, number):
+    return [_gemini_event([part]) for part in _gemini_parts(reply)], [_gemini_end(reply, [])]
+
+
+def _whole_gemini(reply, number):
+    return _gemini_end(reply, _gemini_parts(reply))
 
 
 def _stream_ollama(reply, number):
@@ -298,4 +323,4 @@ STREAMS = {
     "ollama": _stream_ollama,
     "responses": _stream_responses,
 }
-WHOLE = {"openai": _whole_openai, "anthropic": _anthropic_message}
+WHOLE = {"openai": _whole_openai, "anthropic": _anthropic_message, "gemini": _whole_gemini}

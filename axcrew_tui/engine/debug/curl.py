@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.events import RequestShortened, StepFinished
 from axcrew_tui.engine.models.context import shorten
-from axcrew_tui.engine.models.direct import url_of
 from axcrew_tui.engine.models.endpoint import split_model
 from axcrew_tui.engine.models.messages import ModelRequest, to_wire, tools_to_wire
+from axcrew_tui.engine.models.protocols import url_of
 from axcrew_tui.engine.models.providers import LOCAL, Provider, find_provider
 from axcrew_tui.engine.record.recording import RecordedStep, Recording
 
@@ -80,7 +80,7 @@ def _address(provider: Provider, url: str) -> tuple[str, str]:
             "The embedded model has no lasting address: set MODEL_URL to that of a server of yours."
         )
     note = ""
-    if not provider.direct:
+    if provider.protocol != "openai":
         note = (
             f"It goes to the OpenAI-compatible endpoint of {provider.title}, which may ignore some settings."
         )

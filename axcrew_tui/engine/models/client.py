@@ -44,14 +44,20 @@ _ENDINGS = {
     **dict.fromkeys(("stop", "end_turn", "stop_sequence", "eos", "eos_token", "complete"), "whole"),
     **dict.fromkeys(("tool_calls", "tool_call", "tool_use", "function_call"), "whole"),
     **dict.fromkeys(("length", "max_tokens", "max_output_tokens", "model_length"), "cut"),
+    "model_context_window_exceeded": "cut",
     **dict.fromkeys(("content_filter", "refusal", "sensitive"), "refused"),
 }
 # What a model may refuse, and we can do without. The reply is validated either way.
 _DISPENSABLE = {
-    "response_format": r"response_format|json_schema|structured output|output_format",
+    "response_format": r"response_format|json.?schema|structured output|output_(config.)?format",
     "stream_options": r"stream_options",
-    "reasoning_effort": r"reasoning[_ .]?effort",
-    **{name: name for name in ("temperature", "top_p", "top_k", "presence_penalty", "frequency_penalty")},
+    "reasoning_effort": r"effort|thinking.?level",
+    "thinking": r"thinking.?budget",
+    "temperature": r"temperature",
+    "top_p": r"top_?p",
+    "top_k": r"top_?k",
+    "presence_penalty": r"presence_?penalty|penalty is not enabled",
+    "frequency_penalty": r"frequency_?penalty|penalty is not enabled",
 }
 
 
@@ -86,7 +92,9 @@ class ModelClient:
             messages = _fit(target, request, body, room, step)
             if quirks.blind or (target.facts and not target.facts.get("supports_vision")):
                 messages = tuple(replace(each, images=()) if each.images else each for each in messages)
-            marks = "claude" in target.model and (not direct or target.provider.route == "openrouter")
+            marks = "claude" in target.model and (
+                target.provider.protocol != "openai" or not direct or target.provider.route == "openrouter"
+            )
             body["messages"] = to_wire(request.system, messages, target.label, mark_cache=marks)
             try:
                 async with limits.attempt(_expected_cost(target, request, messages)):
@@ -195,10 +203,7 @@ async def _attempt(
         nonlocal first_chunk, last_chunk
         last_chunk = monotonic()
         first_chunk = first_chunk or last_chunk
-        try:
-            builder.add(chunk)
-        except (AttributeError, TypeError, LookupError) as error:
-            raise Fault("provider", f"its reply is not in the chat protocol: {str(chunk)[:200]}") from error
+        builder.add(chunk)
 
     timer = loop.call_later(silence, lambda: watch())
 

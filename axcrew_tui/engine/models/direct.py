@@ -1,4 +1,4 @@
-"""The transport for endpoints that take OpenAI's chat protocol as it is."""
+"""The transport for the protocols that we speak ourselves."""
 
 import json
 from collections.abc import Callable
@@ -13,6 +13,7 @@ import aiohttp
 
 from axcrew_tui.engine.models.endpoint import Endpoint
 from axcrew_tui.engine.models.faults import Fault
+from axcrew_tui.engine.models.protocols import Post, protocol_of
 from axcrew_tui.engine.models.providers import is_loopback
 from axcrew_tui.engine.models.reply import Chunk
 
@@ -20,6 +21,7 @@ MAX_REPLY_BYTES = 200_000_000  # as sent, where each token has some 200 bytes of
 STALE_SECONDS = 5  # a connection that lasts longer had taken the request, which may be billed
 _CONNECT_SECONDS = 20
 _decode = json.JSONDecoder().decode
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 class DirectTransport:
@@ -32,14 +34,18 @@ class DirectTransport:
         await self._unpooled.close()
 
     async def send(self, endpoint: Endpoint, body: dict[str, Any], on_chunk: Callable[[Chunk], None]) -> None:
+        protocol = protocol_of(endpoint)
+        translate = protocol.translator()
         try:
-            async with await self._post(endpoint, body) as response:
+            async with await self._post(protocol.post(endpoint, body), endpoint.url) as response:
                 if response.status != 200:
                     said = (await response.content.read(65536)).decode(errors="replace")
                     if location := response.headers.get("Location"):
                         said = f"it redirects to {location}; name that address if you trust it"
                     raise Fault.of_status(response.status, said, response.headers)
-                await _read(response.content, on_chunk)
+                await _read(
+                    response.content, (lambda event: on_chunk(translate(event))) if translate else on_chunk
+                )
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
             raise Fault("connection", str(error), reached=False) from error
         except (aiohttp.ClientError, OSError) as error:
@@ -47,22 +53,21 @@ class DirectTransport:
                 "connection", f"it broke before the reply was whole ({type(error).__name__})"
             ) from error
 
-    async def _post(self, endpoint: Endpoint, body: dict[str, Any]) -> aiohttp.ClientResponse:
+    async def _post(self, post: Post, base_url: str) -> aiohttp.ClientResponse:
         """A server may close a kept connection just as we reuse it, and aiohttp resends no POST."""
-        url = url_of(endpoint.url, "chat/completions")
         request: dict[str, Any] = {
-            "data": json.dumps({"model": endpoint.model, **body}, separators=(",", ":")).encode(),
-            "headers": _headers(endpoint),
-            "proxy": proxy_for(endpoint.url),
+            "data": _encode(post.body).encode(),
+            "headers": {"Content-Type": "application/json", **post.headers},
+            "proxy": proxy_for(base_url),
             "allow_redirects": False,  # the key and the prompt go to the named host alone
         }
         connection, started = SimpleNamespace(is_reused=False), monotonic()
         try:
-            return await self._pooled.post(url, **request, trace_request_ctx=connection)
+            return await self._pooled.post(post.url, **request, trace_request_ctx=connection)
         except (aiohttp.ClientConnectionError, ConnectionError):
             if not connection.is_reused or monotonic() - started > STALE_SECONDS:
                 raise
-        return await self._unpooled.post(url, **request)  # the pool's other connections may be as stale
+        return await self._unpooled.post(post.url, **request)  # the pool's other connections may be as stale
 
 
 def _session(connector: aiohttp.TCPConnector, *traces: aiohttp.TraceConfig) -> aiohttp.ClientSession:
@@ -83,11 +88,6 @@ def _reuse_trace() -> aiohttp.TraceConfig:
     return trace
 
 
-def url_of(base: str, path: str) -> str:
-    address, mark, query = base.partition("?")
-    return f"{address.rstrip('/').removesuffix('/chat/completions')}/{path}{mark}{query}"
-
-
 @lru_cache
 def proxy_for(url: str) -> str | None:
     """aiohttp's own `trust_env` looks this up for each request, and would also send passwords from .netrc."""
@@ -95,17 +95,6 @@ def proxy_for(url: str) -> str | None:
     if is_loopback(url) or proxy_bypass(parts.netloc):
         return None
     return getproxies().get(parts.scheme)
-
-
-def _headers(endpoint: Endpoint) -> dict[str, str]:
-    headers = {"Content-Type": "application/json"}
-    if endpoint.key:
-        headers["Authorization"] = f"Bearer {endpoint.key}"
-    if endpoint.provider.route == "openrouter":
-        args = endpoint.config.provider_args
-        named = {"HTTP-Referer": args.referer, "X-Title": args.title}
-        headers |= {name: " ".join(value.split()) for name, value in named.items() if value}
-    return headers
 
 
 async def _read(stream: aiohttp.StreamReader, on_chunk: Callable[[Chunk], None]) -> None:
@@ -145,4 +134,7 @@ def _dispatch(text: str, on_chunk: Callable[[Chunk], None]) -> None:
                 "connection", text if "<" in text[:20] else "the reply was cut off or garbled"
             ) from None
         chunk = {"done": text.strip() == "[DONE]"}  # any other bare word is a keep-alive
-    on_chunk(chunk)
+    try:
+        on_chunk(chunk)
+    except (AttributeError, TypeError, LookupError) as error:
+        raise Fault("provider", f"its reply is not in the chat protocol: {str(chunk)[:200]}") from error

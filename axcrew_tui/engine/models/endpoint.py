@@ -107,7 +107,7 @@ def resolve_endpoint(
     if provider is None and not override.model:
         default = default or ModelChoice(LOCAL.name)
         provider, model = split_model(default.model, has_url=bool(url or default.api_url))
-        if url and not provider.direct:  # a bare apiURL speaks OpenAI's protocol, whatever the default model
+        if url and provider.protocol != "openai":  # a bare apiURL speaks that, whatever the default model
             provider = OPENAI
         if not url:  # a key that was named for no provider and no URL goes nowhere
             url, key_name = default.api_url, default.api_key_name

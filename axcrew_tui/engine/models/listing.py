@@ -3,7 +3,8 @@
 import aiohttp
 
 from axcrew_tui.engine.errors import CrewError
-from axcrew_tui.engine.models.direct import proxy_for, url_of
+from axcrew_tui.engine.models.direct import proxy_for
+from axcrew_tui.engine.models.protocols import url_of
 
 
 async def served_models(url: str, key: str = "") -> list[str]:

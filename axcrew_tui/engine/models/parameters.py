@@ -8,6 +8,7 @@ from pydantic.alias_generators import to_camel, to_snake
 
 from axcrew_tui.engine.models.endpoint import Endpoint
 from axcrew_tui.engine.models.messages import ModelRequest, tools_to_wire
+from axcrew_tui.engine.models.protocols import media_of
 from axcrew_tui.engine.models.providers import LOCAL, OPENAI
 from axcrew_tui.engine.signature import parse_signature
 
@@ -58,12 +59,24 @@ def goes_direct(endpoint: Endpoint, request: ModelRequest) -> bool:
     if endpoint.model.startswith("responses/") or not endpoint.provider.direct:
         return False
     facts = endpoint.facts
+    if endpoint.provider.protocol != "openai":
+        # litellm guesses how an unlisted model thinks, and knows Gemini's own tools.
+        is_guess = not facts and _effort(endpoint)
+        return not (is_guess or any(_provider_tools(endpoint)) or _needs_download(endpoint, request))
     if not endpoint.is_own:
         return True
     # OpenAI's chat protocol refuses tools while a recent model reasons; litellm moves those to Responses.
     effort = _effort(endpoint) or facts.get("default_reasoning_effort")
     reasons_with_tools = request.tools and facts.get("supports_reasoning") and effort != "none"
     return facts.get("mode") != "responses" and not (_is_openai(endpoint) and reasons_with_tools)
+
+
+def _needs_download(endpoint: Endpoint, request: ModelRequest) -> bool:
+    """Gemini wants the type of a file, which a URL doesn't tell."""
+    if endpoint.provider.protocol != "gemini":
+        return False
+    lists = (message.content for message in request.messages if not isinstance(message.content, str))
+    return any(part["type"] != "text" and not media_of(part)[0] for parts in lists for part in parts)
 
 
 def request_parameters(endpoint: Endpoint, request: ModelRequest, *, direct: bool) -> dict[str, Any]:
@@ -116,7 +129,8 @@ def _response_format(endpoint: Endpoint, request: ModelRequest, direct: bool) ->
     signature = parse_signature(request.signature)
     if signature.is_plain or (endpoint.facts and not endpoint.facts.get("supports_response_schema")):
         return None
-    if request.tools and not (_is_openai(endpoint) or (direct and request.repair)):
+    is_repair = request.repair and direct and endpoint.provider.protocol == "openai"
+    if request.tools and not (_is_openai(endpoint) or is_repair):
         return None  # some servers stop calling tools once a format is set
     if any(_provider_tools(endpoint)):
         return None

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from ipaddress import ip_address
+from typing import Literal
 from urllib.parse import urlsplit
 
 from axcrew_tui.engine import embedded
@@ -18,8 +19,12 @@ class Provider:
     key_names: tuple[str, ...] = ()
     url: str = ""
     default_model: str = ""
-    direct: bool = False  # takes OpenAI's chat protocol as it is
+    protocol: Literal["openai", "anthropic", "gemini"] | None = None  # else only litellm speaks it
     free: bool = False  # runs on the user's own machines
+
+    @property
+    def direct(self) -> bool:
+        return self.protocol is not None
 
 
 OPENAI = Provider(
@@ -29,10 +34,10 @@ OPENAI = Provider(
     ("OPENAI_API_KEY",),
     "https://api.openai.com/v1",
     "gpt-5.4-mini",
-    direct=True,
+    protocol="openai",
 )
 LOCAL = Provider(
-    "local", "Embedded model", "local", default_model=embedded.DEFAULT_MODEL, direct=True, free=True
+    "local", "Embedded model", "local", default_model=embedded.DEFAULT_MODEL, protocol="openai", free=True
 )
 VERTEX = Provider("vertex", "Vertex AI", "vertex_ai")
 
@@ -41,28 +46,29 @@ VERTEX = Provider("vertex", "Vertex AI", "vertex_ai")
 PROVIDERS = (
     OPENAI,
     Provider("anthropic", "Anthropic", "anthropic", ("ANTHROPIC_API_KEY",),
-             "https://api.anthropic.com", "claude-haiku-5-5"),
+             "https://api.anthropic.com", "claude-haiku-5-5", protocol="anthropic"),
     Provider("google-gemini", "Google Gemini", "gemini", ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
-             "https://generativelanguage.googleapis.com/v1beta", "gemini-flash-latest"),
+             "https://generativelanguage.googleapis.com/v1beta", "gemini-flash-latest", protocol="gemini"),
     Provider("groq", "Groq", "groq", ("GROQ_API_KEY",),
-             "https://api.groq.com/openai/v1", "openai/gpt-oss-120b", direct=True),
+             "https://api.groq.com/openai/v1", "openai/gpt-oss-120b", protocol="openai"),
     Provider("mistral", "Mistral", "mistral", ("MISTRAL_API_KEY",),
              "https://api.mistral.ai/v1", "mistral-small-latest"),
     Provider("grok", "Grok", "xai", ("XAI_API_KEY", "GROK_API_KEY"),
-             "https://api.x.ai/v1", "grok-4.3", direct=True),
+             "https://api.x.ai/v1", "grok-4.3", protocol="openai"),
     Provider("openrouter", "OpenRouter", "openrouter", ("OPENROUTER_API_KEY",),
-             "https://openrouter.ai/api/v1", "openrouter/auto", direct=True),
+             "https://openrouter.ai/api/v1", "openrouter/auto", protocol="openai"),
     Provider("together", "Together", "together_ai", ("TOGETHER_API_KEY", "TOGETHERAI_API_KEY"),
-             "https://api.together.xyz/v1", "zai-org/GLM-5.3-Flash", direct=True),
+             "https://api.together.xyz/v1", "zai-org/GLM-5.3-Flash", protocol="openai"),
     Provider("deepseek", "DeepSeek", "deepseek", ("DEEPSEEK_API_KEY",),
              "https://api.deepseek.com", "deepseek-flash"),
     Provider("cohere", "Cohere", "cohere_chat", ("COHERE_API_KEY", "CO_API_KEY"),
              "https://api.cohere.com/v2/chat", "command-a-03-2025"),
     Provider("huggingface", "Hugging Face", "huggingface", ("HUGGINGFACE_API_KEY", "HF_TOKEN"),
-             "https://router.huggingface.co/v1", direct=True),
+             "https://router.huggingface.co/v1", protocol="openai"),
     Provider("azure-openai", "Azure OpenAI", "azure", ("AZURE_OPENAI_API_KEY", "AZURE_API_KEY")),
     Provider("ollama", "Ollama", "ollama_chat", url="http://localhost:11434", free=True),
-    Provider("lm-studio", "LM Studio", "lm_studio", url="http://localhost:1234/v1", direct=True, free=True),
+    Provider("lm-studio", "LM Studio", "lm_studio", url="http://localhost:1234/v1",
+             protocol="openai", free=True),
     Provider("bedrock", "Amazon Bedrock", "bedrock"),
     VERTEX,
     LOCAL,

@@ -30,6 +30,7 @@ class ReplyBuilder:
         self._calls: list[_Call] = []
         self._call_at: dict[Any, _Call] = {}
         self._blocks: list[dict[str, Any]] = []
+        self._unsigned: list[str] = []  # the text of the open thinking block
         self._private: dict[str, Any] = {}
         self._held = ""  # text that may be the start of a think tag
         self._inside_think = False
@@ -72,8 +73,8 @@ class ReplyBuilder:
             self._on_text(self._held)
         thinking = "".join(self._thinking)
         private = dict(self._private)
-        if signed := [block for block in self._blocks if block.get("signature") or block.get("data")]:
-            private["thinking_blocks"] = signed
+        if self._blocks:
+            private["thinking_blocks"] = self._blocks
         elif self._echo_thinking and self._calls:
             private["reasoning_content"] = thinking  # DeepSeek and Kimi require it back beside tool calls
         calls: dict[str, ToolCall] = {}
@@ -140,15 +141,18 @@ class ReplyBuilder:
 
     def _add_block(self, piece: Chunk) -> None:
         """A signature closes a thinking block, which must go back to its model to the letter."""
-        last = self._blocks[-1] if self._blocks else None
-        if piece.get("type") != "thinking" or not last or last.get("signature") or last["type"] != "thinking":
-            self._blocks.append(dict(piece))
-            return
-        text, so_far = piece.get("thinking") or "", last.get("thinking") or ""
-        repeats_all = (
-            piece.get("signature") and text == so_far
-        )  # litellm restates the text with the signature
-        last |= {"thinking": so_far if repeats_all else so_far + text, "signature": piece.get("signature")}
+        text, signature = piece.get("thinking") or "", piece.get("signature")
+        if piece.get("type") != "thinking":
+            self._blocks.append(piece)
+        elif signature:
+            so_far = "".join(self._unsigned)
+            whole = (
+                so_far if text == so_far else so_far + text
+            )  # litellm restates the text with the signature
+            self._blocks.append({"type": "thinking", "thinking": whole, "signature": signature})
+            self._unsigned.clear()
+        else:
+            self._unsigned.append(text)
 
 
 def _starts_anew(call: _Call, call_id: str, arguments: Any) -> bool:

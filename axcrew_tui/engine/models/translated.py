@@ -1,4 +1,4 @@
-"""The transport for providers whose protocol needs translating, by litellm."""
+"""The transport for all that we don't speak ourselves, by litellm."""
 
 import logging
 import os

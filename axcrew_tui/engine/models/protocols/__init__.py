@@ -1,0 +1,75 @@
+"""The protocols that we speak without litellm. Each takes OpenAI's chat form in, and gives its chunks out."""
+
+from importlib import import_module
+from typing import Any, NamedTuple, Protocol, cast
+
+from axcrew_tui.engine.models.endpoint import Endpoint
+
+Json = dict[str, Any]
+
+
+class Post(NamedTuple):
+    url: str
+    headers: dict[str, str]
+    body: Json
+
+
+class WireProtocol(Protocol):
+    def post(self, endpoint: Endpoint, body: Json) -> Post: ...
+
+    def translator(self) -> "Translator | None":
+        """For one reply. None where its events are chunks already."""
+
+
+class Translator(Protocol):
+    def __call__(self, event: Json, /) -> Json: ...
+
+
+def protocol_of(endpoint: Endpoint) -> WireProtocol:
+    return cast(WireProtocol, import_module(f"{__name__}.{endpoint.provider.protocol}"))
+
+
+def url_of(base: str, path: str) -> str:
+    """Either may have a query, and the base may end with the chat path already."""
+    (address, _, own_query), (path, _, query) = base.partition("?"), path.partition("?")
+    address = address.rstrip("/").removesuffix("/chat/completions").removesuffix(f"/{path}")
+    query = "&".join(filter(None, (own_query, query)))
+    return f"{address}/{path}?{query}" if query else f"{address}/{path}"
+
+
+def chunk_of(delta: Json, finish_reason: str | None = None) -> Json:
+    return {"choices": [{"delta": delta, "finish_reason": finish_reason}]}
+
+
+def usage_of(prompt: int, completion: int, cache_read: int, cache_write: int, reasoning: int) -> Json:
+    return {
+        "prompt_tokens": prompt,
+        "completion_tokens": completion,
+        "prompt_tokens_details": {"cached_tokens": cache_read, "cache_write_tokens": cache_write},
+        "completion_tokens_details": {"reasoning_tokens": reasoning},
+    }
+
+
+def parts_of(message: Json) -> list[Json]:
+    """Without blank text, which both Anthropic and Gemini refuse."""
+    content = message["content"] or ""
+    parts = [{"type": "text", "text": content}] if isinstance(content, str) else content
+    return [part for part in parts if part["type"] != "text" or part["text"].strip()]
+
+
+def media_of(part: Json) -> tuple[str, str]:
+    """The type and the base64 of an attachment, or no type and its URL."""
+    if audio := part.get("input_audio"):
+        return f"audio/{audio['format']}", audio["data"]
+    file = part.get("file") or {}
+    url: str = file.get("file_data") or file.get("file_id") or part["image_url"]["url"]
+    head, is_inline, data = url.partition(";base64,") if url.startswith("data:") else ("", "", "")
+    return (head.removeprefix("data:"), data) if is_inline else ("", url)
+
+
+def without_none(values: Json) -> Json:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+# For the models that take a number of tokens in place of an effort.
+THINKING_TOKENS = {"minimal": 1024, "low": 1024, "medium": 2048, "high": 4096, "xhigh": 8192, "max": 16384}

@@ -1,0 +1,190 @@
+"""Anthropic's Messages protocol. What each model takes comes from the price list."""
+
+import json
+from typing import Any
+
+from axcrew_tui.engine.models.endpoint import Endpoint
+from axcrew_tui.engine.models.protocols import (
+    THINKING_TOKENS,
+    Json,
+    Post,
+    chunk_of,
+    media_of,
+    parts_of,
+    url_of,
+    usage_of,
+    without_none,
+)
+
+UNLISTED_MAX_TOKENS = 32_000  # the protocol requires a limit, and every current model takes this one
+_SMALLEST_BUDGET = 1024
+# A history with tool calls needs a list of tools, also after a handoff to an agent that has none.
+_NO_TOOLS = {"tools": [{"name": "none", "input_schema": {"type": "object"}}], "tool_choice": {"type": "none"}}
+
+
+def post(endpoint: Endpoint, body: Json) -> Post:
+    facts, wire = endpoint.facts, body["messages"]
+    limit = body.get("max_tokens") or facts.get("max_output_tokens") or UNLISTED_MAX_TOKENS
+    thinking, effort = _thinking(facts, body, limit)
+    schema = body.get("response_format", {}).get("json_schema", {}).get("schema")
+    output = {"effort": effort, "format": schema and {"type": "json_schema", "schema": _unbounded(schema)}}
+    request = {
+        "model": endpoint.model,
+        "max_tokens": limit,
+        "stream": body["stream"],
+        "system": [_block(part) for each in wire if each["role"] == "system" for part in parts_of(each)]
+        or None,
+        "messages": _turns(wire),
+        "stop_sequences": [stop for stop in body.get("stop", ()) if stop.strip()] or None,
+        "thinking": thinking,
+        "output_config": without_none(output) or None,
+    }
+    is_thinking = thinking and thinking["type"] != "disabled"
+    if facts.get("supports_sampling_params", True) and not is_thinking:
+        request |= {name: body.get(name) for name in ("temperature", "top_p", "top_k")}
+    if tools := body.get("tools"):
+        request["tools"] = [_tool(**tool["function"]) for tool in tools]
+    elif any("tool_calls" in message for message in wire):
+        request |= _NO_TOOLS
+    headers = {"anthropic-version": "2023-06-01"} | ({"x-api-key": endpoint.key} if endpoint.key else {})
+    path = "messages" if endpoint.url.partition("?")[0].endswith("/v1") else "v1/messages"
+    return Post(url_of(endpoint.url, path), headers, without_none(request))
+
+
+def _thinking(facts: Json, body: Json, limit: int) -> tuple[Json | None, str | None]:
+    """The `thinking` parameter, and the effort."""
+    effort, budget = body.get("reasoning_effort"), body.get("thinking", {}).get("budget_tokens")
+    if not (effort or budget) or not facts.get("supports_reasoning"):
+        return None, None
+    if effort == "none":
+        if facts.get("supports_between_tools_thinking"):
+            return {"type": "between_tools"}, None
+        can_stop = facts.get("thinking_on_by_default") and not facts.get("thinking_always_on")
+        return {"type": "disabled"} if can_stop else None, None
+    if facts.get("supports_adaptive_thinking") and not (budget and facts.get("supports_legacy_thinking")):
+        effort = effort or next(
+            (e for e in ("xhigh", "high", "medium") if budget >= THINKING_TOKENS[e]), "low"
+        )
+        if effort == "xhigh" and not facts.get("supports_xhigh_reasoning_effort"):
+            effort = "high"
+        return {"type": "adaptive", "display": "summarized"}, "low" if effort == "minimal" else effort
+    budget = max(min(budget or THINKING_TOKENS[str(effort)], limit - 1), _SMALLEST_BUDGET)
+    if budget >= limit or _goes_on_from_unsigned_call(body["messages"]):
+        return None, None
+    return {"type": "enabled", "budget_tokens": budget}, None
+
+
+def _goes_on_from_unsigned_call(wire: list[Json]) -> bool:
+    """With a budget, a turn must have begun with signed thinking. One that another model began has none."""
+    first_reply = None
+    for message in reversed(wire):
+        if message["role"] == "assistant":
+            if "tool_calls" not in message:
+                break
+            first_reply = message
+    return first_reply is not None and "thinking_blocks" not in first_reply
+
+
+def _tool(name: str, description: str, parameters: Json) -> Json:
+    return {"name": name, "description": description, "input_schema": parameters}
+
+
+def _unbounded(schema: Any) -> Any:
+    """Its structured output refuses bounds. The instructions state them, and the reply is checked."""
+    if not isinstance(schema, dict):
+        return [_unbounded(each) for each in schema] if isinstance(schema, list) else schema
+    bounds = ("minimum", "maximum") if schema.get("type") == "number" else ()
+    return {key: _unbounded(value) for key, value in schema.items() if key not in bounds}
+
+
+def _turns(wire: list[Json]) -> list[Json]:
+    turns: list[Json] = []
+    for message in wire:
+        if message["role"] == "system":
+            continue
+        role, blocks = "user", [_block(part) for part in parts_of(message)]
+        if message["role"] == "tool":
+            blocks = [{"type": "tool_result", "tool_use_id": message["tool_call_id"], "content": blocks}]
+        elif message["role"] == "assistant":
+            calls = map(_tool_use, message.get("tool_calls", ()))
+            role, blocks = "assistant", [*message.get("thinking_blocks", ()), *blocks, *calls]
+        if turns and turns[-1]["role"] == role:  # the results of parallel calls must share one turn
+            turns[-1]["content"] += blocks
+        else:
+            turns.append({"role": role, "content": blocks or [{"type": "text", "text": "…"}]})
+    return turns
+
+
+def _tool_use(call: Json) -> Json:
+    function = call["function"]
+    arguments = json.loads(function["arguments"])
+    return {"type": "tool_use", "id": call["id"], "name": function["name"], "input": arguments}
+
+
+def _block(part: Json) -> Json:
+    if part["type"] == "text":
+        return part
+    media_type, data = media_of(part)
+    source = {"type": "base64", "media_type": media_type, "data": data}
+    block = {
+        "type": "image" if part["type"] == "image_url" else "document",
+        "source": source if media_type else {"type": "url", "url": data},
+    }
+    return block | without_none({"cache_control": part.get("cache_control")})
+
+
+class _Translator:
+    def __init__(self) -> None:
+        self._usage: Json = {}  # the end of a stream restates only what has changed
+
+    def __call__(self, event: Json) -> Json:
+        match event.get("type"):
+            case "content_block_delta":
+                return chunk_of(_delta(event["delta"], event["index"]))
+            case "content_block_start":
+                return chunk_of(_opening(event["content_block"], event["index"]))
+            case "message_start":
+                return self._counted({}, event["message"])
+            case "message_delta":
+                return self._counted(chunk_of({}, event["delta"].get("stop_reason")), event)
+            case "message":
+                whole: Json = {}
+                for index, block in enumerate(event["content"]):
+                    for key, value in _opening(block, index).items():
+                        whole[key] = whole[key] + value if key in whole else value
+                return self._counted(chunk_of(whole, event["stop_reason"]), event)
+        return event  # an error, or nothing
+
+    def _counted(self, chunk: Json, event: Json) -> Json:
+        usage = self._usage = self._usage | without_none(event.get("usage") or {})
+        read, written = usage.get("cache_read_input_tokens", 0), usage.get("cache_creation_input_tokens", 0)
+        prompt = usage.get("input_tokens", 0) + read + written
+        thought = usage.get("output_tokens_details", {}).get("thinking_tokens", 0)
+        return chunk | {"usage": usage_of(prompt, usage.get("output_tokens", 0), read, written, thought)}
+
+
+def translator() -> _Translator:
+    return _Translator()
+
+
+def _opening(block: Json, index: int) -> Json:
+    match block["type"]:
+        case "text":
+            return {"content": block["text"]}
+        case "tool_use":
+            function = {"name": block["name"], "arguments": block.get("input")}
+            return {"tool_calls": [{"index": index, "id": block["id"], "function": function}]}
+        case "thinking" | "redacted_thinking":
+            return {"reasoning": block.get("thinking", ""), "thinking_blocks": [block]}
+    return {}
+
+
+def _delta(delta: Json, index: int) -> Json:
+    match delta["type"]:
+        case "text_delta":
+            return {"content": delta["text"]}
+        case "input_json_delta":
+            return {"tool_calls": [{"index": index, "function": {"arguments": delta["partial_json"]}}]}
+        case "thinking_delta" | "signature_delta":
+            return {"reasoning": delta.get("thinking"), "thinking_blocks": [delta | {"type": "thinking"}]}
+    return {}
