@@ -3,6 +3,8 @@
 import json
 from collections.abc import Iterator, Mapping, MutableMapping
 from dataclasses import fields, is_dataclass
+from math import isfinite
+from operator import is_
 from types import MappingProxyType
 from typing import Any
 
@@ -11,17 +13,43 @@ from pydantic_core import to_jsonable_python
 from axcrew_tui.engine.events import Listener, StateChanged
 from axcrew_tui.engine.step import current_step
 
+_UNCHANGING = frozenset({str, int, bool, type(None)})
+_DEEPEST_SHARED = 10  # JSON takes over below, and notices at once a value that holds itself
 
-def snapshot(value: Any) -> Any:
-    """A JSON-ready copy, which later changes to the value don't reach."""
-    if value is None or type(value) in (str, int, bool):
+
+def snapshot(value: Any, earlier: Any = None) -> Any:
+    """A JSON-ready copy, which later changes to the value don't reach.
+
+    It shares with an `earlier` snapshot all that has not changed, so many of a large value take little room.
+    """
+    try:
+        return _copied(value, earlier, _DEEPEST_SHARED)
+    except (ValueError, RecursionError):  # it holds itself
+        return ascii(value)
+
+
+def _copied(value: Any, earlier: Any, depth: int) -> Any:
+    """Each container is copied before it is walked, as a function in another thread may be changing it."""
+    kind = type(value)
+    if kind in _UNCHANGING or (kind is float and isfinite(value)):
         return value
+    if depth and kind is dict and {str}.issuperset(map(type, copy := value.copy())):
+        old = earlier if type(earlier) is dict else {}
+        for key, inner in copy.items():
+            if type(inner) not in _UNCHANGING:
+                copy[key] = _copied(inner, old.get(key), depth - 1)
+        is_same = list(copy) == list(old) and all(map(is_, copy.values(), old.values()))
+        return old if is_same else copy
+    if depth and kind is list:
+        copy, items = value.copy(), earlier if type(earlier) is list else []
+        for index, inner in enumerate(copy):
+            if type(inner) not in _UNCHANGING:
+                copy[index] = _copied(inner, items[index] if index < len(items) else None, depth - 1)
+        return items if len(copy) == len(items) and all(map(is_, copy, items)) else copy
     try:
         return json.loads(json.dumps(value, default=_plain), parse_constant=str)
     except TypeError:  # a key that JSON lacks, such as a date
         return _keyed_by_text(value)
-    except (ValueError, RecursionError):  # it holds itself
-        return ascii(value)
 
 
 def _plain(value: Any) -> Any:
@@ -55,30 +83,30 @@ class State(MutableMapping[str, Any]):
     def __init__(self, initial: Mapping[str, Any], publish: Listener) -> None:
         self._values = dict(initial)
         self._publish = publish
-        self._snapshots: dict[str, Any] = {}  # of the values that nobody has been handed since
+        self._snapshots: dict[str, Any] = {}  # the latest of each value
+        self._untouched: set[str] = set()  # nobody has been handed these since
         self.view: Mapping[str, Any] = MappingProxyType(self._values)  # for those who only look
 
     def set(self, key: str, value: Any) -> None:
         self._values[key] = value
-        copy = self._snapshots[key] = snapshot(value)
-        self._announce(key, copy, deleted=False)
+        self._announce(key, self._take_snapshot(key, value), deleted=False)
 
     def get_all(self) -> dict[str, Any]:
-        self._snapshots.clear()
+        self._untouched.clear()
         return dict(self._values)
 
     def snapshots(self) -> dict[str, Any]:
         """All values as JSON-ready copies. Only those that may have changed are copied anew."""
-        for key, value in list(self._values.items()):
-            if key not in self._snapshots:
-                self._snapshots[key] = snapshot(value)
-        return {str(key): self._snapshots.get(key) for key in list(self._values)}
+        return {
+            str(key): self._snapshots.get(key) if key in self._untouched else self._take_snapshot(key, value)
+            for key, value in list(self._values.items())
+        }
 
     def reset(self) -> None:
         self.clear()
 
     def __getitem__(self, key: str) -> Any:
-        self._snapshots.pop(key, None)  # the caller may change it in place
+        self._untouched.discard(key)  # the caller may change it in place
         return self._values[key]
 
     def __contains__(self, key: object) -> bool:
@@ -89,6 +117,7 @@ class State(MutableMapping[str, Any]):
 
     def __delitem__(self, key: str) -> None:
         del self._values[key]
+        self._snapshots.pop(key, None)
         self._announce(key, None, deleted=True)
 
     def __iter__(self) -> Iterator[str]:
@@ -99,6 +128,11 @@ class State(MutableMapping[str, Any]):
 
     def __repr__(self) -> str:
         return f"State({self._values!r})"
+
+    def _take_snapshot(self, key: str, value: Any) -> Any:
+        copy = self._snapshots[key] = snapshot(value, self._snapshots.get(key))
+        self._untouched.add(key)
+        return copy
 
     def _announce(self, key: str, value: Any, *, deleted: bool) -> None:
         if step := current_step.get():
