@@ -61,6 +61,13 @@ async def test_tasks_are_listed_filtered_and_searched(provider, classroom, recor
         assert titles(store, text=text) == []
 
 
+async def test_every_word_of_a_long_text_is_found(provider, recorded, store):
+    provider.script("Read")
+    await recorded().send(f"{'ab ' * 33_332}straddles {'cd,ef ' * 40_000}Überall")
+    found = {text: bool(titles(store, text=text)) for text in ("straddles", "ef uberall", "ddles")}
+    assert found == {"straddles": True, "ef uberall": True, "ddles": False}
+
+
 async def test_a_running_task_is_found_and_cannot_be_deleted(provider, recorded, store):
     provider.script(Reply("Hm", cut="stall"))
     task = asyncio.create_task(recorded().send("slow work"))

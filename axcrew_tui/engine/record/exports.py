@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -89,15 +89,20 @@ def _export_text(recording: Recording, path: Path, scrubber: RecordScrubber) -> 
         "crew": _portable_crew(recording.crew, path),
         "crewName": recording.crew_name,
     }
-    lines = [f'"{name}":{scrubber.json(value)}' for name, value in head.items()]
-    lines.append(f'"before":{recording.before.encode(encoder)}')
-    events = [
-        f'["{event.step}",{scrubber.json(event.agent)},"{type(event).__name__}",{encoder.event(event)}]'
+    pieces = ["{", *(f'"{name}":{scrubber.json(value)},\n' for name, value in head.items())]
+    pieces.append(f'"before":{recording.before.encode(encoder)},\n"events":[')
+    pieces += _rows(
+        (f'"{event.step}",{scrubber.json(event.agent)},"{type(event).__name__}"', encoder.event(event))
         for event in (_portable(recording, event) for event in recording.events)
-    ]
-    for name, rows in (("events", events), ("shared", [f'["{key}",{text}]' for key, text in shared.items()])):
-        lines.append(f'"{name}":[\n' + ",\n".join(rows) + "\n]")
-    return "{" + ",\n".join(lines) + "}\n"
+    )
+    pieces += ['\n],\n"shared":[', *_rows((f'"{key}"', text) for key, text in shared.items()), "\n]}\n"]
+    return "".join(pieces)
+
+
+def _rows(rows: Iterable[tuple[str, str]]) -> Iterator[str]:
+    """An array on each line, in pieces, so that a long value is not copied for each."""
+    for number, (start, value) in enumerate(rows):
+        yield from (f"{',' if number else ''}\n[{start},", value, "]")
 
 
 def _portable(recording: Recording, event: Any) -> Event:

@@ -24,6 +24,7 @@ def shared_text(database: sqlite3.Connection, digest: str) -> str:
 class Reader:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
+        self._loaded: dict[str, Any] = {}  # a value that recurs takes its time and memory once
         self.decoder = Decoder(self._load)
 
     def events(self, task: str) -> list[Event]:
@@ -45,4 +46,6 @@ class Reader:
         return load
 
     def _load(self, digest: str) -> Any:
-        return json.loads(shared_text(self._database, digest))
+        if digest not in self._loaded:
+            self._loaded[digest] = json.loads(shared_text(self._database, digest))
+        return self._loaded[digest]

@@ -14,6 +14,7 @@ Execute = Callable[..., sqlite3.Cursor]
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, Japanese and Chinese: each character is a word
 _WORD = f"[{_UNSPACED}]|[^\\W_{_UNSPACED}]+"  # compiled when first needed, as that takes milliseconds
 _BASE64 = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{200,}")
+_SLICE = re.compile(r".{1,100000}\S*", re.DOTALL)  # ends between words
 _LONGEST_WORD = 40
 _MOST_WORDS = 32  # of a query
 
@@ -28,7 +29,7 @@ def words_of(text: str) -> list[str]:
 
 def note_words(execute: Execute, event: Event, scrubber: Scrubber) -> None:
     text = scrubber.text(" ".join(_texts(_said(event))))
-    if words := words_of(_BASE64.sub("", text)):
+    if words := words_of(_BASE64.sub("", _without_repeats(text))):
         execute("INSERT INTO new_words VALUES (?, ?)", event.task, " ".join(["", *words]))
 
 
@@ -50,6 +51,14 @@ def matching(text: str) -> tuple[str, list[str]]:
         f" WHERE id IN (SELECT task FROM new_words GROUP BY task HAVING {has_each}))"
     )
     return condition, [" ".join(f'"{word}"*' for word in words), *(f" {word}" for word in words)]
+
+
+def _without_repeats(text: str) -> str:
+    """Most of a long text repeats words, and splitting at spaces is many times faster than `words_of`."""
+    distinct: set[str] = set()
+    for part in _SLICE.finditer(text):  # all its words at once would take ten times its memory
+        distinct.update(part[0].split())
+    return " ".join(distinct)
 
 
 def _said(event: Event) -> list[Any]:

@@ -146,8 +146,9 @@ class Store:
                 "SELECT id, agent, status, started_at FROM tasks WHERE conversation = ? ORDER BY number",
                 (conversation_id,),
             )
+            reader = Reader(database)
             for task, agent, status, started_at in tasks:
-                yield from Reader(database).events(task)
+                yield from reader.events(task)
                 if status == "running":
                     (at,) = database.execute("SELECT max(at) FROM events WHERE task = ?", (task,)).fetchone()
                     yield TaskFinished(task, "", agent, "cancelled", {}, _INTERRUPTED, at - started_at)
