@@ -47,6 +47,7 @@ def state(rig: Rig, megabytes: int) -> None:
     rig.command(
         "`run --continue`, 3 small writes", "run", "crew.json", "call AddOrder 3", "--continue", "last"
     )
+    rig.command("`show`", "show", "last")
     rig.program("Python, 10 tasks that read it", "read_state", 10)
 
 
@@ -94,6 +95,14 @@ def steps(rig: Rig, calls: int) -> None:
     rig.command("`show --json`", "show", "last", "--json")
     rig.program("Open it for the app's panes", "open_for_panes", 0)
     _look_back(rig, f"1.{2 * calls + 1}")
+    rig.command("`fork` at the first call, which ends it", "fork", "last", "--at", "1.1", "--result", "No.")
+
+
+def delegations(rig: Rig, calls: int) -> None:
+    rig.write_crew(agents=["Worker"])
+    rig.command("`run`", "run", "crew.json", f"fan Worker {calls}")
+    rig.program("Python", "fan_out", calls)
+    _look_back(rig, f"1.{calls + 2}")
 
 
 def playbook(rig: Rig, count: int) -> None:
@@ -218,6 +227,7 @@ JOBS = {
         Job(turns, 100, "turns"),
         Job(messages, 1000, "turns that a program holds"),
         Job(steps, 100, "tool calls in a task"),
+        Job(delegations, 200, "sub-agent calls in one reply"),
         Job(playbook, 200, "bullets"),
         Job(lessons, 30, "lessons"),
         Job(rows, 200, "rows"),

@@ -15,8 +15,10 @@ _CHUNK = 1000  # characters
 
 
 def respond(provider: ScriptedProvider, inputs: Inputs, request: Request) -> Reply:
-    """`call TOOL N` calls it N times, `echo TEXT` says it back, and anything else gets a short answer."""
+    """`call TOOL N` calls it N times, `fan AGENT N` does so in one reply, and `echo TEXT` says it back."""
     provider.requests[-1] = None  # they would fill the memory, and their count still numbers the calls
+    if role_of(request) == "judge":
+        return as_json(shares=[{"agent": "Helper", "reason": inputs.text(12), "share": 1}])
     if role_of(request) == "reflector":
         return as_json(diagnosis=inputs.text(12), insight=inputs.text(15), bulletTags=[])
     if role_of(request) == "curator":
@@ -26,6 +28,8 @@ def respond(provider: ScriptedProvider, inputs: Inputs, request: Request) -> Rep
     match request.messages[asked]["text"].split(" ", 2):
         case ["call", tool, times] if made < int(times):
             return call(tool, query=inputs.text(3))
+        case ["fan", tool, times] if not made:
+            return Reply(calls=[(tool, {"message": inputs.text(10)}) for _ in range(int(times))])
         case ["echo", *_]:
             text = request.last
             return Reply([text[start : start + _CHUNK] for start in range(0, len(text), _CHUNK)])

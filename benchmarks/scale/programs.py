@@ -33,6 +33,11 @@ async def read_state(tasks: int) -> None:
             await crew.send("call CountOrders 1")
 
 
+async def fan_out(calls: int) -> None:
+    async with Crew("crew.json", store=True) as crew:
+        await crew.send(f"fan Worker {calls}")
+
+
 async def teach(lessons: int) -> None:
     inputs = Inputs("user")
     async with Crew("crew.json", store=True) as crew:

@@ -44,11 +44,12 @@ class Rig:
         path.write_text(text, encoding="utf-8")
 
     def write_crew(self, **agent: Any) -> None:
-        """crew.json, whose one agent has the functions of functions.py."""
+        """crew.json, whose first agent has the functions of functions.py."""
         own = {"name": "Helper", "definition": self.inputs.text(120)}
         own["functions"] = ["Lookup", "ReadFile", "LoadOrders", "CountOrders", "AddOrder"]
+        crew = [own | self.model | agent, {"name": "Worker"} | self.model]
         limits, modules = {"maxSteps": 10**6, "maxCalls": 10**6}, [str(HERE / "functions.py")]
-        self.write("crew.json", {"crew": [own | self.model | agent], "limits": limits, "modules": modules})
+        self.write("crew.json", {"crew": crew, "limits": limits, "modules": modules})
 
     def command(self, label: str, *arguments: object, text: str = "", exit_code: int = 0) -> None:
         with self.process(label, "axcrew_tui", *arguments, exit_code=exit_code) as process:

@@ -33,6 +33,11 @@ class Trace:
     started: events.TaskStarted
     calls: list[AgentCall] = field(default_factory=list)
     finished: events.TaskFinished | None = None
+    by_step: dict[str, AgentCall] = field(init=False)  # the latest, where a step ran again
+    handing_to: dict[str, AgentCall] = field(default_factory=dict)  # who last handed off to each agent
+
+    def __post_init__(self) -> None:
+        self.by_step = {call.step: call for call in self.calls}
 
     @property
     def answer(self) -> AgentCall | None:
@@ -40,7 +45,7 @@ class Trace:
         return next((call for call in reversed(self.calls) if "." not in call.step), None)
 
     def at(self, step: str) -> AgentCall | None:
-        return next((call for call in reversed(self.calls) if call.step == step), None)
+        return self.by_step.get(step)
 
     def behind(self, answer: AgentCall) -> list[AgentCall]:
         """The calls that led to this answer: its own sub-agents, and at the top all that came before."""
@@ -70,7 +75,7 @@ class Traces:
             elif type(event) is events.StepFinished and event.kind != "model":
                 self._finish(event, trace)
             elif type(event) is events.HandedOff and caller:
-                caller.handed_to = event.target
+                caller.handed_to, trace.handing_to[event.target] = event.target, caller
             elif type(event) is events.TaskFinished:
                 trace.finished = event
 
@@ -100,10 +105,10 @@ class Traces:
                 caller.inputs = {"message": next(asks, "")}
             return
         if event.kind == "agent":
-            handing = next((call for call in reversed(trace.calls) if call.handed_to == event.agent), None)
-            trace.calls.append(
-                AgentCall(event.step, event.agent, event.request or (handing.inputs if handing else {}))
-            )
+            handing = trace.handing_to.get(event.agent)
+            inputs = event.request or (handing.inputs if handing else {})
+            trace.by_step[event.step] = call = AgentCall(event.step, event.agent, inputs)
+            trace.calls.append(call)
         if caller and not (caller.handed_to and event.kind == "agent"):
             entry = self._open[event.task, event.step] = {
                 "tool": event.name,

@@ -12,6 +12,7 @@ from axcrew_tui.engine.suggest import suggest
 from axcrew_tui.engine.tools.tool import handoff_name, tool_name
 
 Data = Mapping[str, Any]
+_MOST_HINTS = 50  # each compares a name with every agent's
 
 
 def texts(data: Data, key: str) -> list[str]:
@@ -31,10 +32,13 @@ def check_crew(crew: Data, agents: list[Data], functions: Collection[str] | None
         yield Problem("`stages` runs in place of `entry`. Keep one of them.", "entry")
     yield from unknown_names("agent", [entry] if isinstance(entry, str) else [], names, "entry")
     yield from unknown_names("agent", texts(crew, "stages"), names, "stages")
+    strays = 0
     for agent in named:
         name = agent["name"]
         for key in ("agents", "handoffs"):
-            yield from unknown_names("agent", texts(agent, key), names, key, name)
+            unknown = [other for other in texts(agent, key) if other not in names]
+            yield from unknown_names("agent", unknown, names if strays < _MOST_HINTS else (), key, name)
+            strays += len(unknown)
         if functions is not None:
             yield from unknown_names("function", texts(agent, "functions"), functions, "functions", name)
         for key, message in (*_check_signature(agent), *_check_tool_names(agent), *_check_models(agent)):
@@ -48,7 +52,7 @@ def unknown_names(
     for name in used:
         if name not in known:
             where = " Your own come from a file in `modules`." if what == "function" else ""
-            yield Problem(f"there is no {what} '{name}'. {suggest(name, known)}{where}", key, agent)
+            yield Problem(f"there is no {what} '{name}'. {suggest(name, known)}{where}".rstrip(), key, agent)
 
 
 def _check_signature(agent: Data) -> Iterator[tuple[str, str]]:

@@ -1,5 +1,6 @@
 """A new task that reuses the recorded steps before one step, and goes on live."""
 
+from bisect import bisect_right
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -169,8 +170,9 @@ def comes_before(recording: Recording, step: str, other: str) -> bool:
 
 
 def _last_model_call(parent: RecordedStep | None, up_to: int) -> RecordedStep | None:
-    children = reversed(parent.children) if parent else ()
-    return next((c for c in children if c.started.kind == "model" and order_of(c.id)[-1] <= up_to), None)
+    children = parent.children if parent else []
+    count = bisect_right(children, up_to, key=lambda child: order_of(child.id)[-1])
+    return next((children[at] for at in reversed(range(count)) if children[at].started.kind == "model"), None)
 
 
 def tool_of(recording: Recording, step: RecordedStep) -> ToolSpec | None:

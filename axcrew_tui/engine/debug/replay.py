@@ -1,7 +1,7 @@
 """The crew as it is now, run against a recording: a regression test with no model, tool or key."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import unified_diff
 from typing import Any
 
@@ -96,15 +96,23 @@ class _Watcher:
             return Difference(step.id, f"it was {_title(step)}, and is now {pending.kind} {pending.name}.")
         if was.is_edited:  # the user's edit is replayed in its place
             return None
-        then, now = (
-            request_lines(request) for request in (self._recording.request_of(step), pending.request)
-        )
+        then, now = self._recording.request_of(step), pending.request
+        if was.signature == pending.signature and _is_plainly_same(then, now):
+            return None
         return compare(
             step.id,
             f"the request to {_title(step)} differs.",
-            [was.signature, *then],
-            [pending.signature, *now],
+            [was.signature, *request_lines(then)],
+            [pending.signature, *request_lines(now)],
         )
+
+
+def _is_plainly_same(then: Any, now: Any) -> bool:
+    """Without writing out a long history and all tools at every step."""
+    if not (isinstance(then, ModelRequest) and (then.messages, then.tools) == (now.messages, now.tools)):
+        return False
+    was, is_now = (request_lines(replace(request, messages=(), tools=())) for request in (then, now))
+    return was == is_now
 
 
 def _title(step: RecordedStep) -> str:
