@@ -1,7 +1,7 @@
 """Everything that happens is one of these events. Panes, metrics and commands only consume them."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -190,6 +190,7 @@ class Warned(Event):
 
 
 Listener = Callable[[Event], None]
+Settle = Callable[[], Awaitable[None]]
 
 
 class EventBus:
@@ -197,6 +198,12 @@ class EventBus:
 
     def __init__(self) -> None:
         self._listeners: tuple[Listener, ...] = ()
+        self.settlers: list[Settle] = []
+
+    async def settle(self) -> None:
+        """A call or an answer is about to leave, so those who keep events make sure of all so far."""
+        for settler in self.settlers:
+            await settler()
 
     def subscribe(self, listener: Listener) -> Callable[[], None]:
         """Add a listener, and return the function that removes it."""

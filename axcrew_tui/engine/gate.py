@@ -16,6 +16,7 @@ from axcrew_tui.engine.events import (
     Purpose,
     ReplyRejected,
     ResultSource,
+    Settle,
     StateChanged,
     StepFinished,
     StepKind,
@@ -70,7 +71,9 @@ class Gate:
         approver: Approver,
         purpose: Purpose,
         state: State,
+        settle: Settle,
     ) -> None:
+        self._settle = settle
         self.limits, self.clocks = limits, Clocks()
         self._checkpoints, self._approver, self._purpose, self._state = checkpoints, approver, purpose, state
         writes: defaultdict[str, dict[str, Any]] = defaultdict(dict)
@@ -115,6 +118,8 @@ class Gate:
             result, error, again = None, None, None
             try:
                 if decision is None:
+                    if kind != "agent":
+                        await self._settle()
                     try:
                         result = await perform(pending.request)
                     except CrewError as failed:

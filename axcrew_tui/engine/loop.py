@@ -14,6 +14,7 @@ from axcrew_tui.engine.gate import Gate
 from axcrew_tui.engine.models.client import ModelClient
 from axcrew_tui.engine.models.messages import Message, ModelRequest, ToolCall, tool_message
 from axcrew_tui.engine.models.parameters import describe
+from axcrew_tui.engine.models.wire import Wire
 from axcrew_tui.engine.signature import FieldError, Signature
 from axcrew_tui.engine.step import Step
 from axcrew_tui.engine.suggest import suggest
@@ -109,14 +110,14 @@ class AgentLoop:
         agent, step = turn.agent, turn.step
         instructions = agent.instructions(await self._playbook(agent, step))
         repairs: list[Message] = []  # shown to the model, and kept out of the history
-        rejected = 0
+        rejected, wire = 0, Wire()
         for _ in range(agent.max_steps):
             tools = await self.toolbox.tools_of(agent, step)
             specs = tuple(tool.spec for tool in tools.values())
             messages = (*turn.history, *repairs)
             request = ModelRequest(instructions, messages, specs, agent.config.signature, bool(repairs))
             model_step = step.child()
-            reply = await self._ask(agent, model_step, request)
+            reply = await self._ask(agent, model_step, request, wire)
             if reply.tool_calls:
                 repairs.clear()
                 await self._run_calls(turn, reply, tools)
@@ -154,10 +155,10 @@ class AgentLoop:
             step.emit(Warned, str(error))
             return None
 
-    async def _ask(self, agent: Agent, step: Step, request: ModelRequest) -> Message:
+    async def _ask(self, agent: Agent, step: Step, request: ModelRequest, wire: Wire) -> Message:
         async def perform(final: ModelRequest) -> Message:
             endpoint = agent.endpoint_for(final.model) if final.model else agent.endpoint
-            return await self.models.complete(endpoint, final, step, self.gate.limits)
+            return await self.models.complete(endpoint, final, step, self.gate.limits, wire)
 
         return await self.gate.run(
             step, "model", agent.endpoint.label, describe(agent.endpoint, request), perform

@@ -106,6 +106,7 @@ class Runner:
             override = replace(other, api_url=now.url, api_key_name=now.key_name) if is_near else other
         return resolve_endpoint(config, override, self.variables, self.default_model)
 
+    @cached_property
     def _models_in_force(self) -> dict[str, dict[str, str]]:
         choices = {"override": self.options.model, "default": None}
         with suppress(CrewError):  # the task reports broken settings
@@ -221,7 +222,7 @@ class Runner:
         spending = TaskLimits(limits or self.crew.config.limits, self.options.budget)
         events = EventBus()
         checkpoints = playback.before(self.options.checkpoints) if playback else self.options.checkpoints
-        gate = Gate(spending, checkpoints, self._approver, purpose, conversation.state)
+        gate = Gate(spending, checkpoints, self._approver, purpose, conversation.state, self.events.settle)
         for each in (spending.observe, gate.observe, self.events.emit, *listeners):
             events.subscribe(each)
         publish = events.emit
@@ -235,7 +236,7 @@ class Runner:
             inputs,
             time.time(),
             purpose,
-            self._models_in_force(),
+            self._models_in_force,
             *origin,
             message is None,
         )
@@ -252,11 +253,14 @@ class Runner:
         try:
             outputs = await work(loop, root)
         except Exception as error:
-            return finish("failed", {}, error)
+            end = finish("failed", {}, error)
         except BaseException as error:
             finish("cancelled", {}, error)
             raise
-        return finish("done", outputs, None)
+        else:
+            end = finish("done", outputs, None)
+        await self.events.settle()
+        return end
 
     async def _answer(
         self,

@@ -16,7 +16,7 @@ from tests.support.provider import call
 KILLER = """
 import asyncio, os, signal, sys, time
 from axcrew_tui.engine.config.loader import load_crew
-from axcrew_tui.engine.events import StepStarted
+from axcrew_tui.engine.events import ModelCharged
 from axcrew_tui.engine.record import Recorder, Store, writer
 from axcrew_tui.engine.runner import Runner
 
@@ -33,7 +33,7 @@ async def work(message, ready=None):
         conversation = runner.new_conversation()
         if ready:
             Recorder(Store(), runner).watch(conversation)
-            runner.events.subscribe(lambda e: type(e) is StepStarted and e.step == "1.1" and os.write(ready, b"."))
+            runner.events.subscribe(lambda e: type(e) is ModelCharged and e.step == "1.1" and os.write(ready, b"."))
         await runner.run(conversation, message)
 
 crew = load_crew("crew.json", {"Pay": Pay})

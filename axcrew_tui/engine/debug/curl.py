@@ -10,9 +10,10 @@ from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.events import RequestShortened, StepFinished
 from axcrew_tui.engine.models.context import shorten
 from axcrew_tui.engine.models.endpoint import split_model
-from axcrew_tui.engine.models.messages import ModelRequest, to_wire, tools_to_wire
+from axcrew_tui.engine.models.messages import ModelRequest
 from axcrew_tui.engine.models.protocols import url_of
 from axcrew_tui.engine.models.providers import LOCAL, Provider, find_provider
+from axcrew_tui.engine.models.wire import Wire
 from axcrew_tui.engine.record.recording import RecordedStep, Recording
 
 # Where a provider with a protocol of its own also takes OpenAI's, beside its address.
@@ -48,9 +49,11 @@ def as_curl(request: ModelRequest) -> Curl:
     provider, model, url, key_name = _target(request)
     body: dict[str, Any] = {"model": model, **request.settings}
     body.pop("num_ctx", None)
-    body["messages"] = to_wire(request.system, request.messages, f"{provider.name}/{model}", mark_cache=False)
+    body["messages"] = Wire().messages(
+        request.system, request.messages, f"{provider.name}/{model}", mark_cache=False
+    )
     if request.tools:
-        body["tools"] = tools_to_wire(request.tools)
+        body["tools"] = Wire().tools(request.tools)
     address, note = _address(provider, url)
     parts = [f"curl -sS --url {address}", "-H 'Content-Type: application/json'"]
     if key_name:

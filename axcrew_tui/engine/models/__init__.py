@@ -1,1 +1,1 @@
-"""Reaching models: a direct transport and litellm, with prompts, retries, errors and cost written once above them."""
+"""Reaching models: two transports, with prompts, retries, errors and cost written once above them."""

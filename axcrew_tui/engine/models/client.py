@@ -25,11 +25,12 @@ from axcrew_tui.engine.models.context import shorten, size_of
 from axcrew_tui.engine.models.endpoint import Endpoint
 from axcrew_tui.engine.models.faults import Fault
 from axcrew_tui.engine.models.local import LocalModels
-from axcrew_tui.engine.models.messages import Message, ModelRequest, to_wire
+from axcrew_tui.engine.models.messages import Message, ModelRequest
 from axcrew_tui.engine.models.pricing import read_usage
 from axcrew_tui.engine.models.providers import LOCAL
 from axcrew_tui.engine.models.reply import Chunk, ReplyBuilder
 from axcrew_tui.engine.models.transports import Transport, Transports
+from axcrew_tui.engine.models.wire import Wire
 from axcrew_tui.engine.models.written_calls import WrittenCalls
 from axcrew_tui.engine.signature import FieldStream, parse_signature
 from axcrew_tui.engine.step import Step
@@ -77,7 +78,7 @@ class ModelClient:
         self._quirks: dict[tuple[str, str, str], _Quirks] = {}
 
     async def complete(
-        self, endpoint: Endpoint, request: ModelRequest, step: Step, limits: TaskLimits
+        self, endpoint: Endpoint, request: ModelRequest, step: Step, limits: TaskLimits, wire: Wire
     ) -> Message:
         require_key(endpoint)
         direct = parameters.goes_direct(endpoint, request)
@@ -87,15 +88,16 @@ class ModelClient:
         while True:
             transport = await self.transports.get(direct=direct)
             target = await self.local.reach(endpoint, step) if endpoint.provider is LOCAL else endpoint
-            wanted = parameters.request_parameters(target, request, direct=direct)
+            wire = wire if direct else Wire()  # litellm may change what it is given
+            wanted = parameters.body_of(target, request, wire, direct=direct)
             body = {name: value for name, value in wanted.items() if name not in quirks.refused}
             messages = _fit(target, request, body, room, step)
             if quirks.blind or (target.facts and not target.facts.get("supports_vision")):
-                messages = tuple(replace(each, images=()) if each.images else each for each in messages)
+                messages = tuple([replace(each, images=()) if each.images else each for each in messages])
             marks = "claude" in target.model and (
                 target.provider.protocol != "openai" or not direct or target.provider.route == "openrouter"
             )
-            body["messages"] = to_wire(request.system, messages, target.label, mark_cache=marks)
+            body["messages"] = wire.messages(request.system, messages, target.label, mark_cache=marks)
             try:
                 async with limits.attempt(_expected_cost(target, request, messages)):
                     return await _attempt(transport, target, body, request, step)

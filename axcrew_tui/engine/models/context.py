@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from operator import attrgetter
 
 from axcrew_tui.engine.models.messages import Message
 
@@ -10,14 +11,7 @@ _DROPPED = "[Earlier messages were left out to fit the context.]"
 
 
 def size_of(messages: Sequence[Message]) -> int:
-    """In characters. Attachments don't count, as their bytes say little about their tokens."""
-    total = 0
-    for message in messages:
-        content = message.content
-        total += len(content) if isinstance(content, str) else sum(len(p.get("text", "")) for p in content)
-        for call in message.tool_calls:
-            total += len(call.name) + len(str(call.arguments))
-    return total
+    return sum(map(attrgetter("size"), messages))
 
 
 def shorten(messages: Sequence[Message], room: int) -> Sequence[Message]:
@@ -30,7 +24,7 @@ def shorten(messages: Sequence[Message], room: int) -> Sequence[Message]:
         if message.role == "user" and index and excess > 0:
             excess -= passed - (0 if start else len(_DROPPED) + 2)
             start, passed = index, 0
-        passed += size_of([message])
+        passed += message.size
     if start:
         kept = [_with_note(kept[start]), *kept[start + 1 :]]
     longest = room // 3

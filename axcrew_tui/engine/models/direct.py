@@ -16,12 +16,12 @@ from axcrew_tui.engine.models.faults import Fault
 from axcrew_tui.engine.models.protocols import Post, protocol_of
 from axcrew_tui.engine.models.providers import is_loopback
 from axcrew_tui.engine.models.reply import Chunk
+from axcrew_tui.engine.models.wire import encode_body
 
 MAX_REPLY_BYTES = 200_000_000  # as sent, where each token has some 200 bytes of wrapping
 STALE_SECONDS = 5  # a connection that lasts longer had taken the request, which may be billed
 _CONNECT_SECONDS = 20
 _decode = json.JSONDecoder().decode
-_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 class DirectTransport:
@@ -56,7 +56,7 @@ class DirectTransport:
     async def _post(self, post: Post, base_url: str) -> aiohttp.ClientResponse:
         """A server may close a kept connection just as we reuse it, and aiohttp resends no POST."""
         request: dict[str, Any] = {
-            "data": _encode(post.body).encode(),
+            "data": encode_body(post.body),
             "headers": {"Content-Type": "application/json", **post.headers},
             "proxy": proxy_for(base_url),
             "allow_redirects": False,  # the key and the prompt go to the named host alone

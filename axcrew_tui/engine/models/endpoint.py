@@ -56,11 +56,11 @@ class Endpoint:
     key: str = field(default="", repr=False)
     key_optional: bool = False  # litellm may find other credentials for this provider's own endpoint
 
-    @property
+    @cached_property
     def label(self) -> str:
         return f"{self.provider.name}/{self.model}"
 
-    @property
+    @cached_property
     def is_own(self) -> bool:
         """Whether this is the provider's own service, and not some server that speaks its protocol."""
         return not self.url or origin(self.url) == origin(self.provider.url)

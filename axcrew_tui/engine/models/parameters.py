@@ -7,9 +7,10 @@ from typing import Any
 from pydantic.alias_generators import to_camel, to_snake
 
 from axcrew_tui.engine.models.endpoint import Endpoint
-from axcrew_tui.engine.models.messages import ModelRequest, tools_to_wire
+from axcrew_tui.engine.models.messages import ModelRequest
 from axcrew_tui.engine.models.protocols import media_of
 from axcrew_tui.engine.models.providers import LOCAL, OPENAI
+from axcrew_tui.engine.models.wire import Wire
 from axcrew_tui.engine.signature import parse_signature
 
 # Ollama silently cuts a prompt to its own small default, so we state a size and keep within it.
@@ -79,14 +80,12 @@ def _needs_download(endpoint: Endpoint, request: ModelRequest) -> bool:
     return any(part["type"] != "text" and not media_of(part)[0] for parts in lists for part in parts)
 
 
-def request_parameters(endpoint: Endpoint, request: ModelRequest, *, direct: bool) -> dict[str, Any]:
-    """All of an OpenAI-shaped request but its model and messages."""
+def settings_of(endpoint: Endpoint, request: ModelRequest, *, direct: bool) -> dict[str, Any]:
+    """What an OpenAI-shaped request says of how to answer."""
     ai, options, route = endpoint.config.ai, endpoint.config.options, endpoint.provider.route
     budget = options.thinking_token_budget
     exact_budget = isinstance(budget, int) and route in ("anthropic", "bedrock", *_GEMINI)
     parameters = {
-        "stream": is_streamed(endpoint),
-        "stream_options": {"include_usage": True} if is_streamed(endpoint) else None,
         "max_completion_tokens" if _is_openai(endpoint) else "max_tokens": ai.max_tokens,
         "temperature": ai.temperature,
         "top_p": ai.top_p,
@@ -96,12 +95,21 @@ def request_parameters(endpoint: Endpoint, request: ModelRequest, *, direct: boo
         "stop": ai.stop_sequences or None,
         "reasoning_effort": ai.effort if exact_budget else _effort(endpoint),
         "thinking": {"type": "enabled", "budget_tokens": budget} if exact_budget else None,
-        "tools": [*tools_to_wire(request.tools), *_provider_tools(endpoint)] or None,
         "response_format": _response_format(endpoint, request, direct),
         "search_parameters": _snake_keys(options.search_parameters) if route == "xai" else None,
         "num_ctx": context_tokens(endpoint) if route == "ollama_chat" else None,
     }
     return {name: value for name, value in parameters.items() if value is not None}
+
+
+def body_of(endpoint: Endpoint, request: ModelRequest, wire: Wire, *, direct: bool) -> dict[str, Any]:
+    """All of an OpenAI-shaped request but its model and messages."""
+    body = settings_of(endpoint, request, direct=direct) | {"stream": is_streamed(endpoint)}
+    if body["stream"]:
+        body["stream_options"] = {"include_usage": True}
+    if tools := [*wire.tools(request.tools), *_provider_tools(endpoint)]:
+        body["tools"] = tools
+    return body
 
 
 def _is_openai(endpoint: Endpoint) -> bool:
@@ -154,9 +162,7 @@ def _snake_keys(value: Any) -> Any:
 
 def describe(endpoint: Endpoint, request: ModelRequest) -> ModelRequest:
     """The request with where it goes and how, so that its record says all that was sent."""
-    settings = request_parameters(endpoint, request, direct=goes_direct(endpoint, request))
-    for name in ("tools", "stream", "stream_options"):
-        settings.pop(name, None)
+    settings = settings_of(endpoint, request, direct=goes_direct(endpoint, request))
     address = {
         "provider": endpoint.provider.name,
         "model": endpoint.model,

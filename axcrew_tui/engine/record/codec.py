@@ -15,6 +15,8 @@ from dataclasses import MISSING, fields, is_dataclass, replace
 from decimal import Decimal
 from functools import cache
 from hashlib import blake2b
+from math import isfinite
+from operator import attrgetter
 from typing import Any
 
 from axcrew_tui.engine import events
@@ -23,10 +25,13 @@ from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.events import Event, StepStarted
 from axcrew_tui.engine.models import messages
 from axcrew_tui.engine.models.messages import Message, ModelRequest
-from axcrew_tui.engine.secrets import Scrubber, to_text
+from axcrew_tui.engine.secrets import Scrubber
 
 LONGEST_INLINE = 200
 _PART = 100  # items
+_MOST_RESTS = 256
+_CONSTANTS = {True: "true", False: "false", None: "null"}
+_rest_of = attrgetter(*(item.name for item in fields(ModelRequest) if item.name != "messages"))
 _COLUMNS = ("task", "step", "agent")
 _TYPES: dict[str, Any] = {
     name: kind for module in (events, messages) for name, kind in vars(module).items() if is_dataclass(kind)
@@ -41,7 +46,7 @@ def digest_of(text: str) -> str:
 
 
 def link_text(previous: str | None, message: str) -> str:
-    return f"[{to_text(previous)},{message}]"
+    return f'["{previous}",{message}]' if previous else f"[null,{message}]"
 
 
 def split_link(text: str) -> tuple[str | None, str]:
@@ -55,43 +60,79 @@ def references(text: str) -> list[str]:
     return [digest for _, digest in REFERENCE.findall(text)] + ([previous] if previous else [])
 
 
+Rests = dict[tuple[str, ...], tuple[tuple[Any, ...], str]]  # a request's rest and its hash, by instructions
+
+
 class Encoder:
     """One for each conversation: it remembers the chains that it wrote, and adds only their new links."""
 
-    def __init__(self, scrubber: Scrubber, share: Callable[[str, str], object]) -> None:
+    def __init__(
+        self, scrubber: Scrubber, share: Callable[[str, str], object], rests: Rests | None = None
+    ) -> None:
         self._json, self._share = scrubber.json, share
+        self._rests = {} if rests is None else rests
         self._state: dict[str, tuple[Any, str]] = {}
         self._chains: dict[int, tuple[History, list[str]]] = {}  # by the identity of the first message
+        self._reply: tuple[Message | None, str] = None, ""  # a step's result, and next a link of the history
 
     def event(self, event: Event) -> str:
-        return self._fields(event, _COLUMNS)
+        return self._fields(event, len(_COLUMNS))
 
     def value(self, value: Any, *, in_dict: bool = False) -> str:
-        if isinstance(value, tuple) and value and isinstance(value[0], Message):
+        kind = type(value)
+        if kind is str:
+            text = self._json(value)
+        elif kind is int or (kind is float and isfinite(value)):
+            text = repr(value)
+        elif kind is bool or value is None:
+            return _CONSTANTS[value]
+        elif kind is Message:
+            return self._message(value)
+        elif kind is ModelRequest:
+            return f'["request",[["shared","{self._rest(value)}"],{self.value(value.messages)}]]'
+        elif isinstance(value, tuple) and value and isinstance(value[0], Message):
             return f'["chain","{self._chain(value)}"]'
-        if isinstance(value, ModelRequest):
-            rest = self._store(f'["ModelRequest",{self._fields(replace(value, messages=()))}]')
-            return f'["request",[["shared","{rest}"],{self.value(value.messages)}]]'
-        if isinstance(value, tuple):
-            text = f'["tuple",[{",".join(map(self.value, value))}]]'
-        elif isinstance(value, Decimal):
-            text = f'["decimal","{value}"]'
-        elif is_dataclass(value):
-            text = f'["{type(value).__name__}",{self._fields(value)}]'
-        elif isinstance(value, dict) and not in_dict:  # each input, output or state value may recur alone
-            pairs = (
+        else:
+            text = self._container(value, in_dict)
+        return text if len(text) <= LONGEST_INLINE else self._shared(text)
+
+    def _container(self, value: Any, in_dict: bool) -> str:
+        if isinstance(value, dict) and not in_dict:  # each input, output or state value may recur alone
+            pairs = [
                 f"{self._json(str(key))}:{self.value(item, in_dict=True)}" for key, item in value.items()
-            )
-            text = f'["dict",{{{",".join(pairs)}}}]'
-        elif isinstance(value, list) and len(value) > _PART:
+            ]
+            return f'["dict",{{{",".join(pairs)}}}]'
+        if isinstance(value, tuple):
+            return f'["tuple",[{",".join(map(self.value, value))}]]'
+        if isinstance(value, Decimal):
+            return f'["decimal","{value}"]'
+        if isinstance(value, list) and len(value) > _PART:
             size = _PART if len(value) <= _PART**2 else _PART**2 if len(value) <= _PART**3 else _PART**3
             parts = (self.value(value[start : start + size]) for start in range(0, len(value), size))
-            text = f'["parts",[{",".join(parts)}]]'
-        elif isinstance(value, dict | list):
-            text = f'["data",{self._json(value)}]'
-        else:
-            text = self._json(value)
-        return self._inline_or_shared(text)
+            return f'["parts",[{",".join(parts)}]]'
+        if isinstance(value, dict | list):
+            return f'["data",{self._json(value)}]'
+        return (
+            f'["{type(value).__name__}",{self._fields(value)}]' if is_dataclass(value) else self._json(value)
+        )
+
+    def _message(self, message: Message) -> str:
+        if self._reply[0] is message:
+            return self._reply[1]
+        text = self._inline_or_shared(f'["Message",{self._fields(message)}]')
+        if message.role == "assistant":
+            self._reply = message, text
+        return text
+
+    def _rest(self, request: ModelRequest) -> str:
+        key, rest = tuple(request.instructions.values()), _rest_of(request)
+        known = self._rests.get(key)
+        if known is None or known[0] != rest:
+            if len(self._rests) > _MOST_RESTS:
+                self._rests.clear()
+            text = f'["ModelRequest",{self._fields(replace(request, messages=()))}]'
+            known = self._rests[key] = rest, self._store(text)
+        return known[1]
 
     def state(self, values: dict[str, Any]) -> str:
         """Like `value`, but a snapshot that is the same object as last time is not encoded again."""
@@ -106,19 +147,22 @@ class Encoder:
         return self._inline_or_shared(f'["dict",{{{",".join(pairs)}}}]')
 
     def _inline_or_shared(self, text: str) -> str:
-        return text if len(text) <= LONGEST_INLINE else f'["shared","{self._store(text)}"]'
+        return text if len(text) <= LONGEST_INLINE else self._shared(text)
+
+    def _shared(self, text: str) -> str:
+        return f'["shared","{self._store(text)}"]'
 
     def keep_only(self, histories: Iterable[History]) -> None:
         """Forget the chains of sub-agents, which end with their call."""
         firsts = {id(history[0]) for history in histories if history}
         self._chains = {first: chain for first, chain in self._chains.items() if first in firsts}
 
-    def _fields(self, record: Any, omit: tuple[str, ...] = ()) -> str:
-        pairs = (
+    def _fields(self, record: Any, skipped: int = 0) -> str:
+        pairs = [
             f'"{name}":{self.value(value)}'
-            for name, default in _defaults(record.__class__).items()
-            if name not in omit and (value := getattr(record, name)) != default
-        )
+            for name, default in _defaults_from(record.__class__, skipped)
+            if (value := getattr(record, name)) != default
+        ]
         return f"{{{','.join(pairs)}}}"
 
     def _chain(self, history: History) -> str:
@@ -245,3 +289,8 @@ def _defaults(kind: Any) -> dict[str, Any]:
         item.name: item.default if item.default_factory is MISSING else item.default_factory()
         for item in fields(kind)
     }
+
+
+@cache
+def _defaults_from(kind: Any, start: int) -> list[tuple[str, Any]]:
+    return list(_defaults(kind).items())[start:]

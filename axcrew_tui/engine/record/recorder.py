@@ -17,6 +17,7 @@ from axcrew_tui.engine.conversation import Conversation
 from axcrew_tui.engine.events import Event
 from axcrew_tui.engine.models.messages import Message
 from axcrew_tui.engine.record.checkpoint import Checkpoint
+from axcrew_tui.engine.record.codec import Rests
 from axcrew_tui.engine.record.database import NO_THUMB, crew_key
 from axcrew_tui.engine.record.rows import Piece, Rows, Transient
 from axcrew_tui.engine.record.scrubbing import RecordScrubber, secrets_of
@@ -58,9 +59,11 @@ class Recorder:
         self._watched: WeakValueDictionary[str, _Watched] = WeakValueDictionary()
         self._running: dict[str, tuple[_Watched, defaultdict[str, list[Piece]]]] = {}  # pieces by step
         self._loop: asyncio.AbstractEventLoop | None = None
+        self._rests: dict[int, Rests] = {}
         self._is_open = True
         self._rated_task = ""  # what the next lesson is about
         self._writer.on_failure.append(self._warn_soon)
+        runner.events.settlers.append(self._settle)
         self._unsubscribe = runner.events.subscribe(self._observe)
 
     def watch(self, conversation: Conversation, *, aside: bool = False) -> None:
@@ -68,7 +71,9 @@ class Recorder:
         if (known := self._watched.get(conversation.id)) and known.conversation is conversation:
             return
         histories = _Histories(list, conversation.histories)
-        rows = Rows(self._writer, self._scrubber, self._runner.crew, conversation.id, aside=aside)
+        rows = Rows(
+            self._writer, self._scrubber, self._runner.crew, conversation.id, self._rests, aside=aside
+        )
         histories.watched = self._watched[conversation.id] = _Watched(conversation, rows)
         conversation.histories = histories
 
@@ -92,6 +97,7 @@ class Recorder:
         if self._is_open:
             self._is_open = False
             self._unsubscribe()
+            self._runner.events.settlers.remove(self._settle)
             self._writer.on_failure.remove(self._warn_soon)
 
     @cached_property
@@ -101,14 +107,18 @@ class Recorder:
     def _execute(self, statement: str, *values: object) -> None:
         self._writer.submit(partial(self._writer.execute, statement, *values))
 
+    async def _settle(self) -> None:
+        """What led to a call or an answer must survive a kill."""
+        if len(self._running) > 1:
+            await asyncio.sleep(0)  # tasks that are ready to run share the commit
+        self._writer.settle()
+
     def _observe(self, event: Event) -> None:
         if running := self._running.get(event.task):
             if isinstance(event, Piece):
                 running[1][event.step].append(event)
             elif not isinstance(event, Transient):
                 self._record(_detached(event), *running)
-                if _reaches_outside(event):
-                    self._writer.settle()
         elif isinstance(event, events.TaskStarted):
             self._start_task(_detached(event))
         elif isinstance(event, events.StateChanged):
@@ -172,8 +182,3 @@ def _detached(event: AnyEvent) -> AnyEvent:
         copy = snapshot(value)  # text where it holds broken text
         return event if isinstance(copy, str) else replace(event, **{name: copy})
     return event
-
-
-def _reaches_outside(event: Event) -> bool:
-    """A call or an answer is about to leave, so all that led to it must survive a kill."""
-    return type(event) is events.TaskFinished or (type(event) is events.StepStarted and event.kind != "agent")

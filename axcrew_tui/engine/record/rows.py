@@ -8,7 +8,7 @@ from axcrew_tui.engine import events
 from axcrew_tui.engine.config.definition import CrewDefinition
 from axcrew_tui.engine.events import Event, ModelCharged, TaskFinished, TaskStarted
 from axcrew_tui.engine.record.checkpoint import Checkpoint
-from axcrew_tui.engine.record.codec import Encoder
+from axcrew_tui.engine.record.codec import Encoder, Rests
 from axcrew_tui.engine.record.database import ASIDE, crew_key
 from axcrew_tui.engine.record.scrubbing import RecordScrubber
 from axcrew_tui.engine.record.search import index_task, note_words
@@ -36,6 +36,7 @@ class Rows:
         scrubber: RecordScrubber,
         crew: CrewDefinition,
         conversation: str,
+        rests: dict[int, Rests],
         *,
         aside: bool,
     ) -> None:
@@ -43,6 +44,7 @@ class Rows:
         self._crew, self._crew_name = crew_key(crew), storable(crew.name)
         self._conversation, self._prefix = conversation, ASIDE * aside
         self._encoders: dict[int, Encoder] = {}
+        self._rests = rests  # by era, for all of a crew's conversations
 
     @property
     def _encoder(self) -> Encoder:
@@ -50,17 +52,20 @@ class Rows:
         era, execute = self._writer.era, self._execute
         if era not in self._encoders:
             share = partial(execute, "INSERT OR IGNORE INTO shared VALUES (?, ?)")
-            self._encoders = {era: Encoder(self._scrubber, share)}
+            if era not in self._rests:
+                self._rests.clear()
+            self._encoders = {era: Encoder(self._scrubber, share, self._rests.setdefault(era, {}))}
         return self._encoders[era]
 
     def start_task(self, event: TaskStarted, before: Checkpoint, rated_task: str) -> None:
         checkpoint, title = before.encode(self._encoder), self._title(event)
         self._execute(
-            "INSERT INTO conversations VALUES (?, ?, ?, 0, 1, '', '', NULL)"
-            " ON CONFLICT (id) DO UPDATE SET tasks = tasks + 1",
+            "INSERT INTO conversations VALUES (?, ?, ?, ?, 1, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET"
+            " tasks = tasks + 1, updated_at = excluded.updated_at, active_agent = excluded.active_agent,"
+            " checkpoint = excluded.checkpoint, unfinished_task = excluded.unfinished_task",
             *(self._conversation, self._prefix + self._crew, title),
+            *(event.at, storable(before.active_agent), checkpoint, event.task),
         )
-        self._move_on(before.active_agent, checkpoint, event.at, event.task)
         self._execute(
             "INSERT OR IGNORE INTO tasks (id, conversation, crew, crew_name, agent, purpose, started_at,"
             " owner, forked_from, rated_task, title, before) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -113,12 +118,12 @@ class Rows:
             *(str(cost.prompt), str(cost.completion), cost.complete, tokens, event.task),
         )
 
-    def _move_on(self, agent: str, checkpoint: str, at: float, unfinished_task: str | None = None) -> None:
+    def _move_on(self, agent: str, checkpoint: str, at: float) -> None:
         """A checkpoint is whole, so of two processes the later one wins and nothing is mixed."""
         self._execute(
-            "UPDATE conversations SET active_agent = ?, checkpoint = ?, updated_at = ?, unfinished_task = ?"
-            " WHERE id = ?",
-            *(storable(agent), checkpoint, at, unfinished_task, self._conversation),
+            "UPDATE conversations SET active_agent = ?, checkpoint = ?, updated_at = ?,"
+            " unfinished_task = NULL WHERE id = ?",
+            *(storable(agent), checkpoint, at, self._conversation),
         )
 
     def _title(self, event: TaskStarted) -> str:

@@ -28,6 +28,7 @@ class Writer:
         self._database: sqlite3.Connection | None = None
         self._pending: list[Callable[[], object]] = []
         self._deletions = 0
+        self._is_settled = True  # nothing was submitted since the last wait
         self._awaited: threading.Event | None = None
         self.presence = Presence(path)
         self.era = 0  # changes whenever rows that were written may be gone
@@ -37,6 +38,7 @@ class Writer:
 
     def submit(self, job: Callable[[], object]) -> None:
         self._jobs.put(job)
+        self._is_settled = False
         if self._thread is None:
             with self._lock:
                 if self._thread is None:
@@ -52,8 +54,8 @@ class Writer:
 
     def settle(self) -> None:
         """A flush for the event loop. A store that is slow or failing is not waited for again."""
-        if not self._failure and (self._awaited is None or self._awaited.is_set()):
-            self._awaited = self._when_written()
+        if not (self._failure or self._is_settled) and (self._awaited is None or self._awaited.is_set()):
+            self._is_settled, self._awaited = True, self._when_written()
             self._awaited.wait(PATIENCE_SECONDS)
 
     def _when_written(self) -> threading.Event:

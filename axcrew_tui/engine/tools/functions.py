@@ -6,6 +6,7 @@ import re
 import traceback
 import typing
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from types import MappingProxyType
 from typing import Any
 
@@ -41,7 +42,8 @@ def function_tool(name: str, source: Any, state: State, variables: Mapping[str, 
             bind = _bind_by_schema(function, schema)
         else:
             function = source
-            description, schema, bind = _read_hints(function)
+            read = _read_hints_once if inspect.isroutine(function) else _read_hints  # an object may not hash
+            description, schema, bind = read(function)
         parameters = inspect.signature(function).parameters.values()
         positional = [
             parameter.name for parameter in parameters if parameter.kind is parameter.POSITIONAL_ONLY
@@ -127,6 +129,9 @@ def _read_hints(function: Callable[..., Any]) -> tuple[str, dict[str, Any], Call
         return {field.removeprefix("arg_"): value for field, value in checked}
 
     return description, model.model_json_schema(), bind
+
+
+_read_hints_once = lru_cache(maxsize=1024)(_read_hints)  # each conversation binds its functions anew
 
 
 def _read_docstring(text: str) -> tuple[str, dict[str, str | None]]:
