@@ -550,12 +550,28 @@ async def test_a_corrupt_model_is_explained(model_file, length, words):
     assert words in await failure_of(embedded.serve(model_file, ignore))
 
 
-@pytest.mark.parametrize(("quota", "most"), [("50000 100000", 1), ("max 100000", 8)])
-def test_threads_follow_the_cpu_quota(tmp_path, quota, most):
-    from axcrew_tui.engine.embedded.worker.llama import thread_count
+@pytest.mark.skipif(sys.platform != "linux", reason="affinity and cgroups are Linux's")
+@pytest.mark.parametrize(
+    ("cpus", "groups", "files", "threads"),
+    [
+        (64, "0::/", {"cpu.max": "max 100000"}, 8),
+        (3, "0::/", {"cpu.max": "600000 100000"}, 3),
+        (64, "0::/", {"cpu.max": "50000 100000"}, 1),
+        (64, "0::/a/b:c", {"a/cpu.max": "250000 100000", "a/b:c/cpu.max": "500000 100000"}, 3),
+        (64, "2:cpu,cpuacct:/docker/1f\n0::/", {"cpu/cpu.cfs_quota_us": "2000", "cpu/cpu.cfs_period_us": "1000"}, 2),
+        (6, "2:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 6),
+    ],
+)  # fmt: skip
+def test_threads_follow_affinity_and_the_cpu_quota(
+    tmp_path, write, monkeypatch, cpus, groups, files, threads
+):
+    from axcrew_tui.engine.embedded.worker.cpus import thread_count
 
-    (tmp_path / "cpu.max").write_text(quota)
-    assert thread_count(tmp_path / "cpu.max") == min(thread_count(tmp_path / "no quota"), most)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(cpus)))
+    write("proc/self/cgroup", groups)
+    for name, text in files.items():
+        write(f"sys/fs/cgroup/{name}", f"{text}\n")
+    assert thread_count(tmp_path) == threads
 
 
 def history(text):

@@ -2,8 +2,6 @@
 
 import http.client
 import json
-import math
-import os
 import secrets
 import struct
 import sys
@@ -12,13 +10,12 @@ from urllib.parse import urlsplit
 
 import xllamacpp  # type: ignore[import-untyped]
 
+from axcrew_tui.engine.embedded.worker.cpus import thread_count
 from axcrew_tui.engine.errors import CrewError
 
 CONTEXT_TOKENS = 8192
 _PROMPT_CACHE_MIB = 1024
 _CPU_BATCH_TOKENS = 64  # a cancellation waits for its batch, and the default of 2,048 takes a minute
-_MOST_THREADS = 8  # memory bandwidth is the limit beyond this
-_CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 
 # The architecture is a GGUF's first entry. gguf's reader would take seconds to parse the vocabulary too.
 _SMOLLM3_ENTRY = b"general.architecture" + struct.pack("<IQ", 8, 7) + b"smollm3"
@@ -45,6 +42,7 @@ def start_server(file: Path) -> tuple[object, dict[str, object]]:
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = thread_count()
     if not _has_gpu():
         params.n_batch = params.n_ubatch = _CPU_BATCH_TOKENS
+        params.fit_params = params.warmup = False  # both serve a GPU, and take a third of the start
     params.verbosity = 2  # warnings and errors, so that the tail of the log names the cause
     try:
         server = xllamacpp.Server(params)
@@ -52,18 +50,6 @@ def start_server(file: Path) -> tuple[object, dict[str, object]]:
         sys.exit(1)  # the cause is in the log, which the parent shows
     address = server.listening_address
     return server, {"url": f"{address}/v1", "key": key, "context_tokens": _context_tokens(address, key)}
-
-
-def thread_count(quota_file: Path = _CPU_QUOTA) -> int:
-    """The CPUs that affinity and a container's quota leave us. llama.cpp would count the host's."""
-    cpus = os.cpu_count() or 1
-    if sys.platform == "linux":
-        cpus = len(os.sched_getaffinity(0))
-    if quota_file.exists():
-        quota, period = quota_file.read_text(encoding="ascii").split()
-        if quota != "max":
-            cpus = min(cpus, math.ceil(int(quota) / int(period)))
-    return min(cpus, _MOST_THREADS)
 
 
 def _has_gpu() -> bool:
