@@ -51,6 +51,12 @@ def state(rig: Rig, megabytes: int) -> None:
     rig.program("Python, 10 tasks that read it", "read_state", 10)
 
 
+def keys(rig: Rig, count: int) -> None:
+    rig.write_crew()
+    rig.program("Python, set one by one between two tasks", "set_keys", count)
+    rig.command("`run --continue`", "run", "crew.json", "And now?", "--continue", "last")
+
+
 def result(rig: Rig, megabytes: int) -> None:
     rig.write_crew(mcpServers=_server_with(rig, 1))
     rig.write("result.txt", rig.inputs.line(megabytes * MB))
@@ -80,6 +86,8 @@ def turns(rig: Rig, count: int) -> None:
     rig.program("Python, every turn, each with all before it", "converse", count)
     rig.command("`run --continue`", "run", "crew.json", "And now?", "--continue", "last")
     _look_back(rig, "1.1")
+    rig.program("", "rate_all", count)
+    rig.command("`ratings`, with every turn rated", "ratings", "crew.json")
     rig.command("`forget` of one task", "forget", "last")
 
 
@@ -221,6 +229,7 @@ JOBS = {
         Job(agents, 200, "agents"),
         Job(crews, 500, "crews in a folder"),
         Job(state, 1, "MB of state"),
+        Job(keys, 200, "keys in the state"),
         Job(result, 5, "MB of a tool's result"),
         Job(line, 1, "MB in one line"),
         Job(tools, 500, "MCP tools"),

@@ -6,7 +6,10 @@ import sys
 from pathlib import Path
 
 from axcrew_tui import Crew
-from axcrew_tui.engine.record import Store
+from axcrew_tui.engine.ace.rating import Rating
+from axcrew_tui.engine.config.loader import load_crew
+from axcrew_tui.engine.record import Recorder, Store
+from axcrew_tui.engine.runner import Runner
 from benchmarks.scale.inputs import Inputs
 
 
@@ -31,6 +34,24 @@ async def read_state(tasks: int) -> None:
         crew.state["orders"] = json.loads(await asyncio.to_thread(Path("orders.json").read_bytes))
         for _ in range(tasks):
             await crew.send("call CountOrders 1")
+
+
+async def set_keys(count: int) -> None:
+    inputs = Inputs("user")
+    async with Crew("crew.json", store=True) as crew:
+        await crew.send("Hello")
+        for number in range(count):
+            crew.state[f"note{number}"] = inputs.text(10)
+        await crew.send("And now?")
+
+
+async def rate_all(count: int) -> None:
+    store = Store()
+    async with Runner(load_crew("crew.json")) as runner:
+        recorder = Recorder(store, runner)
+        for task in store.tasks(limit=count):
+            recorder.keep_rating(Rating(task.id, True, step="1"))
+    store.close()
 
 
 async def fan_out(calls: int) -> None:
