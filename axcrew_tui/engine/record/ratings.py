@@ -15,8 +15,8 @@ def rated_rows(store: Store, crew: CrewDefinition, agent: str = "") -> Iterator[
     inputs also have a good answer. A comment gives `_comment`.
     """
     rows: dict[str, dict[str, Any]] = {}
-    for rating, _ in store.ratings(crew):
-        trace = store.trace(rating.task)
+    ratings = [rating for rating, _ in store.ratings(crew)]
+    for rating, trace in zip(ratings, store.traces([rating.task for rating in ratings]), strict=True):
         call = trace.at(rating.step)
         if not (call and call.outputs) or (call.agent != agent if agent else call is not trace.answer):
             continue

@@ -6,12 +6,17 @@ import threading
 import weakref
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from axcrew_tui.engine.events import Event
 from axcrew_tui.engine.models.messages import ModelRequest
+from axcrew_tui.engine.record.checkpoint import Checkpoint
 from axcrew_tui.engine.record.codec import Decoder
-from axcrew_tui.engine.record.database import connect, explained
+from axcrew_tui.engine.record.database import connect, crew_file, explained
+from axcrew_tui.engine.record.tasks import STATUS, no_such_task
+
+if TYPE_CHECKING:
+    from axcrew_tui.engine.record.recording import Recording
 
 
 def shared_text(database: sqlite3.Connection, digest: str) -> str:
@@ -31,6 +36,16 @@ class Reader:
         query = "SELECT step, agent, type, data FROM events WHERE task = ? ORDER BY number"
         rows = self._database.execute(query, (task,))
         return self.decoder.events(task, ((*row[:3], json.loads(row[3])) for row in rows))
+
+    def recording(self, task: str, load_request: Callable[[str], ModelRequest]) -> "Recording":
+        from axcrew_tui.engine.record.recording import Recording  # `run` starts sooner without it
+
+        query = f"SELECT crew, crew_name, {STATUS}, before FROM tasks WHERE id = ?"
+        if not (row := self._database.execute(query, (task,)).fetchone()):
+            raise no_such_task(task)
+        crew, name, status, before = row
+        checkpoint = Checkpoint.decode(before, self.decoder)
+        return Recording(crew_file(crew), name, status, checkpoint, self.events(task), load_request)
 
     def later_requests(self, path: Path) -> Callable[[str], ModelRequest]:
         """For when its first connection has closed. It opens one of its own at the first call."""

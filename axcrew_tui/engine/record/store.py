@@ -16,7 +16,7 @@ from axcrew_tui.engine.events import Event, TaskFinished
 from axcrew_tui.engine.folders import data_folder
 from axcrew_tui.engine.record import tasks as task_table
 from axcrew_tui.engine.record.checkpoint import Checkpoint
-from axcrew_tui.engine.record.database import NO_THUMB, connect, crew_file, crew_key, explained
+from axcrew_tui.engine.record.database import NO_THUMB, connect, crew_key, explained
 from axcrew_tui.engine.record.reader import Reader
 from axcrew_tui.engine.record.recovery import recover
 from axcrew_tui.engine.record.tasks import TaskSummary
@@ -96,20 +96,28 @@ class Store:
 
     def recording(self, task: str) -> "Recording":
         """By id, by the start of one, or "last", which is never a lesson."""
-        from axcrew_tui.engine.record.recording import Recording  # `run` starts sooner without it
-
         if not self._exists():
             raise task_table.no_such_task(task)
         with self._reading() as database:
-            reader, found = Reader(database), task_table.find(database, task)
-            crew, name, status, before = database.execute(
-                f"SELECT crew, crew_name, {task_table.STATUS}, before FROM tasks WHERE id = ?", (found,)
-            ).fetchone()
-            checkpoint, events = Checkpoint.decode(before, reader.decoder), reader.events(found)
-        return Recording(crew_file(crew), name, status, checkpoint, events, reader.later_requests(self.path))
+            reader = Reader(database)
+            return reader.recording(task_table.find(database, task), reader.later_requests(self.path))
 
     def trace(self, task: str) -> "Trace":
         return self.recording(task).trace()
+
+    def traces(self, tasks: list[str]) -> Iterator["Trace"]:
+        """By whole ids. Tasks of one conversation that follow each other share the reading of its history."""
+        if not tasks:  # there may be no file
+            return
+        with self._reading() as database:
+            reader, latest = Reader(database), None
+            for task in tasks:
+                conversation = database.execute(
+                    "SELECT conversation FROM tasks WHERE id = ?", (task,)
+                ).fetchone()
+                if conversation != latest:
+                    reader, latest = Reader(database), conversation
+                yield reader.recording(task, reader.decoder.request).trace()
 
     def delete(self, tasks: Iterable[str]) -> int:
         """Each is named as for `recording`. If one is unknown or running, none is deleted."""
