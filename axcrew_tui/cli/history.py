@@ -1,5 +1,6 @@
 """`history`: list and search the recorded tasks."""
 
+import json
 import re
 import time
 from datetime import datetime
@@ -7,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from axcrew_tui.cli.terminal import print_json, tell
+from axcrew_tui.cli.terminal import tell
 
 if TYPE_CHECKING:
     from axcrew_tui.engine.record import TaskSummary
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _RATINGS = {True: "up", False: "down", None: None}
+_BATCH = 1000
 _COLUMNS = ("TASK", "STARTED", "CREW", "STATUS", "TIME", "TOKENS", "COST", "MESSAGE")
 
 
@@ -72,7 +74,7 @@ def history(
         limit=limit + 1,
     )
     if as_json:
-        print_json([_as_json(task) for task in tasks[:limit]], indent=2)
+        _print_as_json(tasks[:limit])
     elif not tasks:
         tell("No task was found.")
     else:
@@ -106,6 +108,15 @@ def _as_row(task: "TaskSummary") -> tuple[str, ...]:
         money(task.cost),
         "".join(f"[{mark}] " for mark in marks if mark) + one_line(task.title, 50),
     )
+
+
+def _print_as_json(tasks: list["TaskSummary"]) -> None:
+    """In batches, as the text of a whole history would take several times the memory of its tasks."""
+    print("[", end="")
+    for start in range(0, len(tasks), _BATCH):
+        text = json.dumps([_as_json(task) for task in tasks[start : start + _BATCH]], indent=2)
+        print("," * bool(start) + text.removeprefix("[").removesuffix("\n]"), end="")
+    print("\n]" if tasks else "]", flush=True)
 
 
 def _as_json(task: "TaskSummary") -> dict[str, Any]:
