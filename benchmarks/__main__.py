@@ -1,11 +1,10 @@
-"""Run every part of the benchmarks, or one: uv run python -m benchmarks [PART [its options]]"""
+"""Run every part of the benchmarks, or one with its options."""
 
 import argparse
 import subprocess
 import sys
-from importlib import import_module
 
-PARTS = ("engine",)
+PARTS = ("engine", "scale")
 
 
 def main() -> None:
@@ -13,11 +12,12 @@ def main() -> None:
     parser.add_argument("part", nargs="?", choices=PARTS, help="all of them, if left out")
     parser.add_argument("options", nargs=argparse.REMAINDER, help="see PART --help")
     arguments = parser.parse_args()
-    if arguments.part:
-        sys.argv = [f"{parser.prog} {arguments.part}", *arguments.options]
-        import_module(f"benchmarks.{arguments.part}").main()
-    else:  # a process each, so that no part inherits another's imports and memory
-        sys.exit(max(subprocess.call([sys.executable, "-m", "benchmarks", part]) for part in PARTS))
+    # A process each, so that no part inherits another's imports and memory.
+    exit_codes = [
+        subprocess.call([sys.executable, "-m", f"benchmarks.{part}", *arguments.options])
+        for part in ([arguments.part] if arguments.part else PARTS)
+    ]
+    sys.exit(1 if any(exit_codes) else 0)
 
 
 if __name__ == "__main__":

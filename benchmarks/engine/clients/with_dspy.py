@@ -18,8 +18,10 @@ async def open_agent() -> AsyncIterator[Ask]:
     program = dspy.ReAct(signature, [add], max_iters=MOST_STEPS) if HAS_TOOL else dspy.Predict(signature)
 
     async def ask(question: str, on_chunk: OnChunk) -> object:
-        if not STREAMS:
+        if JOB.kind == "tasks":
             return (await program.acall(question=question)).answer
+        if not STREAMS:
+            return program(question=question).answer
         listener = dspy.streaming.StreamListener("answer")
         streamed = dspy.streamify(program, stream_listeners=[listener], is_async_program=True)
         async for item in streamed(question=question):
