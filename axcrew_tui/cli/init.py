@@ -8,7 +8,6 @@ from pathlib import Path
 
 import click
 
-from axcrew_tui.cli.terminal import warn
 from axcrew_tui.engine.errors import CrewError
 
 _CREW = "crews/starter.yaml"
@@ -25,7 +24,7 @@ _TEMPLATES = {  # without their dots, so that neither git nor a build acts on th
 def init(folder: Path) -> None:
     """Write a starter crew, its functions, .env.example, .gitignore and the editors' schema into DIR.
 
-    DIR is the current folder by default. A file that exists is left as it is.
+    DIR is the current folder by default. A file that exists is kept, but .gitignore gains a line for .env.
     """
     from axcrew_tui.display import printable
     from axcrew_tui.engine.config.schema import json_schema
@@ -36,8 +35,8 @@ def init(folder: Path) -> None:
     for name, content in contents.items():
         is_new = _create(folder / name, content)
         click.echo(printable(f"{'wrote' if is_new else 'kept '} {folder / name}"))
-    if not _lists_env(folder / ".gitignore"):
-        warn(f"Add .env to {folder / '.gitignore'}, so that your keys are never committed.")
+    if _ignore_env(folder / ".gitignore"):
+        click.echo(printable(f"added .env to {folder / '.gitignore'}"))
     click.echo(printable(_next_steps(folder)))
 
 
@@ -54,11 +53,18 @@ def _create(path: Path, content: bytes) -> bool:
     return True
 
 
-def _lists_env(gitignore: Path) -> bool:
+def _ignore_env(gitignore: Path) -> bool:
+    """So that keys are never committed. False where it is ignored already."""
     try:
-        return not {b".env", b"/.env", b".env*", b"*.env"}.isdisjoint(gitignore.read_bytes().split())
-    except OSError:
-        return False
+        rules = gitignore.read_bytes()
+        if {b".env", b"/.env", b".env*", b"*.env"} & {line.rstrip() for line in rules.splitlines()}:
+            return False
+        with gitignore.open("ab") as file:
+            file.write(b".env\n" if rules.endswith(b"\n") or not rules else b"\n.env\n")
+    except OSError as error:
+        hint = "Add .env to it, so that your keys are never committed."
+        raise CrewError("input", f"{gitignore} cannot be written: {error.strerror}.", hint) from error
+    return True
 
 
 def _next_steps(folder: Path) -> str:

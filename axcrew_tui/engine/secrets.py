@@ -7,19 +7,38 @@ from typing import Any
 
 HIDDEN = "[redacted]"
 SHORTEST = 8  # shorter ones are placeholders such as "ollama", and would match ordinary words
-_SECRET_NAME = re.compile(
-    r"((^|_)(KEY|PASS|PAT|AUTH)|APIKEY|TOKEN|SECRET|PASSW(OR)?D|AUTHORIZATION)(_?\d+)?$"
+_SECRET_WORD = (
+    r"((^|_)(KEY|PASS|PAT|AUTH)|_PWD|APIKEY|TOKEN|SECRET|PASS(W(OR)?D|PHRASE)|AUTHORIZATION|COOKIE)"
 )
+_SECRET_NAME = re.compile(rf"{_SECRET_WORD}(_?\d+)?$|(^|_)WEBHOOK(_URL)?$")
+# With the word further in, as in API_KEY_PROD, the value must look random: TOKEN_URL holds no secret.
+_MAYBE_SECRET_NAME = re.compile(rf"{_SECRET_WORD}S?(_|$)|CREDENTIAL")
+_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+=-][\w+/=-]{19,}")
 _WORDS = re.compile(r"[A-Za-z]?[a-z]{1,12}(_[a-z]{1,12})?")
-_URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
+_URL_USER = re.compile(r"://([^/:@\s]*)(?::([^/@\s]+))?@")
+_SETTING = re.compile(
+    r"(?:^|[?&;,])\s*([\w-]+)=([^&;,#]+)"
+)  # of a URL, a connection string or OTLP's headers
 
 
 def secrets_in(variables: Mapping[str, str]) -> Iterator[str]:
     """Plain words are left out: hiding `SORT_KEY=created_at` everywhere would corrupt what is saved."""
     for name, value in variables.items():
-        is_named_so = _SECRET_NAME.search(name.upper().replace("-", "_"))
-        found = [re.sub(r"^(Bearer|Basic) ", "", value.strip())] if is_named_so else []
-        yield from (each for each in (*found, *_URL_PASSWORD.findall(value)) if not _WORDS.fullmatch(each))
+        found = [
+            secret for pair in ((name, value), *_SETTING.findall(value)) if (secret := _secret_of(*pair))
+        ]
+        for user, password in _URL_USER.findall(value):
+            found += [password] if password else [user] if _RANDOM.fullmatch(user) else []
+        yield from (each for each in found if not _WORDS.fullmatch(each))
+
+
+def _secret_of(name: str, value: str) -> str:
+    name, value = (
+        name.upper().replace("-", "_"),
+        re.sub(r"(?i)^(bearer|basic|token)( |%20)", "", value.strip()),
+    )
+    is_secret = _SECRET_NAME.search(name) or (_MAYBE_SECRET_NAME.search(name) and _RANDOM.fullmatch(value))
+    return value if is_secret else ""
 
 
 class Scrubber:

@@ -1,22 +1,27 @@
 """What a crew may do on this machine, for the user to approve before a crew that was merely found starts."""
 
 import json
+import os
 import re
 import shlex
 from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import sha256
+from pathlib import Path
 
 from axcrew_tui.engine.config.definition import is_bundled, module_path
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.runner import Runner
 from axcrew_tui.engine.settings import Settings
 
+# A `.env` that came with the crew could send prompts and keys elsewhere with these.
+_ADDRESS_NAME = re.compile(r"(?i)OTEL_\w+_ENDPOINT|AZURE_(OPENAI_ENDPOINT|API_BASE)|(HTTPS?|ALL)_PROXY")
+
 
 @dataclass(frozen=True, slots=True)
 class Reach:
     path: str
-    listed: dict[str, list[str]]  # Commands, Modules, URLs and Keys, where there are any
+    listed: dict[str, list[str]]  # Commands, Modules, URLs, Keys and Files, where there are any
     digest: str
 
     def remember(self) -> None:
@@ -33,7 +38,12 @@ def unapproved_reach(runner: Runner) -> Reach | None:
         for server in servers
         if server.command
     ]
-    if crew.path is None or (is_bundled(crew.path) and not commands):
+    addresses = [
+        f"{value} ({name} in .env)"
+        for name, value in sorted(runner.variables.items())
+        if _ADDRESS_NAME.fullmatch(name) and not os.environ.get(name)
+    ]
+    if crew.path is None or (is_bundled(crew.path) and not commands and not addresses):
         return None
     urls = [url for server in servers if (url := server.url or server.sse_url or server.mcp_endpoint)]
     keys = re.findall(r"\$\{(\w+)", settings)
@@ -45,7 +55,13 @@ def unapproved_reach(runner: Runner) -> Reach | None:
             if not endpoint.is_own or endpoint.key_name not in ("", *endpoint.provider.key_names):
                 urls.append(endpoint.url)
                 keys += [f"{endpoint.key_name}, sent to {endpoint.url}"] if endpoint.key_name else []
-    found = {"Commands": commands, "Modules": crew.config.modules, "URLs": urls, "Keys and variables": keys}
+    found = {
+        "Commands": commands,
+        "Modules": crew.config.modules,
+        "URLs": urls + addresses,
+        "Keys and variables": keys,
+        "Files outside its folder": _playbooks_outside(runner),
+    }
     listed = {kind: list(dict.fromkeys(items)) for kind, items in found.items() if items}
     digest = sha256(json.dumps([listed, settings]).encode())
     for module in crew.config.modules:
@@ -53,3 +69,9 @@ def unapproved_reach(runner: Runner) -> Reach | None:
             digest.update(module_path(crew.folder, module).read_bytes())
     reach = Reach(str(crew.path.resolve()), listed, digest.hexdigest())
     return reach if listed and Settings.load().trusted.get(reach.path) != reach.digest else None
+
+
+def _playbooks_outside(runner: Runner) -> list[str]:
+    folder = os.path.realpath(runner.crew.writable_folder)
+    paths = (os.path.realpath(agent.shelf.path) for agent in runner.agents.values())
+    return [path for path in paths if not Path(path).is_relative_to(folder)]

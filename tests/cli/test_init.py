@@ -41,9 +41,11 @@ def test_nothing_is_overwritten(command, write):
     mine = [write(f"project/{name}", "mine") for name in (".gitignore", "crews/starter.yaml")]
     done = command("init", "project")
     assert (done.returncode, files_in("project")) == (0, FILES)
-    assert [path.read_text() for path in mine] == ["mine", "mine"]
+    assert [path.read_text() for path in mine] == ["mine\n.env\n", "mine"]
     assert done.stdout.count("kept ") == 2
-    assert "Add .env to" in done.stderr
+    assert "added .env to" in done.stdout
+    command("init", "project")
+    assert mine[0].read_text() == "mine\n.env\n"
 
 
 def test_a_file_in_the_way_is_named(command, write):
