@@ -6,15 +6,26 @@ import os
 import stat
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 from axcrew_tui.engine.errors import CrewError
 
 T = TypeVar("T")
 
+MAX_FILE_BYTES = 20_000_000
 
-def read_text(path: Path) -> str:
-    return decode_text(path.read_bytes())
+
+def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
+    with path.open("rb") as file:
+        return read_stream(file, limit)
+
+
+def read_stream(stream: BinaryIO, limit: int = MAX_FILE_BYTES) -> str:
+    """A pipe or a device has no size to ask for, so the limit is on what is read."""
+    data = stream.read(limit + 1)
+    if len(data) > limit:
+        raise OSError(errno.EFBIG, f"it is larger than the limit of {limit // 1_000_000} MB")
+    return decode_text(data)
 
 
 def decode_text(data: bytes) -> str:
@@ -22,10 +33,10 @@ def decode_text(data: bytes) -> str:
     return data.decode(json.detect_encoding(data))
 
 
-def describe_read_error(error: OSError | UnicodeDecodeError) -> str:
+def describe_read_error(error: OSError | UnicodeDecodeError, first_line: int = 1) -> str:
     if isinstance(error, OSError):
         return f"cannot be read: {error.strerror}."
-    line = error.object.count(b"\n", 0, error.start) + 1
+    line = error.object.count(b"\n", 0, error.start) + first_line
     return f"line {line} is not Unicode text. Save the file as UTF-8."
 
 
@@ -38,7 +49,7 @@ def read_saved(path: Path, version: int, read: Callable[[Any], T]) -> T | None:
         return read(saved)
     except (FileNotFoundError, NotADirectoryError):
         return None
-    except (OSError, ValueError, KeyError, TypeError) as error:
+    except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
         raise CrewError("config", f"{path} cannot be read: {error}.", "Fix or delete it.") from error
 
 

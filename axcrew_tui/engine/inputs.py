@@ -1,5 +1,6 @@
 """Which value goes into which input, for one agent or a row of stages."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -7,6 +8,9 @@ from typing import Any
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.signature import Field, FieldError, Signature
 from axcrew_tui.engine.suggest import suggest
+
+# How Python keeps a byte of an argument that the locale's encoding has no character for.
+_UNDECODED = re.compile("(?<![\ud800-\udbff])[\udc80-\udcff]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +52,11 @@ def check_inputs(
     fields = {field.name: field for signature in reversed(stages) for field in signature.inputs}
     for name in given.keys() - fields.keys():
         raise CrewError("input", f"There is no input '{name}'.", suggest(name, fields))
+    texts = {f"Input '{name}'": value for name, value in given.items() if not fields[name].is_media}
+    for what, value in {"The message": message, **texts}.items():
+        if isinstance(value, str) and not value.isascii() and _UNDECODED.search(value):
+            hint = "Use a UTF-8 terminal and locale, such as LC_ALL=C.UTF-8."
+            raise CrewError("input", f"{what} has bytes that are not text in this locale.", hint)
     plan = plan_inputs(stages, list(given), has_message=bool(message))
     if plan.missing:
         names = ", ".join(f"{field.name} ({field.type_label})" for field in plan.missing)

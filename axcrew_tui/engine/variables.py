@@ -1,8 +1,8 @@
 """Keys and other variables. They stay out of `os.environ`, so one project's never reach another."""
 
 import io
-import logging
 import os
+import re
 from collections import ChainMap
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,6 +10,8 @@ from pathlib import Path
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.files import describe_read_error, read_text, write_private
 from axcrew_tui.engine.folders import data_folder
+
+MAX_ENV_BYTES = 1_000_000
 
 
 def saved_keys_path() -> Path:
@@ -31,20 +33,42 @@ def save_key(name: str, key: str) -> None:
 def _read(path: Path) -> dict[str, str]:
     if not path.is_file():
         return {}
-    from dotenv import dotenv_values
-
-    def name_the_file(record: logging.LogRecord) -> bool:
-        record.msg = f"{str(path).replace('%', '%%')}: {record.msg}"
-        return True
-
-    logging.getLogger("dotenv.main").addFilter(name_the_file)
     try:
-        return _filled(dotenv_values(stream=io.StringIO(read_text(path), newline=None)))
+        return _filled(_parse(read_text(path, MAX_ENV_BYTES)))
     except (OSError, UnicodeDecodeError) as error:
         raise CrewError("config", f"{path}: {describe_read_error(error)}") from error
-    finally:
-        logging.getLogger("dotenv.main").removeFilter(name_the_file)
+    except ValueError as error:
+        raise CrewError("config", f"{path}: {error}") from error
 
 
-def _filled(values: Mapping[str, str | None]) -> dict[str, str]:
+def _parse(text: str) -> dict[str, str]:
+    """`dotenv_values` would skip a line that it cannot read, and expand `${NAME}` without end."""
+    from dotenv.parser import parse_stream
+    from dotenv.variables import parse_variables
+
+    values: dict[str, str] = {}
+    known, room = ChainMap(values, os.environ), MAX_ENV_BYTES
+    for name, value, (written, line), is_broken in parse_stream(io.StringIO(text, newline=None)):
+        line += written.count("\n", 0, len(written) - len(written.lstrip()))
+        if is_broken or (name or "").startswith("$"):  # never shown, as it may hold a key
+            raise ValueError(
+                f"line {line} is not NAME=value, or leaves a quote open. Fix it, or put # before it."
+            )
+        if not (name and value is not None):
+            continue
+        as_written = written.partition("=")[2].lstrip()
+        if re.match(r'"[A-Za-z]:\\', as_written) and not value.isprintable():
+            raise ValueError(
+                f"line {line}: between \" quotes, \\n and \\t are escapes. Put a path in ' quotes."
+            )
+        is_literal = as_written.startswith("'")
+        parts = [value] if is_literal else [atom.resolve(known) for atom in parse_variables(value)]
+        room -= sum(map(len, parts))
+        if room < 0:
+            raise ValueError(f"line {line} expands past the limit of {MAX_ENV_BYTES // 1_000_000} MB.")
+        values[name] = "".join(parts)
+    return values
+
+
+def _filled(values: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in values.items() if value}

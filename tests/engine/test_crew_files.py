@@ -45,11 +45,11 @@ def test_files_as_people_save_them_give_the_same_crew(write, name, text, encodin
         ("a.json", '{"limits": 1, "limits": 2}', "'limits' is repeated"),
         ("a.json", r'{"name": "C:\data"}', r"\d is no escape"),
         ("a.json", "[]", "should be an object"),
-        ("a.json", "[" * 5000, "limit of 64 levels"),
+        ("a.json", "[" * 5000, "limit of 100 levels"),
         ("a.json", '{\n"name": "é"}'.encode("cp1252"), "line 2 is not Unicode text"),
         ("a.yaml", "crew:\n  - name: A\n   bad: 1", "on line 3"),
         ("a.yaml", "crew:\n  - name: A\n    name: B", "'name' is repeated on line 3"),
-        ("a.yaml", "a: &a [*a]", "limit of 64 levels"),
+        ("a.yaml", "a: &a [*a]", "limit of 100 levels"),
         (
             "a.yaml",
             "a0: &a0 [1]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(12)),

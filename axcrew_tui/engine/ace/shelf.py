@@ -1,6 +1,7 @@
 """Where one agent's playbook is kept: in a file, by the program's callbacks, or only in memory."""
 
 import asyncio
+import os
 import re
 import threading
 from collections.abc import AsyncIterator, Callable
@@ -16,7 +17,7 @@ from axcrew_tui.engine.ace.merge import Draft
 from axcrew_tui.engine.ace.playbook import EMPTY, FORMAT_VERSION, Playbook
 from axcrew_tui.engine.ace.rebase import rebase
 from axcrew_tui.engine.config.definition import CrewDefinition
-from axcrew_tui.engine.config.document import DocumentError, read_document
+from axcrew_tui.engine.config.document import DocumentError, check_size, read_document
 from axcrew_tui.engine.config.problems import dotted, explain
 from axcrew_tui.engine.config.schema import AgentConfig
 from axcrew_tui.engine.errors import CrewError
@@ -27,7 +28,8 @@ class Shelf:
     def __init__(self, crew: CrewDefinition, agent: AgentConfig) -> None:
         self._settings, self.options = agent.ace.persistence, agent.ace.options
         name = re.sub(r'[\\/:*?"<>|\x00-\x1f]', "_", f"{crew.stem}.{agent.name}.json")
-        relative = Path(self._settings.playbook_path or f"playbooks/{name}").expanduser()
+        # Path's own raises for an unknown user.
+        relative = os.path.expanduser(self._settings.playbook_path or f"playbooks/{name}")  # noqa: PTH111
         self.path = crew.writable_folder / relative
         self._shipped = crew.folder / relative  # differs only for a bundled crew
         self.functions = crew.functions
@@ -183,7 +185,9 @@ class Shelf:
 
     def _read_file(self, path: Path) -> Playbook:
         try:
-            return parse_playbook(read_document(path), str(path))
+            data = read_document(path)
+            check_size(data)
+            return parse_playbook(data, str(path))
         except DocumentError as error:
             raise CrewError("config", f"{path} {error}", _CORRUPT) from error
 

@@ -7,16 +7,19 @@ from pathlib import Path
 from typing import Any
 
 from axcrew_tui.engine.files import describe_read_error, read_text
+from axcrew_tui.engine.signature.scalars import MAX_VALUE_DEPTH
 
 YAML_SUFFIXES = (".yaml", ".yml")
-MAX_FILE_BYTES = 20_000_000
 MAX_VALUES = 1_000_000  # after YAML's aliases are expanded
-MAX_DEPTH = 64
+TOO_MANY = f"holds more than the limit of {MAX_VALUES:,} values."
+TOO_DEEP = f"is nested deeper than the limit of {MAX_VALUE_DEPTH} levels."
 _TOKEN = re.compile(
     r"""//[^\n]*|/\*.*?(?:\*/|\Z)|[{}]|"""
-    r"""(?P<word>"(?:[^"\\\n]++|\\.)*+"?|'(?:[^'\\\n]++|\\.)*+'?|[\w$]++)(?P<colon>\s*+:)?""",
+    r"""(?P<word>"(?:[^"\\\n]++|\\.)*+"?|'(?:[^'\\\n]++|\\.)*+'?|(?<![\w$])[\w$]++(?=\s*+:))"""
+    r"(?P<colon>\s*+:)?",
     re.DOTALL,
 )
+_ODD_ESCAPE = re.compile(r"""(?:[^\\]++|\\["'\\/bfnrt\r\n]|\\u[0-9a-fA-F]{4})*+\\(.)""")
 
 
 class DocumentError(ValueError):
@@ -25,8 +28,6 @@ class DocumentError(ValueError):
 
 def read_document(path: Path) -> Any:
     try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise DocumentError(f"is larger than the limit of {MAX_FILE_BYTES // 1_000_000} MB.")
         text = read_text(path)
     except (OSError, UnicodeDecodeError) as error:
         raise DocumentError(describe_read_error(error)) from error
@@ -36,36 +37,48 @@ def read_document(path: Path) -> Any:
         from axcrew_tui.engine.config.yaml_reader import parse_yaml
 
         return parse_yaml(text)
-    return _parse_json(text)
+    return parse_json(text)
 
 
 def check_size(data: Any) -> None:
     level, seen = [data], 0
-    for _ in range(MAX_DEPTH + 1):
+    for _ in range(MAX_VALUE_DEPTH + 1):
         containers = [item for item in level if isinstance(item, dict | list)]
         seen += sum(map(len, containers))
         if seen > MAX_VALUES:
-            raise DocumentError(f"holds more than the limit of {MAX_VALUES:,} values.")
+            raise DocumentError(TOO_MANY)
         level = [
             inner for item in containers for inner in (item.values() if isinstance(item, dict) else item)
         ]
         if not level:
             return
-    raise DocumentError(f"is nested deeper than the limit of {MAX_DEPTH} levels.")
+    raise DocumentError(TOO_DEEP)
 
 
-def _parse_json(text: str) -> Any:
+def object_end(text: str, start: int) -> int | None:
+    """Where the brace at `start` is closed, if it is."""
+    depth = 0
+    for token in _TOKEN.finditer(text, start):
+        depth += (token[0] == "{") - (token[0] == "}")
+        if not depth:
+            return token.end()
+    return None
+
+
+def parse_json(text: str, first_line: int = 1) -> Any:
+    """With comments, trailing commas and bare keys."""
     with suppress(ValueError, RecursionError):  # most files are strict JSON, and need no second look
-        return json.loads(text, object_pairs_hook=_without_repeats)
+        return STRICT_JSON.decode(text)
     import pyjson5
 
-    _check_keys_and_escapes(text)
+    _check_keys_and_escapes(text, first_line)
     try:
-        return pyjson5.decode(text, maxdepth=MAX_DEPTH)
+        return pyjson5.decode(text, maxdepth=MAX_VALUE_DEPTH)
     except pyjson5.Json5NestingTooDeep as error:
-        raise DocumentError(f"is nested deeper than the limit of {MAX_DEPTH} levels.") from error
+        raise DocumentError(TOO_DEEP) from error
     except pyjson5.Json5DecoderException as error:
-        raise DocumentError(f"is not valid JSON: {_with_line(str(error.message), text)}.") from error
+        cause = _with_line(str(error.message), text, first_line)
+        raise DocumentError(f"is not valid JSON: {cause}.") from error
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -74,31 +87,36 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
-def _check_keys_and_escapes(text: str) -> None:
+STRICT_JSON = json.JSONDecoder(object_pairs_hook=_without_repeats)
+
+
+def _check_keys_and_escapes(text: str, first_line: int) -> None:
     """JSON5 would silently keep the last of two equal keys, and drop the backslash of `\\d`."""
     keys: list[set[str]] = [set()]
-    for token in _TOKEN.finditer(text):
+    for count, token in enumerate(_TOKEN.finditer(text)):
+        if count > 3 * MAX_VALUES:  # a value is at most a key and two braces
+            raise DocumentError(TOO_MANY)
         word, fault = token["word"] or "", ""
         if token[0] == "{":
             keys.append(set())
         elif token[0] == "}" and len(keys) > 1:
             keys.pop()
-        elif odd := [sign for sign in re.findall(r"\\(.)", word) if sign not in "\"'\\/bfnrtu\r"]:
-            fault = f"\\{odd[0]} is no escape. Write \\\\{odd[0]} for a backslash"
+        elif "\\" in word and (odd := _ODD_ESCAPE.match(word)):
+            fault = f"\\{odd[1]} is no escape. Write \\\\{odd[1]} for a backslash"
         elif token["colon"]:
-            key = word.strip("\"'")
+            key = word[1:-1] if word[0] in "\"'" else word
             fault = f"the key '{key}' is repeated" * (key in keys[-1])
             keys[-1].add(key)
         if fault:
-            line = text.count("\n", 0, token.start()) + 1
+            line = text.count("\n", 0, token.start()) + first_line
             raise DocumentError(f"is not valid JSON: on line {line}, {fault}.")
 
 
-def _with_line(message: str, text: str) -> str:
+def _with_line(message: str, text: str, first_line: int) -> str:
     """The parser counts characters and names code points; people count lines and read signs."""
 
     def place(match: re.Match[str]) -> str:
-        line = text.count("\n", 0, max(int(match[1]) - 1, 0)) + 1
+        line = text.count("\n", 0, max(int(match[1]) - 1, 0)) + first_line
         return f"on line {line}"
 
     message = re.sub(r"near (\d+)", place, message)

@@ -1,11 +1,19 @@
 """YAML read as JSON-like data: `no`, `2027-03-04`, `12:30` and `007` stay the text that was typed."""
 
 import re
-from typing import Any
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 import yaml
 
-from axcrew_tui.engine.config.document import MAX_DEPTH, DocumentError
+from axcrew_tui.engine.config.document import MAX_VALUES, TOO_DEEP, TOO_MANY, DocumentError
+from axcrew_tui.engine.files import MAX_FILE_BYTES
+from axcrew_tui.engine.signature.scalars import MAX_VALUE_DEPTH
+
+if TYPE_CHECKING or not yaml.__with_libyaml__:
+    from yaml import SafeLoader
+else:
+    from yaml import CSafeLoader as SafeLoader
 
 _SCALARS = {
     "null": r"~|null|Null|NULL|",
@@ -14,33 +22,95 @@ _SCALARS = {
     "float": r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?",
     "merge": r"<<",
 }
+_UNSEEN = {
+    "\t": "Indent with spaces, not tabs.",
+    "\xa0": "It has a no-break space, as text from a web page may. Type a plain one.",
+}
 
 
-class _Loader(yaml.SafeLoader):
+class _Loader(SafeLoader):
     yaml_implicit_resolvers = {
         None: [(f"tag:yaml.org,2002:{tag}", re.compile(f"({form})$")) for tag, form in _SCALARS.items()]
     }
 
-    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
-        node = super().compose_mapping_node(anchor)
-        seen = set()
-        for key, _ in node.value:
-            name = str(key.value)
-            if name in seen:
-                raise yaml.MarkedYAMLError(
-                    problem=f"the key '{name}' is repeated", problem_mark=key.start_mark
-                )
-            seen.add(name)
-        return node
+
+@dataclass(slots=True)
+class _Collection:
+    """One that is open, with the counts at its start."""
+
+    start: Any
+    values: int = 0
+    length: int = 0
+    expects_key: bool = False
+    keys: set[str] = field(default_factory=set)
+
+    def add(self, key: str | None, line: int) -> None:
+        """YAML would silently keep the last of two equal keys."""
+        if self.expects_key and key is not None:
+            if key in self.keys:
+                raise DocumentError(f"is not valid YAML: the key '{key}' is repeated on line {line}.")
+            self.keys.add(key)
+        self.expects_key = type(self.start) is yaml.MappingStartEvent and not self.expects_key
 
 
 def parse_yaml(text: str) -> Any:
     try:
+        _check_events(text)
         return yaml.load(text, _Loader)
+    except DocumentError:
+        raise
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise DocumentError(f"is not valid YAML: {error.problem} on line {line}.") from error
+        if "nesting depth" in str(error.problem):  # libyaml reads ahead, and has a limit of its own
+            raise DocumentError(TOO_DEEP) from error
+        raise DocumentError(f"is not valid YAML: {_describe(error, text)}") from error
     except (yaml.YAMLError, ValueError) as error:
         raise DocumentError(f"is not valid YAML: {' '.join(str(error).split())}.") from error
+    except (AttributeError, LookupError) as error:
+        raise DocumentError("is not valid YAML: a value does not fit its !! tag.") from error
     except RecursionError as error:
-        raise DocumentError(f"is nested deeper than the limit of {MAX_DEPTH} levels.") from error
+        raise DocumentError(TOO_DEEP) from error
+
+
+def _check_events(text: str) -> None:
+    """Counts what the aliases stand for, before anything is built."""
+    values = length = 0
+    anchored: dict[str, tuple[int, int]] = {}
+    parents = [_Collection(None)]
+    for event in yaml.parse(text, _Loader):
+        if isinstance(event, yaml.CollectionEndEvent):
+            closed = parents.pop()
+            anchored[closed.start.anchor] = values - closed.values, length - closed.length
+        elif isinstance(event, yaml.NodeEvent):
+            is_key, anchor = parents[-1].expects_key, event.anchor or ""
+            parents[-1].add(
+                getattr(event, "value", None), event.start_mark.line + 1 if event.start_mark else 1
+            )
+            values += not is_key
+            if isinstance(event, yaml.CollectionStartEvent):
+                parents.append(_Collection(event, values, length, type(event) is yaml.MappingStartEvent))
+            elif isinstance(event, yaml.ScalarEvent):
+                anchored[anchor] = 0, len(event.value)
+                length += len(event.value)
+            elif anchor in anchored:
+                values, length = values + anchored[anchor][0], length + anchored[anchor][1]
+            if len(parents) > MAX_VALUE_DEPTH + 1:
+                raise DocumentError(TOO_DEEP)
+            if values > MAX_VALUES:
+                raise DocumentError(TOO_MANY)
+            if length > MAX_FILE_BYTES:
+                raise DocumentError(
+                    f"has aliases that expand past the limit of {MAX_FILE_BYTES // 10**6} MB."
+                )
+
+
+def _describe(error: yaml.MarkedYAMLError, text: str) -> str:
+    lines = text.split("\n")
+    marks = [
+        mark.line for mark in (error.problem_mark, error.context_mark) if mark and mark.line < len(lines)
+    ]
+    for line in marks:
+        if unseen := re.match(r" *(\t)|[^:]*:?(\xa0)", lines[line]):
+            return f"line {line + 1} cannot be read. {_UNSEEN[unseen[1] or unseen[2]]}"
+    line = error.problem_mark.line if error.problem_mark else 0
+    advice = " Put quotes round a text that holds ': '." if "mapping values" in str(error.problem) else ""
+    return f"{error.problem} on line {line + 1}.{advice}"

@@ -1,11 +1,13 @@
 """What a row may hold for some agents, and the row that a record makes."""
 
+import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from axcrew_tui.engine.config.document import DocumentError, check_size
 from axcrew_tui.engine.data.formats import Record, column_key
 from axcrew_tui.engine.inputs import plan_inputs
 from axcrew_tui.engine.signature import Field, FieldError, Signature
@@ -13,6 +15,7 @@ from axcrew_tui.engine.signature.values import validate
 
 COMMENT, REJECTED = "_comment", "_rejected"
 _REJECTED_FIELD = Field(REJECTED, "object")
+_ALL_BUT_EQUAL = 0.8  # a slip in a name of five letters
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,10 +52,23 @@ class Columns:
     def can_score(self, row: Row) -> bool:
         return self.has_metric or bool(row.expected) or row.rejected is not None
 
+    def misspelt(self, column: str, filled: Iterable[str]) -> str | None:
+        """The field that no row fills, and that this unknown column all but names."""
+        from difflib import get_close_matches
+
+        counted = {*self.inputs, *([self.primary] if self.primary else self.outputs)} - set(filled)
+        unfilled = {column_key(name): name for name in sorted(counted)}
+        close = get_close_matches(column_key(column[:200]), unfilled, n=1, cutoff=_ALL_BUT_EQUAL)
+        return unfilled[close[0]] if close else None
+
     def row(self, record: Record, folder: Path) -> Row:
         """Raises FieldError."""
         if record.problem or not isinstance(record.values, Mapping):
             raise FieldError(record.problem or "A row must be an object, keyed by the fields.")
+        try:
+            check_size(record.values)
+        except DocumentError as error:
+            raise FieldError(f"This row {error}") from None
         values, others = self._sorted_out(record)
         given = {
             name: _located(values[name], folder, field.array) if field.is_media else values[name]
@@ -99,7 +115,7 @@ def _located(value: Any, folder: Path, is_array: bool = False) -> Any:
     if isinstance(value, list):
         return [_located(item, folder) for item in value]
     if isinstance(value, str | Path) and not re.match(r"(?i)\s*(https?://|data:|[{\[])", str(value)):
-        return folder / Path(str(value).strip()).expanduser()
+        return folder / os.path.expanduser(str(value).strip())  # noqa: PTH111  (as in `Rows`)
     return value
 
 

@@ -1,21 +1,31 @@
 """The records of a JSONL, JSON or CSV file, one at a time."""
 
 import csv
+import io
 import json
 import re
+import unicodedata
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
 
+from axcrew_tui.engine.config.document import STRICT_JSON, DocumentError, object_end, parse_json
 from axcrew_tui.engine.errors import CrewError
-from axcrew_tui.engine.files import describe_read_error, read_text
+from axcrew_tui.engine.files import describe_read_error
 
+MAX_ROW_LENGTH = 20_000_000
+
+_TOO_LONG = f"This row is longer than the limit of {MAX_ROW_LENGTH:,} characters, or leaves a quote open."
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson", ".jsonc", ".json5")
 _CHUNK = 1 << 16
 _DELIMITERS = ",;\t|"
-_HEADER_WITHIN = 30
-_BETWEEN_ROWS = re.compile(r"[\s,\[\]\ufeff]*")
+_HEADER_WITHIN = 30  # lines
+_HEADER_LENGTH = 1_000_000  # of those together
+_BETWEEN_ROWS = re.compile(r"(?:[\s,\[\]\ufeff]++|(?://|#|```)[^\n]*+\n|/\*.*?\*/)*+", re.DOTALL)
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +38,7 @@ class Record:
 
 def column_key(name: object) -> str:
     """`Due date`, `due_date` and `dueDate` are one column. `_comment` and `comment` are two."""
-    text = str(name).strip().casefold()
+    text = unicodedata.normalize("NFKC", str(name)).strip().casefold()
     return "_" * text.startswith("_") + re.sub(r"[\W_]", "", text)
 
 
@@ -37,45 +47,89 @@ def read_records(path: Path, columns: Collection[str]) -> Iterator[Record]:
         if path.exists() and not path.is_file():
             raise CrewError("input", f"{path} is not a file.")
         with path.open("rb") as raw:
-            head = raw.read(4)
-        if head == b"PK\x03\x04":
-            raise CrewError("input", f"{path} is a workbook or an archive.", "Save it as CSV UTF-8.")
-        try:
-            with path.open(encoding=json.detect_encoding(head)) as file:
-                start = file.read(_CHUNK).lstrip()
+            head = raw.peek(4)[:4]
+            if head in _WORKBOOKS:
+                raise CrewError("input", f"{path} is a workbook or an archive.", "Save it as CSV UTF-8.")
+            file = io.TextIOWrapper(raw, json.detect_encoding(head))
+            try:
+                start = file.read(_CHUNK)
                 file.seek(0)
-                is_json = path.suffix.lower() in (".json", ".jsonl") or re.match(r"\[?\s*\{", start)
+                is_json = path.suffix.lower() in _JSON_SUFFIXES or re.match(r"\s*+\[?\s*\{", start)
                 yield from _json_records(file) if is_json else _table_records(file, path, columns)
-        except UnicodeDecodeError:
-            read_text(path)  # raises it again for the whole file, so that its line is right
-            raise
-    except (OSError, UnicodeDecodeError) as error:
+            except UnicodeDecodeError as error:
+                line = _line_at(path, raw.tell() - len(error.object))
+                raise CrewError("input", f"{path}: {describe_read_error(error, line)}") from error
+    except OSError as error:
         raise CrewError("input", f"{path}: {describe_read_error(error)}") from error
 
 
+def _line_at(path: Path, offset: int) -> int:
+    with path.open("rb") as file:
+        sizes = (min(_CHUNK, offset - start) for start in range(0, offset, _CHUNK))
+        return 1 + sum(file.read(size).count(b"\n") for size in sizes)
+
+
 def _json_records(file: TextIO) -> Iterator[Record]:
-    decoder, text, line = json.JSONDecoder(), "", 1
+    text, position, line, has_ended = "", 0, 1, False
     while True:
-        start = match.end() if (match := _BETWEEN_ROWS.match(text)) else 0
-        line, text = line + text.count("\n", 0, start), text[start:]
-        try:
-            value, end = decoder.raw_decode(text)
-        except (ValueError, RecursionError) as error:
-            if more := file.read(max(_CHUNK, len(text))):
-                text += more
-                continue
-            if text:
-                yield Record(line, {}, f"This row is not valid JSON: {getattr(error, 'msg', error)}.")
+        start = match.end() if (match := _BETWEEN_ROWS.match(text, position)) else position
+        line, position = line + text.count("\n", position, start), start
+        if found := _json_row(text, start, line):
+            record, position = found
+            yield record
+            line += text.count("\n", start, position)
+        elif len(text) - start >= MAX_ROW_LENGTH:
+            yield Record(line, {}, _TOO_LONG)
             return
-        yield Record(line, value)
-        line, text = line + text.count("\n", 0, end), text[end:]
+        elif not has_ended:
+            held = len(text) - start
+            more = file.read(min(max(_CHUNK, held), MAX_ROW_LENGTH - held))
+            text, position, has_ended = text[start:] + (more or "\n"), 0, not more
+        else:
+            if start < len(text):
+                yield Record(line, {}, "This row is not valid JSON: a brace, quote or comment is left open.")
+            return
+
+
+def _json_row(text: str, start: int, line: int) -> tuple[Record, int] | None:
+    """The row and its end. None where it may go on after the text."""
+    if not text.startswith("{", start):
+        end = 0 if text.startswith("/*", start) else text.find("\n", start) + 1
+        return (Record(line, None), end) if end else None
+    with suppress(ValueError, RecursionError):
+        values, end = STRICT_JSON.raw_decode(text, start)
+        return Record(line, values), end
+    if (closed := object_end(text, start)) is None:
+        return None
+    try:
+        return Record(line, parse_json(text[start:closed], line)), closed
+    except DocumentError as error:
+        return Record(line, {}, f"This row {error}"), closed
+
+
+class _Lines:
+    """The lines of a table, of which no row may take more than the limit."""
+
+    def __init__(self, file: TextIO) -> None:
+        self._file, self._room = file, MAX_ROW_LENGTH
+
+    def __iter__(self) -> Iterator[str]:
+        while line := self._file.readline(self._room + 1):
+            self._room -= len(line)
+            if self._room < 0:
+                raise DocumentError(_TOO_LONG)
+            yield line
+
+    def start_row(self) -> None:
+        self._room = MAX_ROW_LENGTH
 
 
 def _table_records(file: TextIO, path: Path, columns: Collection[str]) -> Iterator[Record]:
     csv.field_size_limit(2**31 - 1)
     delimiter, above = _find_header(file, path, columns)
     file.seek(0)
-    reader = csv.reader(islice(file, above, None), delimiter=delimiter, skipinitialspace=True, strict=True)
+    lines = _Lines(file)
+    reader = csv.reader(islice(lines, above, None), delimiter=delimiter, skipinitialspace=True, strict=True)
     line = above + 1
     try:
         header = [cell.strip() for cell in next(reader)]
@@ -85,7 +139,8 @@ def _table_records(file: TextIO, path: Path, columns: Collection[str]) -> Iterat
             return
         line = above + reader.line_num + 1
         for row in reader:
-            cells = [cell.strip() for cell in row]
+            lines.start_row()
+            cells = list(map(str.strip, row))
             if any(cells[len(header) :]):
                 counts = f"It has {len(cells)} cells and the header has {len(header)}."
                 yield Record(line, {}, f"{counts} Put quotes round a value that holds {delimiter!r}.")
@@ -95,15 +150,17 @@ def _table_records(file: TextIO, path: Path, columns: Collection[str]) -> Iterat
             line = above + reader.line_num + 1
     except csv.Error as error:
         yield Record(line, {}, f"Its quotes do not pair up ({error}).")
+    except DocumentError as error:
+        yield Record(line, {}, str(error))
 
 
 def _find_header(file: TextIO, path: Path, columns: Collection[str]) -> tuple[str, int]:
     """The delimiter, and how many lines stand above the one that names the most columns."""
     wanted = {column_key(name) for name in columns}
     best = 0, ",", 0
-    for above, line in enumerate(islice(file, _HEADER_WITHIN)):
+    for above, line in enumerate(file.read(_HEADER_LENGTH).split("\n", _HEADER_WITHIN)[:_HEADER_WITHIN]):
         for delimiter in _DELIMITERS:
-            named = len(wanted & set(map(column_key, next(csv.reader([line], delimiter=delimiter), ()))))
+            named = len(wanted & set(map(column_key, set(next(csv.reader([line], delimiter=delimiter), ())))))
             if named > best[0]:
                 best = named, delimiter, above
     if not best[0]:

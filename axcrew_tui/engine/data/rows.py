@@ -71,7 +71,7 @@ class Rows:
 
     def _fill(self, records: Iterable[Record], columns: Columns) -> None:
         folder = self.path.absolute().parent if self.path else Path.cwd()
-        problems, bad = [], 0
+        problems, bad, filled = [], 0, set[str]()
         for record in records:
             try:
                 row = columns.row(record, folder)
@@ -82,6 +82,7 @@ class Rows:
                 continue
             if columns.can_score(row):
                 self.scorable.append(len(self))
+            filled.update(row.inputs, row.expected)
             if len(self.other_columns) < _MOST_PROBLEMS:
                 self.other_columns |= dict.fromkeys(row.others)
             line = json.dumps(astuple(row), default=str).encode() + b"\n"
@@ -96,3 +97,9 @@ class Rows:
             raise CrewError("input", "\n  ".join([heading, *problems, *rest]), fields)
         if not len(self):
             raise CrewError("input", f"{source} has no rows.")
+        for column in () if columns.has_metric else self.other_columns:
+            if name := columns.misspelt(column, filled):  # ignoring it would give a wrong score
+                hint = f"Rename it to '{name}', or to something unlike it."
+                raise CrewError(
+                    "input", f"{source} has the column '{column}', but no value for '{name}'.", hint
+                )

@@ -11,6 +11,11 @@ _MAX_LENGTH = 100
 _FILLERS = (datetime.datetime(2000, 1, 1), datetime.datetime(2004, 3, 15))
 _MONTH_NAME = "(?i)jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _THREE_NUMBERS = r"(?<![\d:])(\d{1,4})[-/., ]+(\d{1,2})[-/., ]+(\d{1,4})(?![\d:])"
+_SPELLINGS = (
+    (r"(\d{4})年(\d+)月(\d+)日", r"\1-\2-\3 "),
+    (r"(\d{4}(?:-\d\d-\d\d)?,?[T ]\d\d?)\.(\d\d)(?![\d.])", r"\1:\2"),  # a time, as 10.30
+    (r"(?:UTC|GMT) ?([+-]) ?(?=\d)", r"\1"),  # dateutil reads GMT+3 as three hours behind
+)
 
 
 def parse_date(text: str) -> datetime.date:
@@ -21,7 +26,7 @@ def parse_date(text: str) -> datetime.date:
 def parse_datetime(text: str) -> datetime.datetime:
     """Raises ValueError with the cause. The result has a time zone only if the text has one."""
     text = text.strip()
-    if re.match(r"\d{4}-\d\d-\d\d(?:$|[T ])", text):
+    if re.match(r"\d{4}-\d\d-\d\d(?:$|[T ](?!\d\d[.,]))", text):  # to Python, 10.30 is ten and 0.3 seconds
         with suppress(ValueError):
             return datetime.datetime.fromisoformat(text)
     try:
@@ -41,18 +46,25 @@ def _parse_loosely(text: str) -> datetime.datetime:
 
     if len(text) > _MAX_LENGTH:
         raise ValueError(text)
-    text, zone = _split_zone(text)
-    if not re.search(_MONTH_NAME, text):
+    text, zone = _split_zone(" ".join(text.split()))
+    for spelling, usual in _SPELLINGS:
+        text = re.sub(spelling, usual, text)
+    names_month = re.search(_MONTH_NAME, text)
+    if not names_month:
         text = re.sub(_THREE_NUMBERS, _year_first, text, count=1)
-    text = re.sub(r"(?:UTC|GMT)(?=[+-]\d)", "", text)  # dateutil reads GMT+3 as three hours behind
     first, second = (parser.parse(text, default=filler, tzinfos=_offset) for filler in _FILLERS)
     missing = [part for part in ("day", "month", "year") if getattr(first, part) != getattr(second, part)]
     if missing:
         raise _UnclearError(f"has no {' or '.join(missing)}. Write it as YYYY-MM-DD.")
     if f"{first.year:04}" not in text:
         raise _UnclearError("needs a year of four digits.")
+    if not (names_month or f"{first.year:04}{first:%m%d}" in text.replace("-", "")):
+        raise ValueError(text)  # dateutil has guessed which number is the month
     first.utcoffset()  # raises for an offset of a day or more
-    return first.replace(tzinfo=zone) if zone and not first.tzinfo else first
+    moment = first.replace(tzinfo=zone) if zone and not first.tzinfo else first
+    if moment.utcoffset() != moment.replace(fold=1).utcoffset():
+        raise _UnclearError("is ambiguous, as the clocks change then. Write it with an offset like +01:00.")
+    return moment
 
 
 def _year_first(match: re.Match[str]) -> str:

@@ -12,6 +12,7 @@ from axcrew_tui.engine.signature.errors import shown
 from axcrew_tui.engine.signature.scalars import load_json, must_be, well_formed
 
 MAX_ATTACHMENT_BYTES = 32_000_000
+MAX_ATTACHED_BYTES = 100_000_000  # in the inputs of one call
 
 _TOO_LARGE = f"is larger than {MAX_ATTACHMENT_BYTES // 1_000_000} MB."
 _UNKNOWN_TYPE = "application/octet-stream"

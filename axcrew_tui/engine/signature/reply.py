@@ -10,6 +10,8 @@ from axcrew_tui.engine.signature.field import Field
 from axcrew_tui.engine.signature.scalars import load_json
 from axcrew_tui.engine.signature.values import validate
 
+MAX_JSON_REPLY_LENGTH = 2_000_000  # some 500,000 tokens
+
 _MAX_OBJECTS_TRIED = 100
 
 _THOUGHT = r"<think>.*?(?:</think>|\Z)"
@@ -21,7 +23,7 @@ _STRING_OR_BRACE = re.compile(r'"(?:[^"\\]++|\\.)*+"?|([{}])', re.DOTALL)
 
 def read_plain(field: Field, text: str) -> dict[str, Any]:
     # The first line keeps its indent where others follow, as in code or a table.
-    answer = _LEADING_THOUGHT.sub("", text).rstrip()
+    answer = (_LEADING_THOUGHT.sub("", text) if "think>" in text else text).rstrip()
     indent = answer[: len(answer) - len(answer.lstrip())].rpartition("\n")[2]
     answer = answer.lstrip()
     if not answer and not field.optional:
@@ -31,6 +33,8 @@ def read_plain(field: Field, text: str) -> dict[str, Any]:
 
 def read_json(fields: tuple[Field, ...], text: str) -> dict[str, Any]:
     """The one object in the text that has any of the outputs and fits them."""
+    if len(text) > MAX_JSON_REPLY_LENGTH:
+        raise FieldError(f"The reply is longer than the limit of {MAX_JSON_REPLY_LENGTH:,} characters.")
     names = [field.name for field in fields]
     error: FieldError | None = None
     unrelated = None

@@ -4,6 +4,7 @@ import datetime
 import json
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Mapping
 from decimal import Decimal
 from typing import Any
@@ -15,11 +16,14 @@ from axcrew_tui.engine.signature.field import Field
 
 MAX_VALUE_DEPTH = 100
 MAX_JSON_VALUES = 2_000_000
+MAX_DIGITS = 4000  # Python refuses to print an integer of 4,300
 
 _TOO_DEEP = f"is nested more than {MAX_VALUE_DEPTH} deep."
 _BOOLEANS = dict.fromkeys(("true", "yes", "y", "on", "1"), True) | dict.fromkeys(
     ("false", "no", "n", "off", "0"), False
 )
+# Signs from word processors and East Asian keyboards, and the spaces that group digits.
+_NUMBER_SIGNS = str.maketrans("−–－＋．，\xa0\u202f\u2009'’", "---+.,     ")
 _DECODER = json.JSONDecoder(strict=False)  # small models write real line breaks in strings
 
 
@@ -75,17 +79,26 @@ def _code(value: Any) -> str:
 def _number(value: Any) -> float:
     number = _number_from_text(str(value).strip()) if isinstance(value, str | Decimal) else value
     if isinstance(number, int) and not isinstance(number, bool):
+        if has_too_many_digits(number):
+            raise ValueError(f"has more than the limit of {MAX_DIGITS:,} digits.")
         return number
     if isinstance(number, float) and math.isfinite(number):
         return int(number) if number.is_integer() and abs(number) < 2**53 else number
     raise must_be("a number", value)
 
 
+def has_too_many_digits(number: int) -> bool:
+    return number.bit_length() > MAX_DIGITS * math.log2(10)
+
+
 def _number_from_text(text: str) -> float | None:
+    text = text.translate(_NUMBER_SIGNS)
     if re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", text):
         readings = f"{text.replace(',', '')} or {text.replace(',', '.')}"
         raise ValueError(f"is ambiguous: write {readings}, not {text}.")
-    if re.fullmatch(r"[+-]?(\d+|\d{1,3}(\.\d{3})+),\d+", text):
+    if re.fullmatch(r"[+-]?\d{1,3}( \d{3})++([.,]\d+)?", text):
+        text = text.replace(" ", "").replace(",", ".")
+    elif re.fullmatch(r"[+-]?((\d+|\d{1,3}(\.\d{3})+),\d+|[1-9]\d{0,2}(\.\d{3}){2,})", text):
         text = text.replace(".", "").replace(",", ".")
     elif re.fullmatch(r"[+-]?\d{1,3}(,\d{3})+(\.\d+)?", text):
         text = text.replace(",", "")
@@ -108,13 +121,17 @@ def _label(labels: tuple[str, ...], value: Any) -> str:
     if isinstance(value, bool):  # YAML reads a bare yes or no as one
         matches = [label for label in labels if _BOOLEANS.get(label.lower()) is value]
     elif isinstance(value, str | int | float):
-        folded = str(value).strip().casefold()
-        matches = [label for label in labels if label.casefold() == folded]
+        folded = _folded(str(value))
+        matches = [label for label in labels if _folded(label) == folded]
     else:
         matches = []
     if len(matches) != 1:
         raise must_be(f"one of {', '.join(labels)}", value)
     return matches[0]
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).strip().casefold()
 
 
 def _url(value: Any) -> str:

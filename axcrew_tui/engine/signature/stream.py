@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from axcrew_tui.engine.signature.field import Field
+from axcrew_tui.engine.signature.reply import MAX_JSON_REPLY_LENGTH
 from axcrew_tui.engine.signature.scalars import MAX_VALUE_DEPTH, well_formed
 from axcrew_tui.engine.signature.signature import Signature
 
@@ -50,9 +51,16 @@ class FieldStream:
         self._is_shown = False
         self._line_break = "\n"
         self._pieces: list[tuple[str, list[str]]] = []
+        self._room = MAX_JSON_REPLY_LENGTH
+        self._is_in_text = False  # inside a string that is shown
 
     def feed(self, chunk: str) -> list[tuple[str, str]]:
         """More text to show, by output name."""
+        if self._room < 0:  # the reply will be refused
+            return []
+        self._room -= len(chunk)
+        if self._is_in_text and chunk and not (self._held or '"' in chunk or "\\" in chunk):  # most chunks
+            return [(self._name, chunk.replace("\n", self._line_break))]
         text, self._held, position = self._held + chunk, "", 0
         while position < len(text):
             position = self._state(text, position)
@@ -100,7 +108,7 @@ class FieldStream:
                 self._key_pieces, self._state = [], self._in_string
         elif sign == '"':
             self._start_scalar()
-            self._state = self._in_string
+            self._state, self._is_in_text = self._in_string, self._is_shown
         else:
             self._state = self._in_literal
             if sign == "n" and not parent.is_array:  # a null member is one left out
@@ -119,7 +127,7 @@ class FieldStream:
         if stop[0] == '"':
             if self._key_pieces is not None:
                 self._open[-1].key, self._key_pieces = "".join(self._key_pieces), None
-            self._state = self._between_values
+            self._state, self._is_in_text = self._between_values, False
             return end + 1
         escape = _ESCAPE.match(text, end)
         if not escape or _UNFINISHED_ESCAPE.match(text, end):
@@ -143,7 +151,7 @@ class FieldStream:
         """Writes the value's bullet or key. Gives its field, if it has one, and the indent of its lines."""
         parent = self._open[-1]
         key, parent.key = parent.key, None
-        field = next((field for field in parent.fields if field.name == key), None)
+        field = None if key is None else next((each for each in parent.fields if each.name == key), None)
         is_wanted = parent.is_array or not parent.fields or (field is not None and not field.internal)
         self._is_shown = parent.is_shown and is_wanted
         if len(self._open) == 1:

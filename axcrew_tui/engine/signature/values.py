@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 from axcrew_tui.engine.signature.errors import FieldError, shown
 from axcrew_tui.engine.signature.field import RANGE_TYPES, Field
-from axcrew_tui.engine.signature.media import read_media
-from axcrew_tui.engine.signature.scalars import load_json, must_be, read_scalar
+from axcrew_tui.engine.signature.media import MAX_ATTACHED_BYTES, read_media
+from axcrew_tui.engine.signature.scalars import MAX_JSON_VALUES, load_json, must_be, read_scalar
 from axcrew_tui.engine.suggest import suggest
 
 # Who wrote the values: a person, a model calling an agent, a model answering, or the crew's author.
@@ -32,6 +32,7 @@ class _Checker:
         self.source = source
         self.noun = _NOUNS[source]
         self.problems: list[str] = []
+        self.attached = 0
 
     def report(self, problem: str) -> None:
         self.problems.append(problem)
@@ -78,6 +79,8 @@ class _Checker:
         if self.source != "reply" and isinstance(value, str):
             value = _array_from_text(field, value.strip())
         if isinstance(value, list | tuple):
+            if len(value) > MAX_JSON_VALUES:
+                raise ValueError(f"holds more than {MAX_JSON_VALUES:,} values.")
             return list(value)
         if self.source == "reply":
             raise must_be("an array", value)
@@ -85,7 +88,7 @@ class _Checker:
 
     def item(self, field: Field, value: Any, path: str) -> Any:
         if field.is_media:
-            return read_media(field.type, value, allow_paths=self.source == "user")
+            return self.attachment(field, value)
         if field.type in RANGE_TYPES:
             return self.period(field, value, path)
         if field.type == "object":
@@ -98,6 +101,13 @@ class _Checker:
         if field.type == "json" and is_typed_text:
             value = _json_from_text(value)
         return read_scalar(field, value)
+
+    def attachment(self, field: Field, value: Any) -> dict[str, str]:
+        media = read_media(field.type, value, allow_paths=self.source == "user")
+        self.attached += len(media.get("data", "")) * 3 // 4
+        if self.attached > MAX_ATTACHED_BYTES:
+            raise FieldError(f"The attachments are larger than {MAX_ATTACHED_BYTES // 10**6} MB together.")
+        return media
 
     def period(self, field: Field, value: Any, path: str) -> dict[str, Any]:
         ends = value
@@ -124,7 +134,14 @@ def _array_from_text(field: Field, text: str) -> Any:
         return load_json(text)
     if field.type == "code" or text.startswith("data:"):
         return [text]
+    if field.type == "number" and "\n" not in text and _has_commas_in_numbers(text):
+        raise ValueError(f"is ambiguous: in {shown(text)}, write commas only between the numbers.")
     return list(filter(None, map(str.strip, text.split("\n" if "\n" in text else ","))))
+
+
+def _has_commas_in_numbers(text: str) -> bool:
+    """As in `1,200, 15` or `2,000`, where `1,2,3` is three numbers."""
+    return bool(re.search(r"\d,0\d", text) or (", " in text and re.search(r"\d,\d", text)))
 
 
 def _json_from_text(text: str) -> Any:

@@ -4,19 +4,22 @@ import ast
 import math
 import operator
 import re
+import warnings
 from typing import Any
 
 from simpleeval import InvalidExpression, SimpleEval
 
+from axcrew_tui.engine.signature.scalars import MAX_DIGITS, has_too_many_digits
+
 MAX_LENGTH = 2000
-MAX_DIGITS = 4000
+_MOST_PLACES = 300
 _TOO_LARGE = f"The result would have more than the limit of {MAX_DIGITS} digits."
 _SIGNS = str.maketrans({"^": "**", "×": "*", "·": "*", "÷": "/", "−": "-", "π": "pi"})
 _NODES = (ast.Expression, ast.Constant, ast.Name, ast.Load, ast.Call, ast.BinOp, ast.UnaryOp)
 
 
 def _bounded(number: Any) -> Any:
-    if isinstance(number, int) and number.bit_length() > MAX_DIGITS * math.log2(10):
+    if isinstance(number, int) and has_too_many_digits(number):
         raise ValueError(_TOO_LARGE)
     return number
 
@@ -40,7 +43,11 @@ def _round(number: float, digits: int = 0) -> float:
     """Halves round away from zero, as at school."""
     from decimal import ROUND_HALF_UP, Context, Decimal
 
-    rounded = Decimal(str(number)).quantize(Decimal(1).scaleb(-digits), ROUND_HALF_UP, Context(MAX_DIGITS))
+    if not isinstance(digits, int) or abs(digits) > _MOST_PLACES:
+        raise ValueError(f"round takes a whole number of places, from -{_MOST_PLACES} to {_MOST_PLACES}.")
+    rounded = Decimal(str(number)).quantize(
+        Decimal(1).scaleb(-digits), ROUND_HALF_UP, Context(2 * MAX_DIGITS)
+    )
     return float(rounded) if digits > 0 else int(rounded)
 
 
@@ -79,16 +86,19 @@ def evaluate(expression: str) -> float:
         raise ValueError("Write numbers without commas, and a space after a comma between arguments.")
     advice = f"Use numbers, + - * / % ^ and {', '.join(_FUNCTIONS)}."
     try:
-        tree = ast.parse(text, mode="eval")
+        with warnings.catch_warnings(action="ignore"):  # the parser would print some
+            tree = ast.parse(text, mode="eval")
         for node in ast.walk(tree):
             is_text = isinstance(node, ast.Constant) and not isinstance(node.value, int | float)
             if is_text or not isinstance(node, (*_NODES, *_OPERATORS)):
                 raise ValueError(f"That is not arithmetic. {advice}")
         result = SimpleEval(_OPERATORS, _FUNCTIONS, {"pi": math.pi, "e": math.e}).eval(text, tree.body)
-    except (SyntaxError, InvalidExpression, RecursionError) as error:
+    except (SyntaxError, InvalidExpression) as error:
         raise ValueError(f"That is not arithmetic. {advice}") from error
+    except (RecursionError, MemoryError) as error:  # the parser reports its full stack as the latter
+        raise ValueError("The expression has too many terms. Work it out in parts.") from error
     if isinstance(result, int):
-        return result
+        return int(_bounded(result))
     if not isinstance(result, float) or not math.isfinite(result):
         raise ValueError("The result is not a finite real number.")
     if result.is_integer() and abs(result) < 2**53:

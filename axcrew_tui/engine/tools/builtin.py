@@ -4,6 +4,8 @@ from collections.abc import Callable
 from datetime import date, datetime
 from typing import Any, Literal
 
+from axcrew_tui.engine.signature import Field
+from axcrew_tui.engine.signature.values import validate
 from axcrew_tui.engine.state import State
 from axcrew_tui.engine.suggest import suggest
 
@@ -43,6 +45,7 @@ async def get_state(key: str, state: State) -> Any:
 
 async def set_state(key: str, value: Any, state: State) -> str:
     """Store a value in the crew's shared state."""
+    validate((Field("value", "json", optional=True),), {"value": value}, "reply")  # for its size and depth
     state.set(key, value)
     return "Saved."
 
