@@ -1,0 +1,3 @@
+from benchmarks.app import main
+
+main()

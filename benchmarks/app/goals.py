@@ -1,0 +1,204 @@
+"""The jobs that have a goal: a share of what the baseline takes, or a limit."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
+from statistics import median, quantiles
+from typing import NamedTuple, TypeVar
+
+from benchmarks.app import texts
+from benchmarks.app.records import FIRST_WORD, record_conversation
+from benchmarks.app.stage import CREW, READY, Stage, send
+from benchmarks.app.terminal import ENTER, PAGE_UP, WIDTH, Terminal, control, delays
+from tests.support.provider import Reply
+
+T = TypeVar("T")
+COLUMNS = ("Job", "axcrew-tui", "Baseline", "Ratio", "Goal", "Met")
+_TWO_FRAMES = 33
+_MARKS_A_STREAM = 10_000
+_TAKEN_AS_EQUAL = 1.25  # two medians of the same keys differ by this much
+
+
+class Result(NamedTuple):
+    job: str
+    unit: str
+    ours: float
+    baseline: float | None = None
+    share: float | None = None  # of the baseline
+    limit: float | None = None
+
+    def cells(self) -> list[str]:
+        def amount(value: float | None) -> str:
+            return "" if value is None else f"{value:,.{0 if value >= 10 else 1}f} {self.unit}"
+
+        ratio = f"{self.ours / self.baseline:.2f}×" if self.baseline else ""
+        goal = f"{self.share:g}×" if self.share else amount(self.limit)
+        most = self.share * self.baseline if self.share and self.baseline else self.limit
+        met = "" if most is None else "yes" if self.ours <= most else "no"
+        return [self.job, amount(self.ours), amount(self.baseline), ratio, goal, met]
+
+
+def start(stage: Stage) -> Iterator[Result]:
+    """With no arguments, so the bundled crews are listed too."""
+
+    def milliseconds(terminal: Terminal, *texts: str) -> list[float]:
+        with terminal:
+            return [(terminal.shown(text) - terminal.started) * 1000 for text in texts]
+
+    rounds = [
+        (*milliseconds(stage.app(), "Playbook", READY), *milliseconds(stage.baseline(), "Metrics"))
+        for _ in range(10)
+    ]
+    panes, crew, baseline = map(median, zip(*rounds[1:], strict=True))  # the first compiles
+    yield Result("Start to a first frame that shows the panes", "ms", panes, baseline, share=1)
+    yield Result("Start to the crew in those panes", "ms", crew, baseline)
+
+
+def first_answer(stage: Stage) -> Iterator[Result]:
+    """Three seconds after the start, as a user first types."""
+    models = {"OpenAI": ("openai", "/v1"), "Anthropic": ("anthropic", ""), "Gemini": ("google-gemini", "")}
+    stage.write(".env", "KEY=scripted")
+    for label, (provider, path) in models.items():
+        stage.write_crew(
+            {"provider": provider, "apiURL": stage.provider.url + path, "providerKeyName": "KEY"}
+        )
+        stage.provider.script(Reply(f"**{texts.LAST_WORD}**"))
+        with stage.app(CREW) as terminal:
+            time.sleep(max(terminal.started + 3 - terminal.shown(READY), 0))
+            sent = send(terminal)
+            wait = terminal.shown(texts.LAST_WORD) - sent
+        yield Result(f"The first Enter to its answer, on {label}'s protocol", "ms", wait * 1000, limit=100)
+
+
+def stream(stage: Stage) -> Iterator[Result]:
+    def cpu(terminal: Terminal) -> float:
+        stage.provider.script(Reply(texts.chunks(texts.markdown(12_000), 24), pause=1 / 50))
+        before, sent = terminal.cpu, send(terminal)
+        terminal.settled(terminal.shown(texts.LAST_WORD, sent) - 0.001)
+        return (terminal.cpu - before) * 1000
+
+    yield Result(
+        "CPU to stream 12 KB of Markdown at 50 chunks a second", "ms", *_both(stage, cpu), share=0.25
+    )
+
+
+def long_stream(stage: Stage) -> Iterator[Result]:
+    def waits(terminal: Terminal) -> tuple[float, float]:
+        stage.provider.script(Reply(texts.marked_chunks(texts.markdown(90_000), 64, 0), pause=1 / 200))
+        return _waits(stage, terminal, streams=1)
+
+    for what, ours, baseline in zip(("Key", "Chunk"), *_both(stage, waits), strict=True):
+        yield Result(f"{what} to screen while 100 KB streams, p95", "ms", ours, baseline, limit=_TWO_FRAMES)
+
+
+def eight_agents(stage: Stage) -> Iterator[Result]:
+    names = [f"Writer{letter}" for letter in "ABCDEFGH"]
+    stage.write_crew({"agents": names}, *({"name": name} for name in names))
+    with _warm(stage, stage.ready_app()) as terminal:
+        pieces = [texts.marked_chunks(texts.markdown(6000 + n), 24, n * _MARKS_A_STREAM) for n in range(8)]
+        stage.provider.script(
+            Reply(calls=[(name, {"message": "Write"}) for name in names]),
+            *(Reply(each, pause=1 / 50) for each in pieces),
+            Reply("Done."),
+        )
+        waits = _waits(stage, terminal, streams=8)
+    for what, wait in zip(("Key", "Chunk"), waits, strict=True):
+        yield Result(f"{what} to screen while eight agents stream, p95", "ms", wait, limit=_TWO_FRAMES)
+
+
+def long_chat(messages: int, stage: Stage) -> Iterator[Result]:
+    record_conversation(stage, turns=messages // 2)
+    with stage.ready_app() as terminal:
+        empty = _key_wait(terminal)
+        pressed = choose_conversation(terminal)
+        opened = terminal.shown(texts.LAST_WORD, pressed) - pressed
+        loaded = terminal.settled(pressed) - pressed
+        key = _key_wait(terminal)
+        scroll = median(terminal.response(partial(terminal.press, PAGE_UP)) for _ in range(9))
+        resize = median(terminal.response(partial(terminal.resize, WIDTH + n)) for n in range(1, 6))
+        terminal.response(partial(terminal.press, control("f")))
+        search = max(terminal.response(partial(terminal.press, letter)) for letter in FIRST_WORD)
+        terminal.shown("1 of 1", pressed)
+        memory = terminal.megabytes
+    chat = f"{messages:,} messages"
+    yield Result(f"Open {chat}", "ms", opened * 1000, limit=200)
+    yield Result(f"Have all of {chat} read", "ms", loaded * 1000)
+    yield Result(f"Key to screen at {chat}, against an empty chat", "ms", key, empty, share=_TAKEN_AS_EQUAL)
+    yield Result(f"Scroll {chat} by a page", "ms", scroll * 1000, limit=_TWO_FRAMES)
+    yield Result(f"Resize {chat}", "ms", resize * 1000, limit=200)
+    yield Result(f"Search {chat}, the slowest letter", "ms", search * 1000, limit=200)
+    yield Result(f"Memory at {chat}", "MB", memory, limit=120 if messages <= 5000 else None)
+
+
+def idle(stage: Stage) -> Iterator[Result]:
+    """Textual's own reader of keys wakes ten times a second, so nothing reaches zero."""
+
+    def cpu(terminal: Terminal) -> float:
+        time.sleep(1)
+        before = terminal.cpu
+        time.sleep(4)
+        return (terminal.cpu - before) * 1000 / 4
+
+    yield Result("CPU of an idle second", "ms", *_both(stage, cpu), limit=1)
+
+
+def choose_conversation(terminal: Terminal) -> float:
+    """Resumes the newest, and says when Enter was pressed."""
+    terminal.settled(terminal.shown(FIRST_WORD, terminal.press(control("o"))) - 0.001)
+    return terminal.press(ENTER)
+
+
+@contextmanager
+def _warm(stage: Stage, opening: AbstractContextManager[Terminal]) -> Iterator[Terminal]:
+    """After one answer, so that no import is counted."""
+    with opening as terminal:
+        terminal.shown("Metrics")
+        stage.provider.script(Reply([texts.markdown(1), "Ready\n\n"]))
+        terminal.settled(terminal.shown("Ready", send(terminal)) - 0.001)
+        yield terminal
+
+
+def _both(stage: Stage, measure: Callable[[Terminal], T]) -> tuple[T, T]:
+    with _warm(stage, stage.ready_app()) as terminal:
+        ours = measure(terminal)
+    with _warm(stage, stage.baseline()) as terminal:
+        return ours, measure(terminal)
+
+
+def _waits(stage: Stage, terminal: Terminal, streams: int) -> tuple[float, float]:
+    """The p95 of keys and of chunks."""
+    stage.sent.clear()
+    terminal.shown("q0q", send(terminal))
+    with terminal.typing() as keys:
+        while stage.provider.open_requests:
+            time.sleep(0.05)
+    seen = [(int(mark[1]), moment) for mark, moment in terminal.sightings(texts.MARK)]
+    chunks: list[float] = []
+    for stream in range(streams):
+        chunks += delays({n: at for n, at in stage.sent.items() if n // _MARKS_A_STREAM == stream}, seen)
+    if len(chunks) < 0.95 * len(stage.sent):
+        raise RuntimeError(f"Only {len(chunks)} of {len(stage.sent)} chunks reached the screen.")
+    return _p95(keys), _p95(chunks)
+
+
+def _key_wait(terminal: Terminal) -> float:
+    with terminal.typing() as waits:
+        time.sleep(1.5)
+    return median(waits) * 1000
+
+
+def _p95(seconds: Sequence[float]) -> float:
+    return quantiles(seconds, n=20, method="inclusive")[-1] * 1000
+
+
+JOBS: dict[str, Callable[[Stage], Iterator[Result]]] = {
+    "start": start,
+    "enter": first_answer,
+    "stream": stream,
+    "100kb": long_stream,
+    "eight": eight_agents,
+    "5000": partial(long_chat, 5000),
+    "50000": partial(long_chat, 50_000),
+    "idle": idle,
+}
