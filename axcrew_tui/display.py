@@ -2,11 +2,12 @@
 
 import json
 import re
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from axcrew_tui.engine.embedded import Download
-from axcrew_tui.engine.models.messages import attachments_in
 from axcrew_tui.engine.usage import Cost, round_usd
+
+if TYPE_CHECKING:
+    from axcrew_tui.engine.embedded import Download
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _COMMANDS = re.compile("[\x07\x08\x0e\x0f\x1b\x80-\x9f]")
@@ -55,6 +56,8 @@ def editable_text(value: Any) -> str:
 
 def without_media(result: Any) -> Any:
     """A tool's result with each attachment as one line, in place of its base64."""
+    from axcrew_tui.engine.models.messages import attachments_in  # the first frame comes sooner without it
+
     if not (attachments := attachments_in(result)):
         return result
     lines = (
@@ -104,7 +107,7 @@ def cost_label(cost: Cost) -> str:
     return money(cost) if cost.total or cost.complete else "cost unknown"
 
 
-def describe_download(download: Download) -> str:
+def describe_download(download: "Download") -> str:
     return (
         f"The embedded model {download.model} needs a download of {size(download.fetch_bytes)} "
         f"from huggingface.co. {size(download.keep_bytes)} stays in {download.folder}."

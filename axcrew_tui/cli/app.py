@@ -1,44 +1,65 @@
 """The default command: open the app."""
 
+import gc
 import sys
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from axcrew_tui.cli.options import ModelOptions, model_options
+from axcrew_tui.engine.collector import without_collecting
 from axcrew_tui.engine.errors import CrewError
+
+if TYPE_CHECKING:
+    from axcrew_tui.engine.record.recording import Recording
 
 
 @click.command(short_help="Open the app (the default).")
 @click.argument("paths", nargs=-1, metavar="[PATH]...", type=click.Path())
 @model_options
-@click.pass_context
-def app(context: click.Context, paths: tuple[str, ...], options: ModelOptions) -> None:
+def app(paths: tuple[str, ...], options: ModelOptions) -> None:
     """Open the app on these crew files, folders or exported tasks.
 
     With none, it lists ./crews, ./agentConfig.json and the bundled crews.
     """
+    if not sys.stdout.isatty():
+        _ = list(_sources(paths)), options.for_engine()  # a mistake in these is the likelier trouble
+        raise CrewError("input", "The app needs a terminal.", "In a script, use: axcrew-tui run CREW TEXT")
+    if missing := [path for path in paths if not Path(path).exists()]:
+        _find(missing)  # a slip of the hand is told before the screen is taken over
+    with without_collecting():
+        from axcrew_tui.ui.app import CrewApp
+
+        gc.freeze()
+    window = CrewApp(
+        _sources(paths), options.for_engine, trusted=bool(paths), agreed=options.yes, debug=options.debug
+    )
+    if error := window.run():
+        raise error
+    sys.exit(window.return_code)
+
+
+def _sources(paths: Sequence[str]) -> "Iterator[Path | Recording]":
+    """This needs the engine, so the app asks for them after its first frame."""
+    from axcrew_tui.engine.record.exports import is_export, read_export
+
+    for path in _find(paths):
+        yield read_export(path) if paths and is_export(path) else path
+
+
+def _find(paths: Sequence[str]) -> list[Path]:
     from difflib import get_close_matches
 
     from axcrew_tui.engine.config.discovery import find_crews
 
     try:
-        crews = find_crews(paths)
+        return find_crews(paths)
     except CrewError:
-        commands = getattr(context.find_root().command, "commands", {})
+        commands = getattr(click.get_current_context().find_root().command, "commands", {})
         if not Path(paths[0]).exists() and (meant := get_close_matches(paths[0], commands, n=1)):
             raise CrewError(
                 "input", f"There is no command '{paths[0]}'.", f"Did you mean '{meant[0]}'?"
             ) from None
         raise
-    from axcrew_tui.engine.record.exports import is_export, read_export
-
-    sources = [read_export(path) if paths and is_export(path) else path for path in crews]
-    engine_options = options.for_engine()
-    if not sys.stdout.isatty():
-        raise CrewError("input", "The app needs a terminal.", "In a script, use: axcrew-tui run CREW TEXT")
-    from axcrew_tui.ui.app import CrewApp
-
-    window = CrewApp(sources, engine_options, trusted=bool(paths), agreed=options.yes, debug=options.debug)
-    window.run()
-    sys.exit(window.return_code)

@@ -1,43 +1,47 @@
-"""The app: it opens the crews, shows the main screen, and closes everything again."""
+"""The app: it draws a first frame, loads the engine and the main screen, and closes everything again."""
 
 import asyncio
 import gc
 import logging
 import signal
-from collections.abc import Sequence
+import sys
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich.text import Text
+from textual import events
 from textual.app import App
 from textual.binding import Binding
 
 from axcrew_tui.display import printable
-from axcrew_tui.engine.config.definition import CrewDefinition
+from axcrew_tui.engine.collector import without_collecting
 from axcrew_tui.engine.errors import CrewError
-from axcrew_tui.engine.record import Store
-from axcrew_tui.engine.record.recording import Recording
-from axcrew_tui.engine.runner import RunOptions
 from axcrew_tui.engine.settings import Settings
 from axcrew_tui.engine.threads import DaemonThreads
-from axcrew_tui.ui.main_screen import MainScreen
-from axcrew_tui.ui.palette import Everything
+from axcrew_tui.ui.opening import Opening
 from axcrew_tui.ui.theme import DARK, LIGHT
 
+if TYPE_CHECKING:
+    from axcrew_tui.engine.config.definition import CrewDefinition
+    from axcrew_tui.engine.record.recording import Recording
+    from axcrew_tui.engine.runner import RunOptions
+    from axcrew_tui.ui.main_screen import MainScreen
+
+_COLLECTIONS = (3000, 2, 30)  # a frame makes more objects than the usual 700, and few of them last
+_TURN_SECONDS = 0.0005  # how long a busy thread may keep the screen's own waiting
 _THEMES = {"dark": DARK.theme(), "light": LIGHT.theme()}
 
 
-class CrewApp(App[None]):
+class CrewApp(App[CrewError]):
+    """Running it gives the error, if any, that kept the crews from opening."""
+
     TITLE = "axcrew"
-    COMMANDS = {Everything}
+    COMMANDS = set()  # the main screen has them
     BINDINGS = [Binding("ctrl+q", "quit", "Quit", priority=True)]
     CSS = """
     * { scrollbar-size-vertical: 1; scrollbar-size-horizontal: 1; }
-    Footer { padding: 0 1; scrollbar-size-horizontal: 0; }
-    Footer.-compact FooterKey { margin-right: 2; }
-    Footer.-compact FooterKey.-command-palette { margin: 0; padding: 0; border: none; }
     Toast { background: $panel; width: auto; max-width: 60; padding: 0 1; }
     ToastRack { margin-bottom: 4; }
     CommandPalette { background: $background 70%; }
@@ -52,52 +56,73 @@ class CrewApp(App[None]):
 
     def __init__(
         self,
-        crews: Sequence[Path | CrewDefinition | Recording],
-        options: RunOptions | None = None,
+        crews: "Iterable[Path | CrewDefinition | Recording]",
+        options: "RunOptions | Callable[[], RunOptions] | None" = None,
         *,
         trusted: bool = False,
         agreed: bool = False,
         debug: bool = False,
     ) -> None:
-        """`trusted`: the user named these crews. `agreed`: they passed --yes."""
+        """`trusted`: the user named these crews. `agreed`: they passed --yes.
+
+        `crews` and `options` are only looked at after the first frame, so they can be made on demand."""
         super().__init__()
-        self._store = Store()
-        self._make_screen = partial(
-            MainScreen,
-            crews,
-            options or RunOptions(),
-            self._store,
-            trusted=trusted,
-            agreed=agreed,
-            debug=debug,
-        )
+        self._crews, self._options = crews, options
+        self._flags = {"trusted": trusted, "agreed": agreed, "debug": debug}
+        self.main: MainScreen | None = None
         for theme in _THEMES.values():
             self.register_theme(theme)
         self.theme = _THEMES.get(Settings.load().theme, _THEMES["dark"]).name
 
-    def get_default_screen(self) -> MainScreen:
-        self._main = self._make_screen()
-        return self._main
+    def get_default_screen(self) -> Opening:
+        return Opening()
+
+    def on_load(self) -> None:
+        self.call_later(self._open)  # ahead of any key, so those that are typed meanwhile wait
+
+    async def _open(self) -> None:
+        with without_collecting():
+            await self.screen.wait_for_refresh()
+            try:
+                await self._show_main_screen()
+            except CrewError as error:
+                self.exit(error)
+            if not self.is_headless:
+                self._take_over_process()
+
+    async def _show_main_screen(self) -> None:
+        from axcrew_tui.ui.main_screen import MainScreen
+
+        options = self._options() if callable(self._options) else self._options
+        self.main = MainScreen(list(self._crews), options, **self._flags)
+        await self.push_screen(self.main)
+
+    def _take_over_process(self) -> None:
+        loop = asyncio.get_running_loop()
+        loop.set_default_executor(DaemonThreads())
+        gc.freeze()  # or each full collection walks all that was imported, and a frame is missed
+        gc.set_threshold(*_COLLECTIONS)
+        sys.setswitchinterval(_TURN_SECONDS)
+        logging.getLogger().addHandler(logging.NullHandler())  # a library's warning must not draw on us
+        with suppress(NotImplementedError, AttributeError):  # Windows
+            for stop in (signal.SIGTERM, signal.SIGHUP):
+                loop.add_signal_handler(stop, self.exit, None, 130)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "command_palette" or isinstance(self.screen, MainScreen)
+        return action != "command_palette" or self.screen is self.main
 
     def on_app_focus(self) -> None:
-        self._main.redraw()  # a playbook may have been edited meanwhile
+        if self.main:
+            self.main.redraw()  # a playbook may have been edited meanwhile
 
-    def on_ready(self) -> None:
-        if not self.is_headless:
-            asyncio.get_running_loop().set_default_executor(DaemonThreads())
-            gc.freeze()  # or each full collection walks all that was imported, and a frame is missed
-            logging.getLogger().addHandler(logging.NullHandler())  # a library's warning must not draw on us
-            with suppress(NotImplementedError, AttributeError):  # Windows
-                for stop in (signal.SIGTERM, signal.SIGHUP):
-                    asyncio.get_running_loop().add_signal_handler(stop, self.exit, None, 130)
+    def on_descendant_focus(self, event: events.DescendantFocus) -> None:
+        if hasattr(event.widget, "cursor_blink"):
+            event.widget.cursor_blink = False  # an idle app draws nothing
 
     async def on_unmount(self) -> None:
-        await asyncio.gather(*(session.close() for session in self._main.sessions))
         try:
-            self._store.close()
+            if self.main:
+                await self.main.close()
         except CrewError as error:
             self.exit(message=Text(printable(str(error))))
 

@@ -1,23 +1,14 @@
-"""The lines round the panes: the header, the tabs of a narrow screen, and set-up progress."""
+"""The lines round the panes: the header, the footer, and set-up progress."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-
-from rich.style import Style
 from rich.text import Text
-from textual.message import Message
-from textual.widget import Widget
+from textual.binding import Binding
 
 from axcrew_tui.display import cost_label, one_line, size
 from axcrew_tui.engine.events import Progress
+from axcrew_tui.ui.frames import NAME, Bar
 from axcrew_tui.ui.panes.pane import spread
 from axcrew_tui.ui.session import Session
 from axcrew_tui.ui.theme import palette_of
-
-
-class Bar(Widget):
-    ALLOW_SELECT = False
-    DEFAULT_CSS = "Bar { height: 1; padding: 0 1; link-style: none; link-style-hover: none; }"
 
 
 class Header(Bar):
@@ -29,7 +20,7 @@ class Header(Bar):
     def render(self) -> Text:
         palette = palette_of(self.app.current_theme)
         left = Text.assemble(
-            ("◆ axcrew", f"bold {palette.accent}"),
+            (NAME, f"bold {palette.accent}"),
             ("  ", ""),
             (one_line(self.session.name), f"bold {palette.text}"),
         )
@@ -42,29 +33,32 @@ class Header(Bar):
         return spread(left, right, self.size.width)
 
 
-class PaneTabs(Bar):
-    @dataclass
-    class Picked(Message):
-        title: str
+class Footer(Bar):
+    """The keys that work now. Textual's own mounts a widget for each, whenever the focus moves."""
 
-    def __init__(self, titles: Sequence[str]) -> None:
-        super().__init__()
+    DEFAULT_CSS = "Footer { dock: bottom; }"
+
+    def on_mount(self) -> None:
         self.auto_links = False
-        self._titles = titles
-        self.current = titles[0]
+        self.screen.bindings_updated_signal.subscribe(self, lambda _: self.refresh())
 
     def render(self) -> Text:
-        palette = palette_of(self.app.current_theme)
-        line = Text(no_wrap=True)
-        for title in self._titles:
-            look = Style(color=palette.muted)
-            if title == self.current:
-                look = Style(color=palette.accent, bgcolor=palette.panel, bold=True)
-            line.append(f" {title} ", look + Style(meta={"@click": f"pick('{title}')"})).append(" ")
-        return line
+        active = {key: each.binding for key, each in self.screen.active_bindings.items()}
+        by_action: dict[str, Binding] = {}
+        for binding in active.values():
+            if binding.show:
+                by_action.setdefault(binding.action, binding)
+        keys = Text("  ", no_wrap=True).join(map(self._label, by_action.values()))
+        palette_key = active.get(self.app.COMMAND_PALETTE_BINDING)
+        right = self._label(palette_key) if palette_key else Text()
+        keys.truncate(max(self.size.width - right.cell_len, 0), pad=True)
+        return keys + right
 
-    def action_pick(self, title: str) -> None:
-        self.post_message(self.Picked(title))
+    def _label(self, binding: Binding) -> Text:
+        palette = palette_of(self.app.current_theme)
+        key = (self.app.get_key_display(binding), f"bold {palette.accent}")
+        meta = {"@click": f"app.simulate_key({binding.key!r})"}
+        return Text.assemble(key, (f" {binding.description}", palette.muted), meta=meta)
 
 
 class SetupLine(Bar):

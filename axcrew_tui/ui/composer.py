@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import Vertical
 from textual.content import Content
 from textual.message import Message
 from textual.widgets import OptionList, TextArea
 
 from axcrew_tui.display import one_line
 from axcrew_tui.ui.commands import COMMANDS
+from axcrew_tui.ui.frames import Box
 from axcrew_tui.ui.text_box import TextBox
 
 PLACEHOLDER = "Ask the crew, or type / for commands"
@@ -54,7 +54,7 @@ class MessageBox(TextBox):
             super().action_cursor_down(select)
 
 
-class Composer(Vertical):
+class Composer(Box):
     DEFAULT_CSS = """
     Composer {
         height: auto;

@@ -1,22 +1,22 @@
 """Where the panes are: in three columns, or one at a time under tabs when narrow or zoomed."""
 
 from collections.abc import Sequence
+from typing import Generic, TypeVar
 
 from textual.app import ComposeResult
-from textual.containers import Vertical
 from textual.widget import Widget
 
-from axcrew_tui.ui.bars import PaneTabs
-from axcrew_tui.ui.panes.pane import Pane
+from axcrew_tui.ui.frames import Box, Frame, PaneTabs
 
+Pane = TypeVar("Pane", bound=Frame)
 NARROW_WIDTH, SHORT_HEIGHT = 124, 26
 
 
-class PaneLayout(Vertical):
+class PaneLayout(Box, Generic[Pane]):
     DEFAULT_CSS = """
     PaneLayout {
         PaneTabs { display: none; }
-        Pane { height: 1fr; }
+        Frame { height: 1fr; }
         #left { dock: left; width: 19%; min-width: 27; max-width: 36; }
         #right { dock: right; width: 26%; min-width: 39; max-width: 52; }
         #flow { height: 2fr; }
@@ -27,8 +27,8 @@ class PaneLayout(Vertical):
             PaneTabs { display: block; }
             #left, #right { dock: none; width: 100%; max-width: 100%; height: 1fr; display: none; }
             #left.current, #right.current { display: block; }
-            Pane { display: none; min-height: 0; }
-            Pane.current, #flow.current, #crews.current, #trace.current {
+            Frame { display: none; min-height: 0; }
+            Frame.current, #flow.current, #crews.current, #trace.current {
                 display: block; height: 1fr; max-height: 100%;
             }
         }
@@ -42,8 +42,8 @@ class PaneLayout(Vertical):
         self.panes = [centre, *left, *right]
         self.current = centre
         self.is_zoomed = False
-        self._tabs = PaneTabs([pane.TITLE for pane in self.panes])
-        self._columns = [Vertical(*left, id="left"), Vertical(*right, id="right")]
+        self._tabs = PaneTabs([pane.title for pane in self.panes])
+        self._columns = [Box(*left, id="left"), Box(*right, id="right")]
         self._below = below
 
     def compose(self) -> ComposeResult:
@@ -65,7 +65,7 @@ class PaneLayout(Vertical):
     def arrange_panes(self) -> None:
         width, height = self.app.size
         self.set_class(self.is_zoomed or width < NARROW_WIDTH or height < SHORT_HEIGHT, "single")
-        for widget in (*self.panes, *self._columns):
+        for widget in list[Widget]([*self.panes, *self._columns]):
             widget.set_class(widget in (self.current, self.current.parent), "current")
-        self._tabs.current = self.current.TITLE
+        self._tabs.current = self.current.title
         self._tabs.refresh()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import TYPE_CHECKING, cast
 
 from textual.command import DiscoveryHit, Hit, Hits, Provider
 from textual.content import Content
@@ -9,7 +10,9 @@ from textual.fuzzy import FuzzySearch
 
 from axcrew_tui.display import one_line
 from axcrew_tui.ui.commands import COMMANDS, key_label
-from axcrew_tui.ui.main_screen import MainScreen
+
+if TYPE_CHECKING:
+    from axcrew_tui.ui.main_screen import MainScreen
 
 
 class Everything(Provider):
@@ -28,14 +31,12 @@ class Everything(Provider):
                 yield Hit(score, _line(marked, key), run, title)
 
     def _entries(self) -> Iterator[tuple[str, str, Callable[[], object]]]:
-        screen = self.screen
-        if not isinstance(screen, MainScreen):
-            return
+        screen = cast("MainScreen", self.screen)
         for command in COMMANDS:
             if command.slash not in ("agent", "crew"):
-                yield command.summary, key_label(command.key), partial(screen.action_command, command.slash)
-        for title in screen.arguments_of("pane"):
-            yield f"Go to {title}", "", partial(screen.do_pane, title)
+                yield command.summary, key_label(command.key), partial(screen.commands.run, command.slash)
+        for title in screen.commands.arguments_of("pane"):
+            yield f"Go to {title}", "", partial(screen.viewing.do_pane, title)
         for agent in screen.session.agents:
             yield f"Talk to {one_line(agent)}", "", partial(screen.navigation.open, screen.session, agent)
         for session in screen.sessions:

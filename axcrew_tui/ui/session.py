@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
 from contextvars import copy_context
 from pathlib import Path
@@ -22,7 +23,7 @@ from axcrew_tui.engine.record import Recorder, Store
 from axcrew_tui.engine.record.database import crew_key
 from axcrew_tui.engine.record.recording import Recording
 from axcrew_tui.engine.runner import Runner, RunOptions
-from axcrew_tui.engine.threads import in_thread
+from axcrew_tui.engine.threads import DaemonThreads, in_thread
 from axcrew_tui.engine.tools.tool import Tool
 from axcrew_tui.ui.activity import Activity
 from axcrew_tui.ui.moment import Moment
@@ -53,6 +54,7 @@ class Session:
         self.error = ""
         self._stamps: dict[Path, int] = {}
         self._last_started: CrewDefinition | None = None  # what a broken module falls back to
+        self._import: Future[CrewDefinition] | None = None  # of the modules
         self.debugger = Debugger()
         self.events, self.metrics, self.activity = EventBus(), Metrics(), Activity()
         self.traces, self.timeline = Traces(), Timeline()
@@ -142,6 +144,11 @@ class Session:
         await compile_where_asked(self.runner)
         await self.runner.run(self.conversation, message, inputs)
 
+    def import_early(self) -> None:
+        """Once the user trusts the crew: begin to import its modules. `start` takes the outcome."""
+        if (crew := self.crew) and isinstance(self._source, Path) and not (self.is_started or self._import):
+            self._import = DaemonThreads().submit(copy_context().run, with_modules, crew)
+
     async def start(self) -> CrewError | None:
         """Once the user trusts the crew: import its modules, and begin to record.
 
@@ -149,10 +156,11 @@ class Session:
         assert self.crew
         if self.is_started:
             return None
-        crew, broken = self.crew, None
+        self.import_early()
+        importing, self._import, broken = self._import, None, None
         try:
-            if isinstance(self._source, Path):
-                await self.rebuild(await in_thread(lambda: with_modules(crew)))
+            if importing:
+                await self.rebuild(await asyncio.wrap_future(importing))
             self.runner.verify(str(self.path), models=False)
         except CrewError as error:
             if self._last_started is None:
@@ -231,7 +239,7 @@ class Session:
             await self.runner.close()
 
     async def _switch_to(self, crew: CrewDefinition) -> None:
-        self.is_started = False
+        self.is_started, self._import = False, None
         if self.conversation.active_agent not in crew.agents:
             self.conversation.active_agent = self._addressed = ""
         self.conversation.functions.clear()

@@ -34,7 +34,6 @@ class TextBox(TextArea):
     def __init__(self, submit: Callable[["TextBox"], None], text: str = "", placeholder: str = "") -> None:
         super().__init__(printable(text), placeholder=Content(placeholder), highlight_cursor_line=False)
         self._submit = submit
-        self.cursor_blink = False  # an idle app draws nothing
         self.move_cursor(self.document.end)
 
     def put(self, text: str) -> None:

@@ -11,8 +11,11 @@ from axcrew_tui.ui.app import CrewApp
 class User:
     def __init__(self, pilot):
         self.pilot, self.app = pilot, pilot.app
-        self.main = self.app.screen_stack[0]
         self.press = pilot.press
+
+    @property
+    def main(self):
+        return self.app.main
 
     @property
     def screen(self):

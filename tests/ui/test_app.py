@@ -293,7 +293,7 @@ async def test_keys_that_arrive_in_one_burst_keep_their_order_and_open_or_close_
         await user.bursts("ctrl+o", "ctrl+o")
         await user.sees("Resume a conversation")
         await user.bursts("enter", "enter")
-        await user.until(lambda: len(user.app.screen_stack) == 1)
+        await user.until(lambda: user.app.screen is user.main)
         await user.press("f4", "f4", "f4", "f4")
         await user.pilot.pause(0.2)
         await user.press("a")

@@ -309,7 +309,7 @@ async def test_forks_keep_the_edits_that_were_made_before_their_step(provider, c
         await user.press("s", "down", "e")
         await fills(user, '"vip"')
         await user.sees("vip")
-        user.main.do_pane("Chat")
+        user.main.viewing.do_pane("Chat")
         await user.press("e")
         await fills(user, "mode")
         await user.waits()

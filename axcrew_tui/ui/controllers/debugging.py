@@ -127,7 +127,7 @@ class Debugging:
         if action in get_args(Stepping):
             pause.resume(None, cast(Stepping, action))
         elif action == "state":
-            self._screen.do_pane("State")
+            self._screen.viewing.do_pane("State")
         elif decision := await decide(self._screen.app, pause.pending, action):
             pause.resume(decision)
 

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 class Models:
     def __init__(self, screen: "MainScreen", options: RunOptions, agreed: bool) -> None:
         self._screen, self._agreed = screen, agreed
-        self._prepared: object = None  # the runner whose models are being made ready
+        self._prepared: tuple[object, bool] = None, False  # a runner, and whether with the embedded model
         self._agreed_models: set[str] = set()
         self.options = replace(options, confirm_download=self._confirm_download)
 
@@ -62,9 +62,12 @@ class Models:
     async def ensure_chosen(self, session: Session) -> bool:
         return not self.is_needed(session) or await self._choose(session)
 
-    def prepare_early(self, session: Session) -> None:
-        if session.crew and self._prepared is not session.runner and not self.is_needed(session):
-            self._prepare(session, download=False)
+    def prepare_early(self, session: Session, *, start_local: bool) -> None:
+        is_done = session.crew is None or self._prepared in [
+            (session.runner, each) for each in (True, start_local)
+        ]
+        if not (is_done or self.is_needed(session)):
+            self._prepare(session, download=False, start_local=start_local)
 
     def stop_preparing(self) -> None:
         self._screen.workers.cancel_group(self._screen, "prepare")
@@ -112,7 +115,7 @@ class Models:
             self._screen.app.notify(f"The choice holds only until you quit. {error}", severity="warning")
         return True
 
-    def _prepare(self, session: Session, *, download: bool) -> None:
+    def _prepare(self, session: Session, *, download: bool, start_local: bool = True) -> None:
         """Load the transports and start the embedded model while the user is still typing."""
         screen = self._screen
 
@@ -125,7 +128,11 @@ class Models:
             try:
                 for endpoint in _endpoints(session):
                     await models.transports.get(direct=endpoint.provider.direct)
-                    if endpoint.provider is LOCAL and (download or embedded.is_ready(endpoint.model)):
+                    if (
+                        start_local
+                        and endpoint.provider is LOCAL
+                        and (download or embedded.is_ready(endpoint.model))
+                    ):
                         await models.local.reach(endpoint, Step("", "", "", show))
             except CrewError as error:
                 if download:  # otherwise the task will tell
@@ -134,7 +141,7 @@ class Models:
                 screen.setup_line.show(None)
 
         if session.crew:
-            self._prepared = session.runner
+            self._prepared = session.runner, start_local
             screen.run_worker(prepare(), group="prepare")
 
     async def _confirm_download(self, download: embedded.Download) -> bool:

@@ -26,19 +26,20 @@ class Navigation:
         self._screen.session = session
         self._screen.show_chat()
         self._screen.composer.box.focus()
+        self._screen.warming.warm(session)
 
     def do_agent(self, name: str) -> None:
         screen = self._screen
         if not name:
             self.open(screen.session, "")
-        elif (index := screen.index_of("agent", name)) is not None:
+        elif (index := screen.commands.index_of("agent", name)) is not None:
             self.open(screen.session, screen.session.agents[index])
 
     def do_crew(self, name: str) -> None:
         screen = self._screen
         if not name:
-            screen.do_pane("Crews")
-        elif (index := screen.index_of("crew", name)) is not None:
+            screen.viewing.do_pane("Crews")
+        elif (index := screen.commands.index_of("crew", name)) is not None:
             self.open(screen.sessions[index], None)
 
     async def do_new(self) -> None:

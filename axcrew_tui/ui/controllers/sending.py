@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -85,12 +86,20 @@ class Sending:
         if needs_model and not await self._screen.models.ensure_chosen(session):
             return False
         if not session.is_started:
-            reach = None if self._trusted else unapproved_reach(session.runner)
+            reach = self._untrusted_reach(session)
             if reach and not await self._ask_trust(session, reach):
                 return False
             if broken := await session.start():
                 self._report_broken_save(session, broken)
         return True
+
+    def is_trusted(self, session: Session) -> bool:
+        with suppress(CrewError):  # sending tells
+            return self._untrusted_reach(session) is None
+        return False
+
+    def _untrusted_reach(self, session: Session) -> Reach | None:
+        return None if self._trusted else unapproved_reach(session.runner)
 
     async def refresh(self, session: Session) -> None:
         """Takes up a save of the crew's file or of a module."""

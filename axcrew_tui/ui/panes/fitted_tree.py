@@ -9,12 +9,14 @@ from textual.binding import Binding
 from textual.widgets import Tree
 from textual.widgets.tree import TreeNode
 
+from axcrew_tui.ui.drawing import Steady
+
 Item = TypeVar("Item")
 _TOGGLE = Style.from_meta({"toggle": True})
 INDENT = 2
 
 
-class FittedTree(Tree[Item], Generic[Item]):
+class FittedTree(Tree[Item], Steady, Generic[Item]):
     BINDINGS = [
         Binding("right,l", "unfold", show=False),
         Binding("left,h", "fold", show=False),

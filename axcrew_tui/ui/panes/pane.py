@@ -3,13 +3,13 @@
 from typing import ClassVar
 
 from rich.text import Text
-from textual.containers import Vertical
 from textual.content import Content
 from textual.timer import Timer
 from textual.widgets import Static
 
 from axcrew_tui.display import one_line
 from axcrew_tui.engine.events import Event
+from axcrew_tui.ui.frames import Frame
 from axcrew_tui.ui.session import Session
 from axcrew_tui.ui.theme import Palette, agent_colour, palette_of
 
@@ -22,14 +22,11 @@ class Empty(Static, can_focus=True):
     DEFAULT_CSS = "Empty { color: $text-muted; padding: 1 2; }"
 
 
-class Pane(Vertical):
+class Pane(Frame):
     TITLE: ClassVar[str]
     REDRAWN_BY: ClassVar[tuple[type[Event], ...]] = ()
     DEFAULT_CSS = """
     Pane {
-        border: round $border-blurred;
-        border-title-color: $text-muted;
-        border-subtitle-color: $text-muted;
         &:focus-within { border: round $accent; border-title-color: $accent; border-title-style: bold; }
         &.past { border: round $warning 50%; border-title-color: $warning; }
         Tree, OptionList, OptionList:focus, Tree:focus {
@@ -50,9 +47,8 @@ class Pane(Vertical):
     _redraw_timer: Timer | None = None
 
     def __init__(self, session: Session) -> None:
-        super().__init__(id=self.TITLE.lower())
+        super().__init__(self.TITLE)
         self.session = session
-        self.set_title()
 
     @property
     def palette(self) -> Palette:

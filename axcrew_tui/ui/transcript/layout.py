@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from rich.segment import Segment
-
 from axcrew_tui.ui.transcript.entry import Entry
 from axcrew_tui.ui.transcript.look import Look
 from axcrew_tui.ui.transcript.rows import Row
@@ -25,9 +23,6 @@ class Line(NamedTuple):
     place: Place
     row: Row
     guide: str
-
-    def guided(self, look: Look) -> Row:
-        return self.row.after(Segment(self.guide, look.inks.line)) if self.guide else self.row
 
 
 class Layout:

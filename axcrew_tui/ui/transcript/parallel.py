@@ -72,7 +72,7 @@ class Parallel(Foldable):
 def _latest_rows(agent: Entry, most: int, width: int, look: Look) -> tuple[list[Row], bool]:
     """The end of an agent's work, and whether there is more."""
     lines = list(islice(Layout(agent, width, look).walk(None, -1), most + 1))
-    return [line.guided(look) for line in reversed(lines[:most])], len(lines) > most
+    return [line.row.guided(line.guide, look.inks) for line in reversed(lines[:most])], len(lines) > most
 
 
 def _tile(agent: Entry, rows: list[Row], has_more: bool, height: int, width: int, look: Look) -> list[Spans]:

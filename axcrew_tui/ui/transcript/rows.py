@@ -8,6 +8,7 @@ from rich.segment import Segment
 from rich.style import Style
 
 from axcrew_tui.display import printable
+from axcrew_tui.ui.transcript.look import Inks
 
 Spans = tuple[Segment, ...]
 Action = Literal["fold", "retry"]
@@ -29,6 +30,9 @@ class Row(NamedTuple):
 
     def after(self, *margin: Segment) -> "Row":
         return self._replace(left=(*margin, *self.left))
+
+    def guided(self, guide: str, inks: Inks) -> "Row":
+        return self.after(Segment(guide, inks.line)) if guide else self
 
     def spans(self, width: int) -> Spans:
         """The whole row, exactly `width` cells wide."""

@@ -1,18 +1,20 @@
 """Shows a tree of entries in Textual: frames, scrolling and the scrollbar."""
 
-from collections.abc import Sequence
+from asyncio import TimerHandle, get_running_loop
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from time import monotonic
 
 from rich.segment import Segment
 from rich.style import Style
 from textual import events
+from textual.color import Color
+from textual.filter import LineFilter
 from textual.geometry import Region, Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.scrollbar import ScrollDown, ScrollTo, ScrollUp
 from textual.strip import Strip
-from textual.timer import Timer
 
 from axcrew_tui.ui.theme import DARK, palette_of
 from axcrew_tui.ui.transcript.entry import Entry
@@ -27,6 +29,7 @@ from axcrew_tui.ui.transcript.viewport import Viewport
 
 _FRAME_SECONDS = 1 / 60
 _SPINNER_SECONDS = 0.15
+_SCROLLBAR_SECONDS = 0.25
 _WHEEL_ROWS = 3
 
 
@@ -45,7 +48,9 @@ class EntryView(ScrollView):
     agents: Sequence[str] = ()
     _painted: Sequence[Spans] = ()
     _is_stale = True
-    _frame_timer: Timer | None = None
+    _frame_timer: TimerHandle | None = None
+    _drawn_at = _bar_due = 0.0
+    _background: tuple[Style, Color] | None = None
     _drawn_size = Size(0, 0)
 
     def _show(self, root: Entry) -> None:
@@ -59,33 +64,49 @@ class EntryView(ScrollView):
     def on_mount(self) -> None:
         self.app.theme_changed_signal.subscribe(self, lambda _: self._draw())
 
+    def notify_style_update(self) -> None:
+        super().notify_style_update()
+        self._background = None
+
     def render_lines(self, crop: Region) -> list[Strip]:
+        """Past Textual's own cache, which is by screen row and so is lost whenever the text moves up."""
         if self._is_stale or self._drawn_size != self.scrollable_content_region.size:
             self._draw()
-        return super().render_lines(crop)
+        strips = self._strips(crop.line_range)
+        is_whole = crop.width == self.outer_size.width
+        return strips if is_whole else [strip.crop(*crop.column_span) for strip in strips]
 
     def render_line(self, y: int) -> Strip:
-        if y >= len(self._painted):
-            return Strip.blank(self._drawn_size.width, self.rich_style)
-        return _strip(self._painted[y], self.rich_style)
+        return self._strips([y])[0]
+
+    def _strips(self, rows: Iterable[int]) -> list[Strip]:
+        self._background = self._background or (self.rich_style, self.background_colors[1])
+        look = self.outer_size.width, *self._background, tuple(self.get_line_filters())
+        return [_strip(self._painted[y] if y < len(self._painted) else (), *look) for y in rows]
 
     def _draw_soon(self) -> None:
-        """However many changes come before the next frame, they are drawn once."""
+        """At once after a rest. However many changes come before the next frame, they are drawn once."""
         if not self._is_stale:
             self._is_stale = True
-            self._set_frame_timer(_FRAME_SECONDS)
+            self._draw_at(self._drawn_at + _FRAME_SECONDS)
 
-    def _set_frame_timer(self, seconds: float | None) -> None:
+    def _draw_at(self, moment: float | None) -> None:
+        """By the loop's own timer: one of Textual's costs a task."""
         if self._frame_timer:
-            self._frame_timer.stop()
-        self._frame_timer = self.set_timer(seconds, self._draw) if seconds and self.is_running else None
+            self._frame_timer.cancel()
+        self._frame_timer = None
+        if moment is not None and self.is_running:
+            self._frame_timer = get_running_loop().call_later(
+                moment - monotonic(), self.call_next, self._draw
+            )
 
     def _draw(self) -> None:
+        self._draw_at(None)
         size = self.scrollable_content_region.size
         if size.width <= MARGINS or not size.height:
             self._is_stale = True  # hidden; being shown again draws it
             return
-        self._is_stale = False
+        self._is_stale, self._drawn_at = False, monotonic()
         if size.width != self._drawn_size.width:
             self._selection = None  # its rows are gone
         self._drawn_size = size
@@ -102,7 +123,8 @@ class EntryView(ScrollView):
         if changed:
             self.refresh(*(Region(0, y, size.width, 1) for y in changed))
         self._update_scrollbar()
-        self._set_frame_timer(_SPINNER_SECONDS if look.is_animated else None)
+        if look.is_animated:
+            self._draw_at(self._drawn_at + _SPINNER_SECONDS)
 
     def _update_scrollbar(self) -> None:
         viewport = self._viewport
@@ -118,7 +140,14 @@ class EntryView(ScrollView):
         self.set_reactive(ScrollView.scroll_y, above)
         self.set_reactive(ScrollView.scroll_target_y, above)
         bar = self.vertical_scrollbar
-        bar.window_size, bar.window_virtual_size, bar.position = viewport.height, height, above
+        was_at_end = (
+            bar.window_size == viewport.height and bar.position + bar.window_size == bar.window_virtual_size
+        )
+        if below or not was_at_end or self._drawn_at >= self._bar_due:
+            self._bar_due = self._drawn_at + _SCROLLBAR_SECONDS
+            bar.window_size, bar.window_virtual_size, bar.position = viewport.height, height, above
+        elif bar.window_virtual_size != height:  # it need not keep step with a stream
+            self._draw_at(self._bar_due)
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         """Someone has called one of Textual's scroll methods."""
@@ -179,9 +208,12 @@ class EntryView(ScrollView):
 
 
 @lru_cache(maxsize=128)
-def _strip(spans: Spans, background: Style) -> Strip:
+def _strip(spans: Spans, width: int, style: Style, background: Color, filters: Sequence[LineFilter]) -> Strip:
     """A row that only moves keeps its strip, and with it all that Textual has cached there."""
-    return Strip(Segment.apply_style(spans, background))
+    segments = Segment.adjust_line_length(list(Segment.apply_style(spans, style)), width, style)
+    for each in filters:
+        segments = each.apply(segments, background)
+    return Strip(segments, width)
 
 
 def _take_over(message: Message) -> None:

@@ -14,6 +14,7 @@ from textual.strip import Strip
 
 from axcrew_tui.display import one_line
 from axcrew_tui.engine.ace.playbook import Bullet, Playbook
+from axcrew_tui.ui.drawing import Steady
 from axcrew_tui.ui.theme import palette_of
 from axcrew_tui.ui.transcript.look import inks_of
 from axcrew_tui.ui.transcript.rows import Row, shorten, span, wrap
@@ -32,7 +33,7 @@ def _wrapped(text: str, width: int) -> tuple[str, ...]:
     return tuple(row.text for row in wrap([Segment(one_line(text, 2000))], width))
 
 
-class Bullets(ScrollView, can_focus=True):
+class Bullets(ScrollView, Steady, can_focus=True):
     DEFAULT_CSS = "Bullets { background: $background; overflow: hidden auto; padding-left: 1; }"
     BINDINGS = [
         Binding("up,k", "move(-1)", show=False),

@@ -118,10 +118,15 @@ here, State, Metrics and Playbook show what they held after the selected step.
         if had_focus:
             self.screen.set_focus(self._list if task else self._empty)
             self.post_message(self.Moved())
+        self._keep_time()
+
+    def _keep_time(self) -> None:
+        task = self.shown_task
+        self._list.advance()
         if self._tick:
             self._tick.stop()
         is_moving = task and not (task.finished or task.paused) and self.app.animation_level != "none"
-        self._tick = self.set_timer(_TICK_SECONDS, self.redraw) if is_moving else None
+        self._tick = self.set_timer(_TICK_SECONDS, self._keep_time) if is_moving else None
 
     def _label(self, task: TaskLog | None) -> None:
         tasks, is_rich = list(self.session.timeline.tasks.values()), self.size.width >= RICH_WIDTH

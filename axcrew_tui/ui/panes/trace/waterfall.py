@@ -10,6 +10,7 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
+from axcrew_tui.ui.drawing import Steady
 from axcrew_tui.ui.panes.trace.rows import RICH_WIDTH, Line, draw, heading, lines_of
 from axcrew_tui.ui.theme import palette_of
 from axcrew_tui.ui.timeline import TaskLog
@@ -17,7 +18,7 @@ from axcrew_tui.ui.transcript.look import Look, inks_of
 from axcrew_tui.ui.transcript.rows import Row
 
 
-class Waterfall(ScrollView, can_focus=True):
+class Waterfall(ScrollView, Steady, can_focus=True):
     ALLOW_SELECT = False
     DEFAULT_CSS = "Waterfall { background: $background; overflow: hidden auto; padding: 0 1; }"
     BINDINGS = [
@@ -63,8 +64,6 @@ class Waterfall(ScrollView, can_focus=True):
         self._lines = lines_of(task, self._folded) if task else []
         self.virtual_size = Size(0, len(self._lines) + self._head)
         if task:
-            is_moving = not task.finished and self.app.animation_level != "none"
-            self._now = max(task.ends[""], time.time() if is_moving else 0)
             if self._is_following and not task.finished and self._lines:
                 wanted = next(iter(task.paused), self._lines[-1].id)
                 self.call_after_refresh(self._reveal)
@@ -72,6 +71,13 @@ class Waterfall(ScrollView, can_focus=True):
                 wanted = ""
         self._cursor = next((index for index, line in enumerate(self._lines) if line.id == wanted), 0)
         self.refresh()
+
+    def advance(self) -> None:
+        """To the present, where the task still runs."""
+        if task := self._shown:
+            is_moving = not task.finished and self.app.animation_level != "none"
+            self._now = max(task.ends[""], time.time() if is_moving else 0)
+            self.refresh_lines(self.scroll_offset.y, min(self.virtual_size.height, self.size.height))
 
     def action_move(self, by: int) -> None:
         self._cursor, self._is_following = clamp(self._cursor + by, 0, max(len(self._lines) - 1, 0)), False

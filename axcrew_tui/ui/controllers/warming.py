@@ -1,0 +1,56 @@
+"""Loading what a crew's first task would wait for, in the background, before the user has typed it."""
+
+import gc
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from axcrew_tui.engine.config.definition import CrewDefinition
+from axcrew_tui.engine.threads import in_thread
+from axcrew_tui.ui.session import Session
+from axcrew_tui.ui.theme import DARK
+from axcrew_tui.ui.transcript.look import inks_of
+from axcrew_tui.ui.transcript.markdown import markdown_rows
+
+if TYPE_CHECKING:
+    from axcrew_tui.ui.main_screen import MainScreen
+
+# What is imported on demand.
+_FOR_ANY_TASK = ("axcrew_tui.engine.telemetry", "axcrew_tui.ui.dialogs.inputs")
+_FOR_TOOLS = ("jsonschema",)
+_FOR_FUNCTIONS = ("axcrew_tui.engine.tools.arithmetic", "docstring_parser", "dateutil.parser")
+_FOR_SERVERS = ("axcrew_tui.engine.tools.mcp.link", "axcrew_tui.ui.dialogs.approval")
+_SAMPLE = "".join(f"```{language}\nx\n```\n" for language in ("json", "python", "bash", "js")) + "👍"
+
+
+class Warming:
+    def __init__(self, screen: "MainScreen") -> None:
+        self._screen = screen
+        self._warmed: CrewDefinition | None = None
+        self._expected: CrewDefinition | None = None
+
+    def warm(self, session: Session) -> None:
+        """It runs nothing of the crew's."""
+        self._screen.models.prepare_early(session, start_local=False)
+        if session.crew and session.crew is not self._warmed:
+            self._warmed = session.crew
+            self._screen.run_worker(self._load(session.crew))
+
+    def expect_message(self, session: Session) -> None:
+        """The user is typing one."""
+        self._screen.models.prepare_early(session, start_local=True)
+        self.warm(session)
+        if session.crew and session.crew is not self._expected and not session.was_saved:
+            self._expected = session.crew
+            if self._screen.sending.is_trusted(session):
+                session.import_early()
+
+    async def _load(self, crew: CrewDefinition) -> None:
+        agents = crew.agents.values()
+        names: list[str] = [*_FOR_ANY_TASK]
+        names += _FOR_TOOLS * any(each.functions or each.mcp_servers or each.agents for each in agents)
+        names += _FOR_FUNCTIONS * any(each.functions for each in agents)
+        names += _FOR_SERVERS * any(each.mcp_servers for each in agents)
+        await in_thread(lambda: markdown_rows(_SAMPLE, 80, inks_of(DARK)))
+        await in_thread(lambda: list(map(import_module, names)))
+        if not self._screen.app.is_headless:
+            gc.freeze()
