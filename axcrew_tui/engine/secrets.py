@@ -14,6 +14,7 @@ _SECRET_NAME = re.compile(rf"{_SECRET_WORD}(_?\d+)?$|(^|_)WEBHOOK(_URL)?$")
 # With the word further in, as in API_KEY_PROD, the value must look random: TOKEN_URL holds no secret.
 _MAYBE_SECRET_NAME = re.compile(rf"{_SECRET_WORD}S?(_|$)|CREDENTIAL")
 _RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+=-][\w+/=-]{19,}")
+_JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 _WORDS = re.compile(r"[A-Za-z]?[a-z]{1,12}(_[a-z]{1,12})?")
 _URL_USER = re.compile(r"://([^/:@\s]*)(?::([^/@\s]+))?@")
 _SETTING = re.compile(
@@ -55,17 +56,16 @@ class Scrubber:
 
     def json(self, value: Any) -> str:
         text = to_text(value)
-        if any(sign in text for sign in self._signs):
+        if self._shows_in(text):
             # Replacing in the JSON text itself could cut through a number or an escape.
-            text = to_text(self._data(json.loads(text)))
+            text = _JSON_STRING.sub(self._string, text)
         return storable(text)
 
-    def _data(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {self.text(key): self._data(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self._data(item) for item in value]
-        return self.text(value) if isinstance(value, str) else value
+    def _shows_in(self, json_text: str) -> bool:
+        return any(sign in json_text for sign in self._signs)
+
+    def _string(self, match: re.Match[str]) -> str:
+        return to_text(self.text(json.loads(match[0]))) if self._shows_in(match[0]) else match[0]
 
 
 to_text = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=str, skipkeys=True).encode

@@ -1,5 +1,7 @@
 """With no option set, no key is saved or sent where it should not be."""
 
+import json
+
 import pytest
 
 from axcrew_tui.engine.config.discovery import resolve_crew
@@ -28,6 +30,11 @@ SECRET = "a1B2c3D4e5F6g7H8i9J0k1L2"
 def test_a_secret_is_hidden(name, form):
     value = form.format(SECRET)
     assert SECRET not in Scrubber(secrets_in({name: value})).text(f"It is {value}.")
+
+
+def test_a_secret_is_hidden_at_any_depth():
+    text = "[" * 600 + f'{{"a\\"":"{SECRET}\\n"}}' + "]" * 600
+    assert Scrubber([SECRET]).json(json.loads(text)) == text.replace(SECRET, "[redacted]")
 
 
 def test_what_only_stands_near_a_secret_is_kept():
