@@ -68,6 +68,28 @@ async def test_every_word_of_a_long_text_is_found(provider, recorded, store):
     assert found == {"straddles": True, "ef uberall": True, "ddles": False}
 
 
+async def test_a_small_change_to_a_long_dict_stores_little(provider, recorded, store):
+    session, sizes = recorded(), []
+    orders = {f"order{number}": {"note": f"{number} " * 20} for number in range(3000)}
+    for turn in range(2):
+        provider.script("Done")
+        orders["order7"] = turn
+        session.conversation.state["shop"] = {"orders": orders}
+        await session.send("Go on")
+        sizes += sql(store, "SELECT sum(length(data)) FROM shared")[0]
+    assert sizes[1] < sizes[0] * 1.1
+    assert json.dumps(store.restore(session.runner, "last").state["shop"]) == json.dumps({"orders": orders})
+
+
+async def test_many_keys_set_between_tasks_store_little(provider, recorded, store):
+    provider.script("Done")
+    session, notes = recorded(), {f"note{number}": f"{number} " * 20 for number in range(400)}
+    await session.send("Hello")
+    session.conversation.state.update(notes)
+    assert list(store.restore(session.runner, "last").state.items()) == list(notes.items())
+    assert sql(store, "SELECT sum(length(data)) FROM shared")[0][0] < 20 * len(json.dumps(notes))
+
+
 async def test_a_running_task_is_found_and_cannot_be_deleted(provider, recorded, store):
     provider.script(Reply("Hm", cut="stall"))
     task = asyncio.create_task(recorded().send("slow work"))

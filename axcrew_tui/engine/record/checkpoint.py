@@ -25,7 +25,7 @@ class Checkpoint(NamedTuple):
         return cls(*map(decoder.value, json.loads(text)))
 
     def encode(self, encoder: Encoder) -> str:
-        parts = (encoder.value(self.active_agent), encoder.state(self.state), encoder.value(self.histories))
+        parts = (encoder.value(self.active_agent), encoder.state(self.state), encoder.by_key(self.histories))
         return f"[{','.join(parts)}]"
 
     def conversation(self, runner: Runner, conversation_id: str) -> Conversation:

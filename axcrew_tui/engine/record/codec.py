@@ -5,6 +5,7 @@
 ["data", …]               plain JSON
 ["shared", hash]          the value in that row of the table `shared`
 ["parts", […]]            a long list in parts, so that an append stores only the last anew
+["merged", […]]           a long dict, likewise
 ["chain", hash]           messages: that row holds [the hash of those before, the last one]
 ["request", [rest, chain]]   a ModelRequest: all but its messages is the same from call to call
 """
@@ -13,7 +14,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import MISSING, fields, is_dataclass, replace
 from decimal import Decimal
-from functools import cache
+from functools import cache, partial
 from hashlib import blake2b
 from math import isfinite
 from operator import attrgetter
@@ -97,24 +98,27 @@ class Encoder:
         return text if len(text) <= LONGEST_INLINE else self._shared(text)
 
     def _container(self, value: Any, in_dict: bool) -> str:
-        if isinstance(value, dict) and not in_dict:  # each input, output or state value may recur alone
-            pairs = [
-                f"{self._json(str(key))}:{self.value(item, in_dict=True)}" for key, item in value.items()
-            ]
-            return f'["dict",{{{",".join(pairs)}}}]'
+        if _is_long(value):
+            return _in_parts(value, partial(self.value, in_dict=True))
+        if isinstance(value, dict) and (not in_dict or any(map(_is_long, value.values()))):
+            return self.by_key(value)
         if isinstance(value, tuple):
             return f'["tuple",[{",".join(map(self.value, value))}]]'
         if isinstance(value, Decimal):
             return f'["decimal","{value}"]'
-        if isinstance(value, list) and len(value) > _PART:
-            size = _PART if len(value) <= _PART**2 else _PART**2 if len(value) <= _PART**3 else _PART**3
-            parts = (self.value(value[start : start + size]) for start in range(0, len(value), size))
-            return f'["parts",[{",".join(parts)}]]'
         if isinstance(value, dict | list):
             return f'["data",{self._json(value)}]'
         return (
             f'["{type(value).__name__}",{self._fields(value)}]' if is_dataclass(value) else self._json(value)
         )
+
+    def by_key(self, values: dict[str, Any]) -> str:
+        """Each input, output or state value may recur alone."""
+        return self._pairs({key: self.value(item, in_dict=True) for key, item in values.items()})
+
+    def _pairs(self, texts: dict[str, str]) -> str:
+        pairs = [f"{self._json(str(key))}:{text}" for key, text in texts.items()]
+        return f'["dict",{{{",".join(pairs)}}}]'
 
     def _message(self, message: Message) -> str:
         if self._reply[0] is message:
@@ -143,8 +147,10 @@ class Encoder:
             else (value, self.value(value, in_dict=True))
             for key, value in values.items()
         }
-        pairs = (f"{self._json(key)}:{text}" for key, (_, text) in self._state.items())
-        return self._inline_or_shared(f'["dict",{{{",".join(pairs)}}}]')
+        return self._keys({key: text for key, (_, text) in self._state.items()})
+
+    def _keys(self, texts: dict[str, str]) -> str:
+        return self._inline_or_shared(_in_parts(texts, self._keys) if _is_long(texts) else self._pairs(texts))
 
     def _inline_or_shared(self, text: str) -> str:
         return text if len(text) <= LONGEST_INLINE else self._shared(text)
@@ -182,6 +188,19 @@ class Encoder:
         digest = digest_of(text)
         self._share(digest, text)
         return digest
+
+
+def _is_long(value: Any) -> bool:
+    return isinstance(value, dict | list) and len(value) > _PART
+
+
+def _in_parts(value: Any, encode: Callable[[Any], str]) -> str:
+    size = _PART if len(value) <= _PART**2 else _PART**2 if len(value) <= _PART**3 else _PART**3
+    name, kind, items = (
+        ("merged", dict, list(value.items())) if isinstance(value, dict) else ("parts", list, value)
+    )
+    parts = (encode(kind(items[start : start + size])) for start in range(0, len(items), size))
+    return f'["{name}",[{",".join(parts)}]]'
 
 
 class UnknownRecord(ValueError):
@@ -236,6 +255,8 @@ class Decoder:
                 return content
             case "parts":
                 return [item for part in content for item in self.value(part)]
+            case "merged":
+                return {key: item for part in content for key, item in self.value(part).items()}
             case "chain":
                 return self._chain(content)
             case "request":

@@ -40,6 +40,12 @@ class _Watched:
         self.conversation, self.rows = conversation, rows
         self.saved_state = Checkpoint.of(conversation).state
         self.task = ""
+        self.changes = 0  # between tasks
+
+    def save(self, change: int, now: Checkpoint, at: float) -> None:
+        """On the writer's thread. Of a burst of changes, only the last is stored."""
+        if change == self.changes:
+            self.rows.save(now, at)
 
     def checkpoint(self) -> Checkpoint:
         now = Checkpoint.of(self.conversation)
@@ -157,7 +163,8 @@ class Recorder:
         if is_its_own and watched.task:
             self._observe(replace(event, task=watched.task))
         elif is_its_own:
-            self._writer.submit(partial(watched.rows.save, watched.checkpoint(), time.time()))
+            watched.changes += 1
+            self._writer.submit(partial(watched.save, watched.changes, watched.checkpoint(), time.time()))
 
     def _warn_soon(self) -> None:
         if self._loop:
