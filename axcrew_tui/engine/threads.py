@@ -3,16 +3,23 @@
 import asyncio
 import contextvars
 import inspect
+import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+IDLE_SECONDS = 2  # how long a thread waits for another job
+_idle: list[SimpleQueue[Callable[[], None]]] = []  # the inboxes of waiting threads
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_idle.clear)
 
 
 class DaemonThreads(ThreadPoolExecutor):
-    """A thread for each job: a pool would queue siblings, and wait at exit for a job that hangs."""
+    """Each job starts at once: the standard pool would queue siblings, and wait at exit for one that hangs."""
 
     def submit(self, work: Callable[..., T], /, *arguments: Any, **keywords: Any) -> Future[T]:
         outcome: Future[T] = Future()
@@ -26,8 +33,25 @@ class DaemonThreads(ThreadPoolExecutor):
                 except BaseException as error:
                     outcome.set_exception(error)
 
-        threading.Thread(target=run, daemon=True).start()
+        try:
+            inbox = _idle.pop()
+        except IndexError:
+            inbox = SimpleQueue()
+            threading.Thread(target=_serve, args=(inbox,), daemon=True).start()
+        inbox.put(run)
         return outcome
+
+
+def _serve(inbox: SimpleQueue[Callable[[], None]]) -> None:
+    inbox.get()()
+    while True:
+        _idle.append(inbox)
+        try:
+            inbox.get(timeout=IDLE_SECONDS)()
+        except Empty:
+            with suppress(ValueError):  # it was just taken, so a job is on its way
+                return _idle.remove(inbox)
+            inbox.get()()
 
 
 async def in_thread(work: Callable[[], T]) -> T:

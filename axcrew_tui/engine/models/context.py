@@ -20,6 +20,7 @@ def shorten(messages: Sequence[Message], room: int) -> Sequence[Message]:
         return messages
     kept = _cut_results(messages, max(room // 3, _SHORTEST_RESULT))
     excess, start, passed = size_of(kept) - room, 0, 0
+    excess += -excess % max(room // 4, 1)  # in big steps, as each one voids the model's prompt cache
     for index, message in enumerate(kept):
         if message.role == "user" and index and excess > 0:
             excess -= passed - (0 if start else len(_DROPPED) + 2)

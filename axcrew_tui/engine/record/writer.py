@@ -90,9 +90,8 @@ class Writer:
         self.presence.leave()
 
     def _write_batch(self) -> bool:
+        self._hurry.wait(GATHER_SECONDS)  # before the first job, whose coming would cost a wake of its own
         batch = [self._jobs.get()]
-        if callable(batch[0]):
-            self._hurry.wait(GATHER_SECONDS)
         self._hurry.clear()
         batch += [self._jobs.get() for _ in range(self._jobs.qsize())]
         if not self._has_given_up:
