@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from axcrew_tui.cli.options import ModelOptions, model_options
+from axcrew_tui.engine.collector import loading_for_good
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.files import decode_text, describe_read_error
 
@@ -62,7 +63,9 @@ def run(
     """
     if as_json and as_events:
         raise click.UsageError("Choose one of --json and --events.")
-    from axcrew_tui.cli.task import TaskCommand
+    with loading_for_good():
+        import axcrew_tui.engine.models.direct  # noqa: F401  (every transport needs its library)
+        from axcrew_tui.cli.task import TaskCommand
 
     command = TaskCommand(options, "json" if as_json else "events" if as_events else "plain")
 

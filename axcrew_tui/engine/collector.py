@@ -15,3 +15,11 @@ def without_collecting() -> Iterator[None]:
     finally:
         if was_collecting:
             gc.enable()
+
+
+@contextmanager
+def loading_for_good() -> Iterator[None]:
+    """For a command's own imports, which no later collection need walk, nor the last one at exit."""
+    with without_collecting():
+        yield
+        gc.freeze()

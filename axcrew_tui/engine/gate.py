@@ -3,10 +3,11 @@
 import asyncio
 import time
 import traceback
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar, cast
 
 from axcrew_tui.engine.approval import Approver
@@ -39,7 +40,7 @@ class Clocks:
     """A step's time, less that during which it or a step under it was paused."""
 
     def __init__(self) -> None:
-        self._pauses: Counter[str] = Counter()
+        self._pauses: defaultdict[str, int] = defaultdict(int)
         self._since: dict[str, float] = {}
         self._stopped: defaultdict[str, float] = defaultdict(float)
 
@@ -96,18 +97,9 @@ class Gate:
         *,
         is_stage: bool = False,
     ) -> Result:
-        @contextmanager
-        def paused(pending: Pending, reason: str) -> Iterator[None]:
-            step.emit(StepPaused, name, reason, pending.moment)
-            try:
-                with self.clocks.stopped(step.id):
-                    yield
-            finally:
-                step.emit(StepResumed)
-
         pending = Pending(
             *(step.task, self._purpose, step.id, step.agent, kind, name, request),
-            *(signature, tool, self._state, self.limits.spent, paused),
+            *(signature, tool, self._state, self.limits.spent, partial(self._paused, step)),
         )
         decision = await self._ask(pending) if self._checkpoints else None
         while True:
@@ -169,6 +161,15 @@ class Gate:
                 return cast(Result, result)
             if kind == "model":
                 step.emit(ReplyRejected, "You asked for another try.")
+
+    @contextmanager
+    def _paused(self, step: Step, pending: Pending, reason: str) -> Iterator[None]:
+        step.emit(StepPaused, pending.name, reason, pending.moment)
+        try:
+            with self.clocks.stopped(step.id):
+                yield
+        finally:
+            step.emit(StepResumed)
 
     async def _ask(self, pending: Pending) -> Decision:
         """A request that one checkpoint changes before the step is still shown to the next."""

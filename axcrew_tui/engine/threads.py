@@ -19,7 +19,7 @@ if hasattr(os, "register_at_fork"):
 
 
 class DaemonThreads(ThreadPoolExecutor):
-    """Each job starts at once: the standard pool would queue siblings, and wait at exit for one that hangs."""
+    """Each job starts at once: the usual pool would queue siblings, and wait at exit for one that hangs."""
 
     def submit(self, work: Callable[..., T], /, *arguments: Any, **keywords: Any) -> Future[T]:
         outcome: Future[T] = Future()
@@ -42,6 +42,9 @@ class DaemonThreads(ThreadPoolExecutor):
         return outcome
 
 
+_THREADS = DaemonThreads()
+
+
 def _serve(inbox: SimpleQueue[Callable[[], None]]) -> None:
     inbox.get()()
     while True:
@@ -55,7 +58,7 @@ def _serve(inbox: SimpleQueue[Callable[[], None]]) -> None:
 
 
 async def in_thread(work: Callable[[], T]) -> T:
-    return await asyncio.wrap_future(DaemonThreads().submit(contextvars.copy_context().run, work))
+    return await asyncio.wrap_future(_THREADS.submit(contextvars.copy_context().run, work))
 
 
 async def call_function(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:

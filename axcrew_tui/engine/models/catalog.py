@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from decimal import Decimal
 from functools import cache, lru_cache
 from importlib.util import find_spec
@@ -9,39 +10,48 @@ from pathlib import Path
 from typing import Any
 
 _PRICES = "model_prices_and_context_window_backup.json"
+_ENTRY_END = b"\n    }"
 _DECODER = json.JSONDecoder(parse_float=Decimal)
 
 
-def _litellm_file(name: str) -> bytes:
+@cache
+def _litellm_path(name: str) -> Path:
     spec = find_spec("litellm")
     assert spec and spec.origin
-    return (Path(spec.origin).parent / name).read_bytes()
+    return Path(spec.origin).parent / name
 
 
 @lru_cache(maxsize=1024)
 def model_facts(provider: str, model: str) -> dict[str, Any]:
     """The model's entry in the price list, or {}. With no provider, whichever lists that bare name."""
-    prices = _litellm_file(_PRICES)
-    for key in (f"{provider}/{model}", model):
-        # Parsing all 5 MB for one entry would be a fifth of a command's start.
-        start = prices.find(b"\n    %s: {\n" % json.dumps(key).encode())
-        if start >= 0:
-            entry = prices[prices.index(b": {\n", start) + 2 : prices.index(b"\n    }", start) + 6]
-            facts: dict[str, Any] = _DECODER.decode(entry.decode())
-            if key != model or facts.get("litellm_provider", "").startswith(provider):
-                return facts
-    return {}
+    entries = dict(_entries_ending_with(model))
+    bare = entries.get(model, {})
+    return entries.get(f"{provider}/{model}") or (
+        bare if bare.get("litellm_provider", "").startswith(provider) else {}
+    )
+
+
+def _entries_ending_with(name: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Parsing all 5 MB would add a fifth to a command's time, and holding them a tenth to its memory."""
+    sign, rest = json.dumps(name)[1:].encode() + b": {\n", b""
+    with _litellm_path(_PRICES).open("rb") as prices:
+        while block := prices.read(1 << 16):
+            whole_entries, _, rest = (rest + block).rpartition(_ENTRY_END)
+            if sign in whole_entries:
+                for entry in whole_entries.split(_ENTRY_END):
+                    if sign in entry:
+                        yield from _DECODER.decode("{" + entry.decode().lstrip("{,") + "}}").items()
 
 
 @cache
 def chat_models() -> dict[str, dict[str, Any]]:
-    everything = _DECODER.decode(_litellm_file(_PRICES).decode())
+    everything = _DECODER.decode(_litellm_path(_PRICES).read_text("utf-8"))
     return {name: facts for name, facts in everything.items() if facts.get("mode") in ("chat", "responses")}
 
 
 @cache
 def litellm_providers() -> frozenset[str]:
-    documented = json.loads(_litellm_file("provider_endpoints_support_backup.json"))["providers"]
-    source = _litellm_file("types/utils.py").decode()
+    documented = json.loads(_litellm_path("provider_endpoints_support_backup.json").read_bytes())["providers"]
+    source = _litellm_path("types/utils.py").read_text("utf-8")
     enum = source[source.index("class LlmProviders(") :].split("\n\n\n")[0]
     return frozenset([*documented, *re.findall(r'= "(.+?)"', enum)])

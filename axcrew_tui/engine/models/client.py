@@ -1,53 +1,36 @@
-"""One model call: attempts, timeouts, a context that overflows, usage and cost."""
+"""One model call: its attempts, a context that overflows, and settings that the model refuses."""
 
 import asyncio
 import json
 import random
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
-from time import monotonic
 from typing import Any
 
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.events import (
-    ModelCharged,
     ModelRetried,
-    OutputDelta,
     RequestShortened,
-    ThinkingDelta,
     Warned,
 )
 from axcrew_tui.engine.limits import TaskLimits
 from axcrew_tui.engine.models import parameters
+from axcrew_tui.engine.models.attempt import Attempt
 from axcrew_tui.engine.models.context import shorten, size_of
 from axcrew_tui.engine.models.endpoint import Endpoint
 from axcrew_tui.engine.models.faults import Fault
 from axcrew_tui.engine.models.local import LocalModels
 from axcrew_tui.engine.models.messages import Message, ModelRequest
-from axcrew_tui.engine.models.pricing import read_usage
 from axcrew_tui.engine.models.providers import LOCAL
-from axcrew_tui.engine.models.reply import Chunk, ReplyBuilder
-from axcrew_tui.engine.models.transports import Transport, Transports
+from axcrew_tui.engine.models.transports import Transports
 from axcrew_tui.engine.models.wire import Wire
-from axcrew_tui.engine.models.written_calls import WrittenCalls
-from axcrew_tui.engine.signature import FieldStream, parse_signature
 from axcrew_tui.engine.step import Step
-from axcrew_tui.engine.usage import Cost, Usage
+from axcrew_tui.engine.usage import Usage
 
-SILENCE_SECONDS = 300  # a reasoning model may think that long before its first word
-LOCAL_SILENCE_SECONDS = 1800  # it reads slowly, and serves parallel agents in turn
 LONGEST_WAIT_SECONDS = 120
 FIRST_WAIT_SECONDS = 0.5
-# Any other ending, such as "abort", is a fault.
-_ENDINGS = {
-    **dict.fromkeys(("stop", "end_turn", "stop_sequence", "eos", "eos_token", "complete"), "whole"),
-    **dict.fromkeys(("tool_calls", "tool_call", "tool_use", "function_call"), "whole"),
-    **dict.fromkeys(("length", "max_tokens", "max_output_tokens", "model_length"), "cut"),
-    "model_context_window_exceeded": "cut",
-    **dict.fromkeys(("content_filter", "refusal", "sensitive"), "refused"),
-}
 # What a model may refuse, and we can do without. The reply is validated either way.
 _DISPENSABLE = {
     "response_format": r"response_format|json.?schema|structured output|output_(config.)?format",
@@ -100,7 +83,7 @@ class ModelClient:
             body["messages"] = wire.messages(request.system, messages, target.label, mark_cache=marks)
             try:
                 async with limits.attempt(_expected_cost(target, request, messages)):
-                    return await _attempt(transport, target, body, request, step)
+                    return await Attempt(target, request, step).make(transport, body)
             except Fault as fault:
                 error = fault.explain(target)
                 if fault.kind == "context":
@@ -182,102 +165,3 @@ def _fit(
             Warned, f"The conversation outgrew the context of {endpoint.label}, which sees a shortened copy."
         )
     return tuple(messages)
-
-
-async def _attempt(
-    transport: Transport, endpoint: Endpoint, body: dict[str, Any], request: ModelRequest, step: Step
-) -> Message:
-    options = endpoint.config.options
-    on_thinking = (
-        (lambda text: step.emit(ThinkingDelta, text)) if options.show_thoughts else (lambda text: None)
-    )
-    writable = [tool.name for tool in request.tools] if endpoint.provider.free else []
-    written = WrittenCalls(writable, _text_listener(request, step))
-    builder = ReplyBuilder(written.feed, on_thinking)
-    silence = (options.timeout or 0) / 1000 or (
-        LOCAL_SILENCE_SECONDS if endpoint.provider.free else SILENCE_SECONDS
-    )
-    started = last_chunk = monotonic()
-    first_chunk = 0.0
-    loop = asyncio.get_running_loop()
-
-    def on_chunk(chunk: Chunk) -> None:
-        nonlocal first_chunk, last_chunk
-        last_chunk = monotonic()
-        first_chunk = first_chunk or last_chunk
-        builder.add(chunk)
-
-    timer = loop.call_later(silence, lambda: watch())
-
-    def watch() -> None:  # one timer for the whole reply: moving a deadline at each chunk costs more
-        nonlocal timer
-        left = last_chunk + silence - monotonic()
-        if left > 0:
-            timer = loop.call_later(left, watch)
-        else:
-            deadline.reschedule(loop.time())
-
-    billed, whole = True, False
-    try:
-        async with asyncio.timeout(None) as deadline:
-            await transport.send(endpoint, body, on_chunk)
-        ending = _ENDINGS.get(str(builder.finish_reason).lower())
-        if ending is None:
-            reason = f" ({builder.finish_reason})" if builder.finish_reason else ""
-            raise Fault("connection", f"it ended before the reply was whole{reason}")
-        whole = True
-    except TimeoutError as error:
-        raise Fault("timeout", f"it was silent for {silence:g} s") from error
-    except Fault as fault:
-        billed = fault.may_be_billed or builder.has_begun
-        raise
-    finally:
-        timer.cancel()
-        if billed:
-            _charge(
-                endpoint,
-                builder,
-                step,
-                whole,
-                last_chunk - (first_chunk or last_chunk),
-                monotonic() - started,
-            )
-    if ending == "cut":
-        limit = endpoint.config.ai.max_tokens
-        cause = f"ai.maxTokens ({limit})" if limit else "the model's own limit"
-        hint = "Raise ai.maxTokens, or ask for less."
-        raise CrewError("truncated", f"The reply of {step.agent} was cut off by {cause}.", hint)
-    if builder.refusal or ending == "refused":
-        reason = builder.refusal or "its content filter stopped the reply."
-        raise CrewError("refused", f"{endpoint.label} refused: {reason}", "Reword the message.")
-    return written.resolve(builder.message(step.agent, endpoint.label))
-
-
-def _text_listener(request: ModelRequest, step: Step) -> Callable[[str], None]:
-    signature = parse_signature(request.signature)
-    if signature.is_plain:
-        return lambda text: step.emit(OutputDelta, "", text)
-    fields = FieldStream(signature)
-
-    def on_text(text: str) -> None:
-        for name, more in fields.feed(text):
-            step.emit(OutputDelta, name, more)
-
-    return on_text
-
-
-def _charge(
-    endpoint: Endpoint, builder: ReplyBuilder, step: Step, whole: bool, writing: float, seconds: float
-) -> None:
-    usage = read_usage(builder.usage)
-    cost = endpoint.prices.cost(usage)
-    reported = (builder.usage or {}).get("cost")
-    if endpoint.provider.route == "openrouter" and reported is not None and not endpoint.config.price:
-        total = Decimal(str(reported))  # its routes differ in price, and it states what it billed
-        share = (builder.usage or {}).get("cost_details") or {}
-        prompt = min(Decimal(str(share.get("upstream_inference_prompt_cost") or 0)), total)
-        cost = Cost(prompt, total - prompt)
-    elif cost.total and (parameters.searches(endpoint) or not (whole or builder.finish_reason)):
-        cost = replace(cost, complete=False)
-    streamed = parameters.is_streamed(endpoint)
-    step.emit(ModelCharged, endpoint.provider.name, endpoint.model, usage, cost, streamed, writing, seconds)

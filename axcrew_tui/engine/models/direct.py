@@ -2,18 +2,19 @@
 
 import json
 from collections.abc import Callable
+from contextvars import ContextVar
 from functools import lru_cache
 from time import monotonic
-from types import SimpleNamespace
 from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
+from weakref import WeakSet
 
 import aiohttp
 
 from axcrew_tui.engine.models.endpoint import Endpoint
 from axcrew_tui.engine.models.faults import Fault
-from axcrew_tui.engine.models.protocols import Post, protocol_of
+from axcrew_tui.engine.models.protocols import Post, protocol_named
 from axcrew_tui.engine.models.providers import is_loopback
 from axcrew_tui.engine.models.reply import Chunk
 from axcrew_tui.engine.models.wire import encode_body
@@ -22,11 +23,12 @@ MAX_REPLY_BYTES = 200_000_000  # as sent, where each token has some 200 bytes of
 STALE_SECONDS = 5  # a connection that lasts longer had taken the request, which may be billed
 _CONNECT_SECONDS = 20
 _decode = json.JSONDecoder().decode
+_is_reused = ContextVar("is_reused", default=False)  # whether this task's latest connection was a kept one
 
 
 class DirectTransport:
     def __init__(self) -> None:
-        self._pooled = _session(aiohttp.TCPConnector(limit=0), _reuse_trace())
+        self._pooled = _session(_Pool())
         self._unpooled = _session(aiohttp.TCPConnector(limit=0, force_close=True))
 
     async def close(self) -> None:
@@ -34,7 +36,7 @@ class DirectTransport:
         await self._unpooled.close()
 
     async def send(self, endpoint: Endpoint, body: dict[str, Any], on_chunk: Callable[[Chunk], None]) -> None:
-        protocol = protocol_of(endpoint)
+        protocol = protocol_named(endpoint.provider.protocol)
         translate = protocol.translator()
         try:
             async with await self._post(protocol.post(endpoint, body), endpoint.url) as response:
@@ -61,31 +63,36 @@ class DirectTransport:
             "proxy": proxy_for(base_url),
             "allow_redirects": False,  # the key and the prompt go to the named host alone
         }
-        connection, started = SimpleNamespace(is_reused=False), monotonic()
+        started = monotonic()
         try:
-            return await self._pooled.post(post.url, **request, trace_request_ctx=connection)
+            return await self._pooled.post(post.url, **request)
         except (aiohttp.ClientConnectionError, ConnectionError):
-            if not connection.is_reused or monotonic() - started > STALE_SECONDS:
+            if not _is_reused.get() or monotonic() - started > STALE_SECONDS:
                 raise
         return await self._unpooled.post(post.url, **request)  # the pool's other connections may be as stale
 
 
-def _session(connector: aiohttp.TCPConnector, *traces: aiohttp.TraceConfig) -> aiohttp.ClientSession:
+def _session(connector: aiohttp.TCPConnector) -> aiohttp.ClientSession:
     return aiohttp.ClientSession(
         connector=connector,
         timeout=aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_SECONDS),
         cookie_jar=aiohttp.DummyCookieJar(),
-        trace_configs=list(traces),
     )
 
 
-def _reuse_trace() -> aiohttp.TraceConfig:
-    async def note(_session: object, context: SimpleNamespace, _details: object) -> None:
-        context.trace_request_ctx.is_reused = True
+class _Pool(aiohttp.TCPConnector):
+    """aiohttp's own tracing tells of a reuse too, but adds a fifth to the cost of a request."""
 
-    trace = aiohttp.TraceConfig()
-    trace.on_connection_reuseconn.append(note)
-    return trace
+    def __init__(self) -> None:
+        super().__init__(limit=0)
+        self._used: WeakSet[object] = WeakSet()
+
+    async def connect(self, *arguments: Any, **keywords: Any) -> aiohttp.connector.Connection:
+        _is_reused.set(False)
+        connection = await super().connect(*arguments, **keywords)
+        _is_reused.set(connection.protocol in self._used)
+        self._used.add(connection.protocol)
+        return connection
 
 
 @lru_cache

@@ -1,5 +1,6 @@
 """The protocols that we speak without litellm. Each takes OpenAI's chat form in, and gives its chunks out."""
 
+from functools import cache, lru_cache
 from importlib import import_module
 from typing import Any, NamedTuple, Protocol, cast
 
@@ -25,10 +26,12 @@ class Translator(Protocol):
     def __call__(self, event: Json, /) -> Json: ...
 
 
-def protocol_of(endpoint: Endpoint) -> WireProtocol:
-    return cast(WireProtocol, import_module(f"{__name__}.{endpoint.provider.protocol}"))
+@cache
+def protocol_named(name: str) -> WireProtocol:
+    return cast(WireProtocol, import_module(f"{__name__}.{name}"))
 
 
+@lru_cache
 def url_of(base: str, path: str) -> str:
     """Either may have a query, and the base may end with the chat path already."""
     (address, _, own_query), (path, _, query) = base.partition("?"), path.partition("?")

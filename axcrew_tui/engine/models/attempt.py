@@ -1,0 +1,135 @@
+"""One try at a model call: its stream, its timeout, how it ended and what it cost."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import replace
+from decimal import Decimal
+from time import monotonic
+from typing import Any
+
+from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.events import ModelCharged, OutputDelta, ThinkingDelta
+from axcrew_tui.engine.models import parameters
+from axcrew_tui.engine.models.endpoint import Endpoint
+from axcrew_tui.engine.models.faults import Fault
+from axcrew_tui.engine.models.messages import Message, ModelRequest
+from axcrew_tui.engine.models.pricing import read_usage
+from axcrew_tui.engine.models.reply import Chunk, ReplyBuilder
+from axcrew_tui.engine.models.transports import Transport
+from axcrew_tui.engine.models.written_calls import WrittenCalls
+from axcrew_tui.engine.signature import FieldStream, parse_signature
+from axcrew_tui.engine.step import Step
+from axcrew_tui.engine.usage import Cost
+
+SILENCE_SECONDS = 300  # a reasoning model may think that long before its first word
+LOCAL_SILENCE_SECONDS = 1800  # it reads slowly, and serves parallel agents in turn
+# Any other ending, such as "abort", is a fault.
+_ENDINGS = {
+    **dict.fromkeys(("stop", "end_turn", "stop_sequence", "eos", "eos_token", "complete"), "whole"),
+    **dict.fromkeys(("tool_calls", "tool_call", "tool_use", "function_call"), "whole"),
+    **dict.fromkeys(("length", "max_tokens", "max_output_tokens", "model_length"), "cut"),
+    "model_context_window_exceeded": "cut",
+    **dict.fromkeys(("content_filter", "refusal", "sensitive"), "refused"),
+}
+
+
+class Attempt:
+    def __init__(self, endpoint: Endpoint, request: ModelRequest, step: Step) -> None:
+        options, is_free = endpoint.config.options, endpoint.provider.free
+        self._endpoint, self._step = endpoint, step
+        writable = [tool.name for tool in request.tools] if is_free else []
+        self._written = WrittenCalls(writable, _text_listener(request, step))
+        self._builder = ReplyBuilder(self._written.feed, _thought_listener(endpoint, step))
+        usual_silence = LOCAL_SILENCE_SECONDS if is_free else SILENCE_SECONDS
+        self._silence = options.timeout / 1000 if options.timeout else usual_silence
+        self._started = self._last_chunk = monotonic()
+        self._first_chunk = 0.0
+
+    async def make(self, transport: Transport, body: dict[str, Any]) -> Message:
+        """Raises Fault where another attempt may do better."""
+        endpoint, builder, agent = self._endpoint, self._builder, self._step.agent
+        is_billed, ending = True, None
+        try:
+            await self._listen(transport, body)
+            if not (ending := _ENDINGS.get(str(builder.finish_reason).lower())):
+                reason = f" ({builder.finish_reason})" if builder.finish_reason else ""
+                raise Fault("connection", f"it ended before the reply was whole{reason}")
+        except Fault as fault:
+            is_billed = fault.may_be_billed or builder.has_begun
+            raise
+        finally:
+            if is_billed:
+                self._charge()
+        if ending == "cut":
+            limit = endpoint.config.ai.max_tokens
+            cause = f"ai.maxTokens ({limit})" if limit else "the model's own limit"
+            hint = "Raise ai.maxTokens, or ask for less."
+            raise CrewError("truncated", f"The reply of {agent} was cut off by {cause}.", hint)
+        if builder.refusal or ending == "refused":
+            reason = builder.refusal or "its content filter stopped the reply."
+            raise CrewError("refused", f"{endpoint.label} refused: {reason}", "Reword the message.")
+        return self._written.resolve(builder.message(agent, endpoint.label))
+
+    async def _listen(self, transport: Transport, body: dict[str, Any]) -> None:
+        try:
+            async with asyncio.timeout(None) as deadline:
+                self._timer = asyncio.get_running_loop().call_later(self._silence, self._watch, deadline)
+                await transport.send(self._endpoint, body, self._hear)
+        except TimeoutError as error:
+            raise Fault("timeout", f"it was silent for {self._silence:g} s") from error
+        finally:
+            self._timer.cancel()
+
+    def _hear(self, chunk: Chunk) -> None:
+        self._last_chunk = monotonic()
+        self._first_chunk = self._first_chunk or self._last_chunk
+        self._builder.add(chunk)
+
+    def _watch(self, deadline: asyncio.Timeout) -> None:
+        """One timer for the whole reply: moving a deadline at each chunk costs more."""
+        loop, left = asyncio.get_running_loop(), self._last_chunk + self._silence - monotonic()
+        if left > 0:
+            self._timer = loop.call_later(left, self._watch, deadline)
+        else:
+            deadline.reschedule(loop.time())
+
+    def _charge(self) -> None:
+        endpoint, report = self._endpoint, self._builder.usage or {}
+        usage = read_usage(report)
+        cost = endpoint.prices.cost(usage)
+        if (
+            endpoint.provider.route == "openrouter"
+            and report.get("cost") is not None
+            and not endpoint.config.price
+        ):
+            total = Decimal(str(report["cost"]))  # its routes differ in price, and it states what it billed
+            share = report.get("cost_details") or {}
+            prompt = min(Decimal(str(share.get("upstream_inference_prompt_cost") or 0)), total)
+            cost = Cost(prompt, total - prompt)
+        elif cost.total and (parameters.searches(endpoint) or not self._builder.finish_reason):
+            cost = replace(cost, complete=False)
+        writing, seconds = (
+            self._last_chunk - (self._first_chunk or self._last_chunk),
+            monotonic() - self._started,
+        )
+        provider, is_streamed = endpoint.provider.name, parameters.is_streamed(endpoint)
+        self._step.emit(ModelCharged, provider, endpoint.model, usage, cost, is_streamed, writing, seconds)
+
+
+def _thought_listener(endpoint: Endpoint, step: Step) -> Callable[[str], None]:
+    if endpoint.config.options.show_thoughts:
+        return lambda text: step.emit(ThinkingDelta, text)
+    return lambda text: None
+
+
+def _text_listener(request: ModelRequest, step: Step) -> Callable[[str], None]:
+    signature = parse_signature(request.signature)
+    if signature.is_plain:
+        return lambda text: step.emit(OutputDelta, "", text)
+    fields = FieldStream(signature)
+
+    def on_text(text: str) -> None:
+        for name, more in fields.feed(text):
+            step.emit(OutputDelta, name, more)
+
+    return on_text
