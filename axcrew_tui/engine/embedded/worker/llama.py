@@ -42,7 +42,7 @@ def start_server(file: Path) -> tuple[object, dict[str, object]]:
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = thread_count()
     if not _has_gpu():
         params.n_batch = params.n_ubatch = _CPU_BATCH_TOKENS
-        params.fit_params = params.warmup = False  # both serve a GPU, and take a third of the start
+        params.fit_params = params.warmup = False  # both serve a GPU, and add a second to the start
     params.verbosity = 2  # warnings and errors, so that the tail of the log names the cause
     try:
         server = xllamacpp.Server(params)
