@@ -53,6 +53,7 @@ def nested(depth):
             'text,reply\n"' + f"{'x' * 999}\n" * 21_000,
             "line 2: This row is longer than the limit",
         ),
+        ("eval crew.json a.jsonl", "a.jsonl", "{" * 1_000_000, "limit of 100 levels"),
         ("run crew.json hi -i page=a.pdf", "a.pdf", HUGE, "larger than 32 MB"),
     ],
     ids=lambda value: str(value)[:24],

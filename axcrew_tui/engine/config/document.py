@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -58,8 +59,10 @@ def check_size(data: Any) -> None:
 def object_end(text: str, start: int) -> int | None:
     """Where the brace at `start` is closed, if it is."""
     depth = 0
-    for token in _TOKEN.finditer(text, start):
+    for token in _tokens(text, start):
         depth += (token[0] == "{") - (token[0] == "}")
+        if depth > MAX_VALUE_DEPTH:
+            raise DocumentError(TOO_DEEP)
         if not depth:
             return token.end()
     return None
@@ -81,6 +84,13 @@ def parse_json(text: str, first_line: int = 1) -> Any:
         raise DocumentError(f"is not valid JSON: {cause}.") from error
 
 
+def _tokens(text: str, start: int = 0) -> Iterator[re.Match[str]]:
+    for count, token in enumerate(_TOKEN.finditer(text, start)):
+        if count > 3 * MAX_VALUES:  # a value is at most a key and two braces
+            raise DocumentError(TOO_MANY)
+        yield token
+
+
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(found := dict(pairs)) < len(pairs):
         raise ValueError("a key is repeated")
@@ -93,9 +103,7 @@ STRICT_JSON = json.JSONDecoder(object_pairs_hook=_without_repeats)
 def _check_keys_and_escapes(text: str, first_line: int) -> None:
     """JSON5 would silently keep the last of two equal keys, and drop the backslash of `\\d`."""
     keys: list[set[str]] = [set()]
-    for count, token in enumerate(_TOKEN.finditer(text)):
-        if count > 3 * MAX_VALUES:  # a value is at most a key and two braces
-            raise DocumentError(TOO_MANY)
+    for token in _tokens(text):
         word, fault = token["word"] or "", ""
         if token[0] == "{":
             keys.append(set())

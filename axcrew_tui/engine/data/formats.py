@@ -74,7 +74,12 @@ def _json_records(file: TextIO) -> Iterator[Record]:
     while True:
         start = match.end() if (match := _BETWEEN_ROWS.match(text, position)) else position
         line, position = line + text.count("\n", position, start), start
-        if found := _json_row(text, start, line):
+        try:
+            found = _json_row(text, start, line)
+        except DocumentError as error:  # there is no telling where the next row starts
+            yield Record(line, {}, f"This row {error}")
+            return
+        if found:
             record, position = found
             yield record
             line += text.count("\n", start, position)
