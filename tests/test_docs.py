@@ -1,18 +1,20 @@
 """The examples in the docs run."""
 
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from axcrew_tui.cli import commands
 from axcrew_tui.engine.settings import Settings
 from axcrew_tui.ui.commands import COMMANDS
 from tests.support.provider import call
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "benchmarks/README.md"])
 FILES = re.compile(r"```(?:yaml|python)\n# (\S+\.(?:yaml|py))\n(.*?)```", re.DOTALL)
 
 
@@ -45,10 +47,47 @@ def test_a_python_example_runs(program, provider, classroom):
     assert "Scripted." in done.stdout
 
 
+def test_the_getting_started_page_works_as_written(provider, write, command):
+    page = text_of(ROOT / "docs/getting-started.md")
+    for name, content in [
+        *FILES.findall(page),
+        ("expenses.csv", re.search(r"```csv\n(.*?)```", page, re.S)[1]),
+    ]:
+        write(name, content)
+    provider.respond = lambda request: request.last if request.results else call("spending", category="Food")
+    Settings.update(model="openai/scripted", api_url=provider.url)
+    check, run, show = (command(*words) for words in commands_in(page))
+    assert (check.returncode, run.stdout, "spending" in show.stdout) == (0, "42.5\n", True)
+
+
+def commands_in(page):
+    blocks = "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL))
+    return [shlex.split(line, comments=True) for line in re.findall(r"^axcrew-tui ([^|>\n]*)", blocks, re.M)]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_commands_have_only_options_that_exist(page):
+    for name, *words in filter(None, commands_in(text_of(page))):
+        if name in commands.commands:
+            commands.commands[name].make_context(name, words)
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!http)([^)#]+)", text_of(page))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text_of(page)):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        headings = re.findall(r"^#+ (.*)", text_of(path), re.M) if anchor else [""]
+        assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings], target
+
+
+def test_every_command_and_page_is_listed():
+    assert [name for name in commands.commands if f"`{name}" not in text_of(ROOT / "docs/commands.md")] == [
+
+    ]
+    assert [
+        page.name for page in ROOT.glob("docs/*.md") if page.name not in text_of(ROOT / "README.md")
+    ] == []
 
 
 def test_every_slash_command_is_documented():
