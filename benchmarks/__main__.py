@@ -4,7 +4,7 @@ import argparse
 import subprocess
 import sys
 
-PARTS = ("engine", "scale")
+PARTS = ("engine", "app", "scale")
 
 
 def main() -> None:

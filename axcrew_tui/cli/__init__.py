@@ -5,8 +5,10 @@ import sys
 from typing import Any
 
 import click
+from click.shell_completion import CompletionItem
 
 from axcrew_tui import __version__
+from axcrew_tui.cli import completion
 from axcrew_tui.cli.app import app
 from axcrew_tui.cli.check import check
 from axcrew_tui.cli.eval import evaluate
@@ -32,6 +34,9 @@ class _AppByDefault(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         for_group = args and args[0] in (*self.commands, *ctx.help_option_names, "--version")
         return super().parse_args(ctx, args if for_group or ctx.resilient_parsing else ["app", *args])
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        return super().shell_complete(ctx, incomplete) or completion.crews(ctx, self, incomplete)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

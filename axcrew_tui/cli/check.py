@@ -4,12 +4,13 @@ import sys
 
 import click
 
+from axcrew_tui.cli import completion
 from axcrew_tui.cli.terminal import BAD_USAGE, report_error, warn
 from axcrew_tui.engine.errors import CrewError
 
 
 @click.command(short_help="Validate crew files.")
-@click.argument("crews", nargs=-1, required=True, metavar="CREW...")
+@click.argument("crews", nargs=-1, required=True, metavar="CREW...", shell_complete=completion.crews)
 def check(crews: tuple[str, ...]) -> None:
     """Validate each CREW (a file, a folder or a bundled crew) and import its modules.
 

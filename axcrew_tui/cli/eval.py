@@ -6,12 +6,20 @@ from typing import Any
 
 import click
 
+from axcrew_tui.cli import completion
 from axcrew_tui.cli.options import ModelOptions, model_options
 
 _SHARED = (
-    click.argument("crew"),
-    click.argument("data"),
-    click.option("--agent", "-a", default="", metavar="AGENT", help="Address this agent directly."),
+    click.argument("crew", shell_complete=completion.crews),
+    click.argument("data", shell_complete=completion.files),
+    click.option(
+        "--agent",
+        "-a",
+        default="",
+        metavar="AGENT",
+        shell_complete=completion.agents,
+        help="Address this agent directly.",
+    ),
     click.option(
         "--concurrency",
         type=click.IntRange(min=1),

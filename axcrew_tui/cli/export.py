@@ -4,11 +4,12 @@ from pathlib import Path
 
 import click
 
+from axcrew_tui.cli import completion
 from axcrew_tui.cli.terminal import tell
 
 
 @click.command(short_help="Write a recorded task to a file.")
-@click.argument("task")
+@click.argument("task", shell_complete=completion.tasks)
 @click.argument("file", type=click.Path(path_type=Path))
 def export(task: str, file: Path) -> None:
     """Write TASK to FILE, for `show` and `replay`. It opens on any machine, with no crew, key or model.

@@ -4,11 +4,12 @@ import sys
 
 import click
 
+from axcrew_tui.cli import completion
 from axcrew_tui.cli.options import ModelOptions, model_options
 
 
 @click.command(short_help="Rate a task, and teach its agents.")
-@click.argument("task")
+@click.argument("task", shell_complete=completion.tasks)
 @click.option("--up/--down", "is_good", default=None, help="The answer was good, or bad.")
 @click.option("--message", "-m", "comment", default="", metavar="TEXT", help="What was right or wrong.")
 @click.option(

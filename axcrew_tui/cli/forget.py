@@ -2,12 +2,13 @@
 
 import click
 
+from axcrew_tui.cli import completion
 from axcrew_tui.cli.history import seconds_of
 from axcrew_tui.cli.terminal import tell
 
 
 @click.command(short_help="Delete recorded tasks.")
-@click.argument("tasks", nargs=-1, metavar="[TASK]...")
+@click.argument("tasks", nargs=-1, metavar="[TASK]...", shell_complete=completion.tasks)
 @click.option("--older-than", metavar="AGE", callback=seconds_of, help="All that are older, such as 30d.")
 def forget(tasks: tuple[str, ...], older_than: float | None) -> None:
     """Delete tasks for good, with their ratings, their lessons and their part of the conversation.

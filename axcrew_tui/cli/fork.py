@@ -4,11 +4,12 @@ import sys
 
 import click
 
+from axcrew_tui.cli import completion
 from axcrew_tui.cli.options import ModelOptions, model_options
 
 
 @click.command(short_help="Run a recorded task again from one step.")
-@click.argument("task")
+@click.argument("task", shell_complete=completion.tasks)
 @click.option(
     "--at", default="", metavar="STEP", help="The step, as `show` lists it. Without it, resume the task."
 )

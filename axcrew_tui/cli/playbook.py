@@ -2,12 +2,13 @@
 
 import click
 
+from axcrew_tui.cli import completion
 from axcrew_tui.cli.terminal import print_json
 
 
 @click.command(short_help="Print an agent's playbook, or undo its last change.")
-@click.argument("crew")
-@click.argument("agent")
+@click.argument("crew", shell_complete=completion.crews)
+@click.argument("agent", shell_complete=completion.agents)
 @click.option("--json", "as_json", is_flag=True, help="Print it in ax-crew's file format.")
 @click.option("--history", is_flag=True, help="Print each change, with the task and comment behind it.")
 @click.option("--undo", is_flag=True, help="Take back the last change; again, the one before.")

@@ -2,12 +2,20 @@
 
 import click
 
+from axcrew_tui.cli import completion
 from axcrew_tui.cli.terminal import print_json, tell
 
 
 @click.command(short_help="Print rated answers as rows for eval and train.")
-@click.argument("crew")
-@click.option("--agent", "-a", default="", metavar="AGENT", help="This agent's answers, not the tasks' own.")
+@click.argument("crew", shell_complete=completion.crews)
+@click.option(
+    "--agent",
+    "-a",
+    default="",
+    metavar="AGENT",
+    shell_complete=completion.agents,
+    help="This agent's answers, not the tasks' own.",
+)
 def ratings(crew: str, agent: str) -> None:
     """Print the rated answers of CREW as JSON lines, so that today's corrections are tomorrow's tests.
 

@@ -4,13 +4,14 @@ import sys
 
 import click
 
+from axcrew_tui.cli import completion
 from axcrew_tui.cli.terminal import FAILED
 
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 
 @click.command(short_help="Test the crew against a recorded task, for free.")
-@click.argument("tasks", nargs=-1, required=True, metavar="TASK|FILE...")
+@click.argument("tasks", nargs=-1, required=True, metavar="TASK|FILE...", shell_complete=completion.tasks)
 @click.option(
     "--crew", default="", metavar="CREW", help="Use this crew, in place of the recorded one's file."
 )

@@ -5,11 +5,12 @@ import sys
 
 import click
 
+from axcrew_tui.cli import completion
 from axcrew_tui.cli.options import ModelOptions, model_options
 
 
 @click.command(short_help="Serve a crew's agents as MCP tools over stdio.")
-@click.argument("crew")
+@click.argument("crew", shell_complete=completion.crews)
 @model_options
 def serve(crew: str, options: ModelOptions) -> None:
     """Serve each agent of CREW as an MCP tool, and its stages as one more, until standard input closes.

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from axcrew_tui.cli import completion
 from axcrew_tui.cli.history import print_table
 from axcrew_tui.cli.terminal import print_json
 
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
 
 
 @click.command(short_help="Print a recorded task, step by step.")
-@click.argument("task", metavar="TASK|FILE")
+@click.argument("task", metavar="TASK|FILE", shell_complete=completion.tasks)
 @click.option("--step", default="", metavar="STEP", help="Print this step's whole request and result.")
 @click.option("--json", "as_json", is_flag=True, help="Print the object of `run --json`, with `steps`.")
 def show(task: str, step: str, as_json: bool) -> None:
