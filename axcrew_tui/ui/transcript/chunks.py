@@ -16,7 +16,7 @@ _LIST_ITEM = re.compile(_BULLET)
 _FENCE = re.compile(rf"( *(?:{_BULLET})?)(`{{3,}}(?!.*`)|~{{3,}})[ \t]*([\w+#.-]*)")
 _MANY_BLANK_LINES = re.compile(rf"\n{{{_LARGE_CHUNK}}}")
 _PAUSE_IN_CODE = re.compile(r"\n\n(?=\S)")
-_TABLE_HEAD = re.compile(r"^.*\|.*\n(?=.*\|)[ |:]*-[-|: \r]*\n(?=(?:.*\|.*\n)*\Z)", re.MULTILINE)
+_TABLE_HEAD = re.compile(r"^(?=.*\|).*+\n(?=.*\|)[ |:]*+-[-|: \r]*+\n(?=(?:(?=.*\|).*+\n)*+\Z)", re.MULTILINE)
 
 
 class Fence(NamedTuple):
