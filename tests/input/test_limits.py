@@ -111,3 +111,13 @@ async def test_a_model_cannot_put_too_deep_a_value_into_the_state(crew, direct, 
     await session.send()
     assert "100" in provider.requests[-1].results[0]
     assert "k" not in session.conversation.state
+
+
+@pytest.mark.parametrize(
+    ("pattern", "said"), [(r"^(\w+\s?)*$", "must be text that matches"), (r"^(\w|\w\w|\s)+$", "limit of 1 s")]
+)
+def test_a_pattern_that_backtracks_ends(pattern, said):
+    with pytest.raises(FieldError, match=said):
+        parse_signature(f'q -> a:string(pattern "{pattern}")').parse_reply(
+            "Quite an ordinary sentence " * 9 + "it is."
+        )

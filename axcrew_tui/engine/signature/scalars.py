@@ -17,6 +17,7 @@ from axcrew_tui.engine.signature.field import Field
 MAX_VALUE_DEPTH = 100
 MAX_JSON_VALUES = 2_000_000
 MAX_DIGITS = 4000  # Python refuses to print an integer of 4,300
+MAX_MATCH_SECONDS = 1
 
 _TOO_DEEP = f"is nested more than {MAX_VALUE_DEPTH} deep."
 _BOOLEANS = dict.fromkeys(("true", "yes", "y", "on", "1"), True) | dict.fromkeys(
@@ -49,10 +50,23 @@ def read_scalar(field: Field, value: Any) -> Any:
             field.maximum is not None and size > field.maximum
         ):
             raise ValueError(f"must be {field.bounds}, not {size}.")
-    if field.pattern and not re.search(field.pattern, result):
+    if field.pattern and not _matches(field.pattern, result):
         described = field.pattern_description and f" ({field.pattern_description})"
         raise must_be(f"text that matches {field.pattern}{described}", value)
     return result
+
+
+def _matches(pattern: str, text: str) -> bool:
+    import regex
+
+    try:
+        return bool(regex.search(pattern, text, timeout=MAX_MATCH_SECONDS))
+    except TimeoutError:
+        raise ValueError(
+            f"took more than the limit of {MAX_MATCH_SECONDS} s to match {pattern}. Simplify the pattern."
+        ) from None
+    except regex.error as error:
+        raise ValueError(f"cannot be matched with {pattern}: {error}.") from None
 
 
 def must_be(wanted: str, value: Any) -> ValueError:
