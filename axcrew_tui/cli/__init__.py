@@ -1,7 +1,5 @@
 """The `axcrew-tui` command. Commands import the engine only when they run, so `--help` is instant."""
 
-import io
-import sys
 from typing import Any
 
 import click
@@ -25,7 +23,7 @@ from axcrew_tui.cli.run import run
 from axcrew_tui.cli.schema import schema
 from axcrew_tui.cli.serve import serve
 from axcrew_tui.cli.show import show
-from axcrew_tui.cli.terminal import INTERRUPTED, exit_code, report_error
+from axcrew_tui.cli.terminal import INTERRUPTED, exit_code, report_error, set_up_encoding
 from axcrew_tui.cli.train import train
 from axcrew_tui.engine.errors import CrewError
 
@@ -88,7 +86,5 @@ def commands() -> None:
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="replace")
+    set_up_encoding()
     commands(prog_name="axcrew-tui")

@@ -1,5 +1,6 @@
 """What all commands share when they speak to the user."""
 
+import io
 import json
 import os
 import sys
@@ -10,6 +11,15 @@ import click
 from axcrew_tui.engine.errors import Failure
 
 FAILED, BAD_USAGE, INTERRUPTED = 1, 2, 130
+
+
+def set_up_encoding() -> None:
+    """UTF-8, except to a terminal whose locale names its own encoding."""
+    if sys.getfilesystemencoding() == "ascii":  # no accent in an argument or a path would survive
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=stream.encoding if stream.isatty() else "utf-8", errors="replace")
 
 
 def exit_code(failure: Failure) -> int:
@@ -42,6 +52,6 @@ def print_json(value: Any, indent: int | None = None, file: TextIO | None = None
 def private_stdout() -> TextIO:
     """Standard output for us alone. What functions, their threads and their programs print goes to stderr."""
     sys.stdout.flush()
-    private = os.fdopen(os.dup(1), "w", encoding="utf-8", errors="replace")
+    private = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding, errors="replace")
     os.dup2(2, 1)
     return private
