@@ -36,8 +36,12 @@ def as_text(value: Any) -> str:
 
 def json_or_text(text: str) -> Any:
     """A typed value: JSON where it is JSON."""
+    from axcrew_tui.engine.config.document import check_size
+
     try:
-        return json.loads(json.dumps(json.loads(text), allow_nan=False))
+        value = json.loads(text)
+        check_size(value)
+        return json.loads(json.dumps(value, allow_nan=False))
     except (ValueError, RecursionError):
         return text
 

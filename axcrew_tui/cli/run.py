@@ -10,7 +10,7 @@ from axcrew_tui.cli import completion
 from axcrew_tui.cli.options import ModelOptions, model_options
 from axcrew_tui.engine.collector import loading_for_good
 from axcrew_tui.engine.errors import CrewError
-from axcrew_tui.engine.files import decode_text, describe_read_error
+from axcrew_tui.engine.files import describe_read_error, read_stream
 
 
 def _pairs(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
@@ -86,6 +86,6 @@ def run(
 
 def _standard_input() -> str:
     try:
-        return decode_text(sys.stdin.buffer.read()).rstrip("\r\n")
-    except UnicodeDecodeError as error:
+        return read_stream(sys.stdin.buffer).rstrip("\r\n")
+    except (OSError, UnicodeDecodeError) as error:
         raise CrewError("input", f"Standard input: {describe_read_error(error)}") from error

@@ -31,6 +31,14 @@ def nested(depth):
         ("check a.yaml", "a.yaml", "a: " + "[" * 1_000_000, "limit of 100 levels"),
         ("check a.yaml", "a.yaml", ALIASES + "? *a12\n: 1", "limit of 1,000,000 values"),
         ("check a.yaml", "a.yaml", f"a: &a {'x' * 100_000}\nb: [{'*a,' * 100_000}]", "limit of 20 MB"),
+        ("run crew.json -", "stdin", HUGE, "limit of 20 MB"),
+        ("check a.json", "a.json", {"crew": [{"name": "A"}] * 10_001}, "limit of 10,000 agents"),
+        (
+            "check a.json",
+            "a.json",
+            {"defaults": {"agents": ["A"] * 9999}, "crew": [{}] * 999},
+            "limit of 1,000,000 values",
+        ),
         ("check crew.json", ".env", HUGE, "limit of 1 MB"),
         (
             "check crew.json",
@@ -62,12 +70,16 @@ def test_a_file_past_a_limit_is_refused(write, direct, arguments, name, content,
     write(
         "crew.json", {"defaults": direct, "crew": [{"name": "A", "signature": "text, page?:file -> reply"}]}
     )
-    with write(name, content or "xxxx").open("ab") as file:
+    with write(name, content or "xxxx").open("r+b") as file:
         if content is HUGE:
             file.truncate(1 << 32)
-    done = subprocess.run(
-        [sys.executable, "-c", CAPPED, *arguments.split()], capture_output=True, encoding="utf-8", timeout=120
-    )
+        done = subprocess.run(
+            [sys.executable, "-c", CAPPED, *arguments.split()],
+            stdin=file,
+            capture_output=True,
+            encoding="utf-8",
+            timeout=120,
+        )
     assert (done.returncode, said in done.stderr) == (2, True), done.stderr[-500:]
 
 
@@ -106,10 +118,10 @@ def test_a_calculation_past_a_limit_is_refused(expression, said):
 
 
 async def test_a_model_cannot_put_too_deep_a_value_into_the_state(crew, direct, provider):
-    provider.script(Reply(calls=[("SetState", f'{{"key": "k", "value": {nested(200)}}}')]), "Sorry.")
+    provider.script(Reply(calls=[("SetState", f'{{"key": "k", "value": {nested(600)}}}')]), "Sorry.")
     session = crew(direct, {"name": "A", "functions": ["SetState"]})
     await session.send()
-    assert "100" in provider.requests[-1].results[0]
+    assert "not one JSON object" in provider.requests[-1].results[0]
     assert "k" not in session.conversation.state
 
 
@@ -121,3 +133,10 @@ def test_a_pattern_that_backtracks_ends(pattern, said):
         parse_signature(f'q -> a:string(pattern "{pattern}")').parse_reply(
             "Quite an ordinary sentence " * 9 + "it is."
         )
+
+
+def test_too_deep_a_state_value_is_text(command, write, direct, provider):
+    provider.script("Done.")
+    crew = write("a.json", {"defaults": direct, "crew": [{"name": "A"}]})
+    done = command("run", crew, "hi", "--state", f"a={nested(102)}", "--state", f"b={nested(100)}", "--json")
+    assert json.loads(done.stdout)["state"] == {"a": nested(102), "b": json.loads(nested(100))}

@@ -16,6 +16,8 @@ from axcrew_tui.engine.config.schema import CrewConfig
 from axcrew_tui.engine.tools.builtin import BUILTIN_FUNCTIONS
 from axcrew_tui.engine.tools.modules import ModuleError, import_functions
 
+MAX_AGENTS = 10_000
+
 Source = str | Path | Mapping[str, Any]
 
 
@@ -28,6 +30,10 @@ def load_crew(
     try:
         data = read_document(path) if path else source
         check_size(data)
+        if isinstance(data, Mapping) and isinstance(listed := data.get("crew"), list):
+            if len(listed) > MAX_AGENTS:
+                raise DocumentError(f"has more than the limit of {MAX_AGENTS:,} agents.")
+            check_size([data.get("defaults")] * len(listed))  # each agent gets a copy
     except DocumentError as error:
         raise ConfigError(label, [Problem(str(error))]) from error
     if not isinstance(data, Mapping):

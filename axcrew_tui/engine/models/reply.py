@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from axcrew_tui.engine.config.document import check_size
 from axcrew_tui.engine.models.faults import Fault
 from axcrew_tui.engine.models.messages import Message, ToolCall
 from axcrew_tui.engine.models.pricing import read_usage
@@ -165,6 +166,7 @@ def _parse(pieces: list[str]) -> dict[str, Any] | str:
     text = "".join(pieces)
     try:
         value = json.loads(text.strip() or "{}", strict=False, parse_constant=str)
+        check_size(value)
     except (ValueError, RecursionError):
         return text
     return value if isinstance(value, dict) else {} if value is None else text
