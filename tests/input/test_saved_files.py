@@ -183,3 +183,11 @@ def test_an_argument_in_another_encoding_is_not_sent_garbled(command, write, dir
     )
     assert (done.returncode, provider.requests) == (2, [])
     assert "Use a UTF-8 terminal" in done.stderr
+
+
+def test_an_export_that_windows_saved_again_replays(command, write, direct, provider, tmp_path):
+    provider.script("Café.")
+    command("run", write("a.json", {"defaults": direct, "crew": [{"name": "A"}]}), "Thé?")
+    command("export", "last", "task.json")
+    write("task.json", (tmp_path / "task.json").read_bytes().decode().replace("\n", "\r\n").encode("utf-16"))
+    assert command("replay", "task.json").stdout == "task.json: same\n"

@@ -34,7 +34,8 @@ def is_export(path: Path) -> bool:
         if not path.is_file():  # opening a pipe would wait
             return False
         with path.open("rb") as file:
-            return bool(_START.match(file.read(200).decode("utf-8-sig", "replace")))
+            head = file.read(200)
+        return bool(_START.match(head.decode(json.detect_encoding(head), "replace")))
     except (OSError, ValueError):
         return False
 
