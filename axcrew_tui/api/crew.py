@@ -105,7 +105,7 @@ class Crew:
         self._record = open_record(unopened, store)
         for warning in unopened.warnings(keys=False):
             warnings.warn(f"{self.definition.name}: {warning}", stacklevel=2)
-        debug_log = debug_logger(self.definition, write_to_stderr, everything=debug)
+        debug_log = debug_logger(unopened, write_to_stderr, everything=debug)
         for listener in (self.metrics.observe, self._traces.observe, debug_log, _log_warning):
             self._events.subscribe(listener)
         self._stop_telemetry = start_telemetry(

@@ -27,7 +27,7 @@ async def running(
         runner = await stack.enter_async_context(Runner(definition, options, events))
         for warning in runner.warnings(keys=False):
             warn(f"{crew}: {warning}")
-        events.subscribe(debug_logger(definition, tell, everything=debug))
+        events.subscribe(debug_logger(runner, tell, everything=debug))
         stack.callback(start_telemetry(events, runner.variables))
         store = Store()
         stack.callback(_close, store)

@@ -271,7 +271,7 @@ class Session:
         self.recorder.watch(self.conversation)
         self._consumers.callback(self.recorder.close)
         self._consumers.callback(start_telemetry(self.events, self.runner.variables))
-        log = debug_logger(self.runner.crew, write_to_log_file, everything=self._debug)
+        log = debug_logger(self.runner, write_to_log_file, everything=self._debug)
         self._consumers.callback(self.events.subscribe(log))
 
     def _trace(self, event: Event) -> None:

@@ -67,3 +67,11 @@ def test_a_playbook_outside_the_project_needs_trust(write, tmp_path):
     agent = {"name": "A", "ace": {"persistence": {"playbookPath": "../other.json"}}}
     reach = unapproved_reach(Runner(load_crew(write("project/a.json", {"crew": [agent]}))))
     assert reach.listed == {"Files outside its folder": [str(tmp_path.resolve() / "other.json")]}
+
+
+def test_the_debug_log_holds_no_key(command, write, direct, provider):
+    provider.script("Done.")
+    crew = write("a.json", {"defaults": direct, "crew": [{"name": "A"}]})
+    log = command("run", crew, f"Use {SECRET}.", "--debug", MY_TOKEN=SECRET).stderr
+    assert "Use [redacted]." in log
+    assert SECRET not in log
