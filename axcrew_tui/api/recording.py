@@ -10,6 +10,7 @@ from pathlib import Path
 from axcrew_tui.engine.conversation import Conversation
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.events import Event, Listener, TaskStarted
+from axcrew_tui.engine.files import user_path
 from axcrew_tui.engine.models.messages import ModelRequest
 from axcrew_tui.engine.record import Recorder, Store
 from axcrew_tui.engine.record.checkpoint import Checkpoint
@@ -82,7 +83,7 @@ class InStore:
 def open_record(runner: Runner, store: str | Path | bool | None) -> InMemory | InStore:
     if not store:
         return InMemory(runner)
-    return InStore(runner, None if store is True else Path(store).expanduser().absolute())
+    return InStore(runner, None if store is True else user_path(store).absolute())
 
 
 def _as_stored(events: list[Event]) -> Iterator[Event]:

@@ -15,6 +15,11 @@ T = TypeVar("T")
 MAX_FILE_BYTES = 20_000_000
 
 
+def user_path(text: str | os.PathLike[str]) -> Path:
+    """With `~` expanded. Path's own method raises for a name such as `~draft.json`."""
+    return Path(os.path.expanduser(text))  # noqa: PTH111
+
+
 def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
     with path.open("rb") as file:
         return read_stream(file, limit)

@@ -3,12 +3,14 @@
 import os
 from pathlib import Path
 
+from axcrew_tui.engine.files import user_path
+
 _PACKAGE = Path(__file__).resolve().parent.parent
 
 
 def data_folder() -> Path:
     if home := os.environ.get("AXCREW_HOME"):
-        return Path(home).expanduser().absolute()
+        return user_path(home).absolute()
     import platformdirs
 
     return platformdirs.user_data_path("axcrew-tui", appauthor=False)

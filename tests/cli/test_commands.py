@@ -197,3 +197,9 @@ def test_a_mistyped_command_and_an_app_without_a_terminal(command):
     done = command()
     assert done.returncode == 2
     assert "needs a terminal" in done.stderr
+
+
+def test_a_name_that_starts_with_a_tilde_and_is_no_user_is_a_file(command, write):
+    write("~draft.json", {"modules": ["~tools.py"], "crew": [{"name": "A"}]})
+    write("~tools.py", "")
+    assert command("check", "~draft.json").returncode == 0

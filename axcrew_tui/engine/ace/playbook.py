@@ -151,3 +151,4 @@ def bullet_id_for(section: str, content: str, taken: set[str]) -> str:
         digest = blake2b(digest, digest_size=4).digest()
         if (candidate := f"{prefix}-{digest.hex()}") not in taken:
             return candidate
+        digest += str(len(taken)).encode()  # or each of many equal bullets would try all the ids before it

@@ -1,7 +1,6 @@
 """Where one agent's playbook is kept: in a file, by the program's callbacks, or only in memory."""
 
 import asyncio
-import os
 import re
 import threading
 from collections.abc import AsyncIterator, Callable
@@ -21,6 +20,7 @@ from axcrew_tui.engine.config.document import DocumentError, check_size, read_do
 from axcrew_tui.engine.config.problems import dotted, explain
 from axcrew_tui.engine.config.schema import AgentConfig
 from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.files import user_path
 from axcrew_tui.engine.threads import call_function
 
 
@@ -29,7 +29,7 @@ class Shelf:
         self._settings, self.options = agent.ace.persistence, agent.ace.options
         name = re.sub(r'[\\/:*?"<>|\x00-\x1f]', "_", f"{crew.stem}.{agent.name}.json")
         # Path's own raises for an unknown user.
-        relative = os.path.expanduser(self._settings.playbook_path or f"playbooks/{name}")  # noqa: PTH111
+        relative = user_path(self._settings.playbook_path or f"playbooks/{name}")
         self.path = crew.writable_folder / relative
         self._shipped = crew.folder / relative  # differs only for a bundled crew
         self.functions = crew.functions

@@ -9,6 +9,7 @@ from typing import Any
 from axcrew_tui.engine.config.problems import Problem
 from axcrew_tui.engine.config.schema import AgentConfig, CrewConfig
 from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.files import user_path
 from axcrew_tui.engine.folders import bundled_folder, data_folder
 from axcrew_tui.engine.suggest import suggest
 
@@ -20,7 +21,7 @@ def project_folder(path: Path | None) -> Path:
 
 
 def module_path(folder: Path, module: str) -> Path:
-    return folder / Path(module).expanduser()
+    return folder / user_path(module)
 
 
 def is_bundled(path: Path | None) -> bool:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from axcrew_tui.engine.config.document import YAML_SUFFIXES
 from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.files import user_path
 from axcrew_tui.engine.folders import bundled_folder
 from axcrew_tui.engine.suggest import suggest
 
@@ -17,7 +18,7 @@ def bundled_crews() -> dict[str, Path]:
 
 def resolve_crew(name: str) -> Path:
     """A path, or a bundled crew's name."""
-    path = Path(name).expanduser()
+    path = user_path(name)
     if path.is_file():
         return path
     bundled = bundled_crews()
@@ -35,7 +36,7 @@ def find_crews(names: Sequence[str]) -> list[Path]:
     """The named crews and folders; with none, the current folder's crews and then the bundled ones."""
     found: list[Path] = []
     for name in names:
-        folder = Path(name).expanduser()
+        folder = user_path(name)
         if folder.is_dir() and (inside := _crews_in(folder)):
             found += inside
         else:

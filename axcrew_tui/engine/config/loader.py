@@ -13,6 +13,7 @@ from axcrew_tui.engine.config.document import DocumentError, check_size, read_do
 from axcrew_tui.engine.config.inheritance import apply_defaults
 from axcrew_tui.engine.config.problems import ConfigError, KeyPath, Problem, dotted, explain, idle_keys
 from axcrew_tui.engine.config.schema import CrewConfig
+from axcrew_tui.engine.files import user_path
 from axcrew_tui.engine.tools.builtin import BUILTIN_FUNCTIONS
 from axcrew_tui.engine.tools.modules import ModuleError, import_functions
 
@@ -25,7 +26,7 @@ def load_crew(
     source: Source, functions: Mapping[str, Any] | None = None, *, import_modules: bool = True
 ) -> CrewDefinition:
     """Raises ConfigError. With `import_modules` off, nothing of the crew's runs."""
-    path = None if isinstance(source, Mapping) else Path(source).expanduser().absolute()
+    path = None if isinstance(source, Mapping) else user_path(source).absolute()
     label = str(source) if path else "crew"
     try:
         data = read_document(path) if path else source

@@ -1,6 +1,5 @@
 """What a row may hold for some agents, and the row that a record makes."""
 
-import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from typing import Any
 
 from axcrew_tui.engine.config.document import DocumentError, check_size
 from axcrew_tui.engine.data.formats import Record, column_key
+from axcrew_tui.engine.files import user_path
 from axcrew_tui.engine.inputs import plan_inputs
 from axcrew_tui.engine.signature import Field, FieldError, Signature
 from axcrew_tui.engine.signature.values import validate
@@ -115,7 +115,7 @@ def _located(value: Any, folder: Path, is_array: bool = False) -> Any:
     if isinstance(value, list):
         return [_located(item, folder) for item in value]
     if isinstance(value, str | Path) and not re.match(r"(?i)\s*(https?://|data:|[{\[])", str(value)):
-        return folder / os.path.expanduser(str(value).strip())  # noqa: PTH111  (as in `Rows`)
+        return folder / user_path(str(value).strip())
     return value
 
 

@@ -14,6 +14,7 @@ from typing import Any
 from axcrew_tui.engine.data.columns import Columns, Row
 from axcrew_tui.engine.data.formats import Record, read_records
 from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.files import user_path
 from axcrew_tui.engine.signature import FieldError
 
 Data = str | os.PathLike[str] | Iterable[Mapping[str, Any]]
@@ -25,7 +26,7 @@ class Rows:
         """Raises with the rows that are bad."""
         self.path: Path | None = None
         if isinstance(data, str | os.PathLike):
-            self.path = Path(os.path.expanduser(data))  # noqa: PTH111  (Path's own raises for an unknown user)
+            self.path = user_path(data)
             records = read_records(self.path, columns.names)
         else:
             records = (Record(0, values) for values in data)

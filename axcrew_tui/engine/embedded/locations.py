@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.files import user_path
 from axcrew_tui.engine.folders import data_folder
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM3-3B"
@@ -50,7 +51,7 @@ def locate(model: str) -> Path | HubModel:
     match = _HUB_NAME.fullmatch(model)
     if model.lower().endswith(".gguf"):
         if not (match and match["file"]) or Path(model).exists():
-            return Path(model).expanduser().absolute()
+            return user_path(model).absolute()
     elif not match:
         raise CrewError("setup", f"{model!r} is not the name of a local model.", NAMING_HINT)
     return HubModel(model, **match.groupdict(), folder=models_folder() / re.sub("[/:]", "--", model))

@@ -16,7 +16,10 @@ _MAX_OBJECTS_TRIED = 100
 
 _THOUGHT = r"<think>.*?(?:</think>|\Z)"
 # Some templates write the opening tag themselves, so that the reply has only the closing one.
-_LEADING_THOUGHT = re.compile(rf"\A\s*{_THOUGHT}|\A(?:(?!<think>|```).)*?</think>[ \t]*\n", re.DOTALL)
+_THOUGHT_END = r"</think>[ \t]*\n"
+_LEADING_THOUGHT = re.compile(
+    rf"\A\s*{_THOUGHT}|\A(?:[^<`]++|(?!<think>|```|{_THOUGHT_END}).)*+{_THOUGHT_END}", re.DOTALL
+)
 _THOUGHT_OR_OBJECT = re.compile(rf'{_THOUGHT}|</think>|(\{{)\s*+["}}]', re.DOTALL)
 _STRING_OR_BRACE = re.compile(r'"(?:[^"\\]++|\\.)*+"?|([{}])', re.DOTALL)
 

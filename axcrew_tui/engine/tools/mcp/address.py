@@ -1,6 +1,5 @@
 """How to reach a server: its configuration with the variables filled in."""
 
-import os
 import re
 import shlex
 from collections.abc import Mapping
@@ -8,6 +7,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from axcrew_tui.engine.config.schema import McpServer
+from axcrew_tui.engine.files import user_path
 from axcrew_tui.engine.folders import bundled_folder, data_folder
 
 CALL_SECONDS = 120.0
@@ -79,7 +79,7 @@ class Address:
             return None
         if chosen := self._variables.get(reference[1]):
             # From the current folder: where the server starts, "." would be the keys and the history.
-            return str(Path(os.path.expanduser(chosen)).absolute())  # noqa: PTH111 (Path's may raise)
+            return str(user_path(chosen).absolute())
         sample = bundled_folder() / reference[2]
         self._samples[sample] = self.folder / sample.name
         return str(self._samples[sample])
