@@ -57,3 +57,10 @@ class CrewError(Exception):
     @staticmethod
     def of(failure: Failure) -> "CrewError":
         return CrewError(failure.kind, failure.message, failure.hint, failure.traceback)
+
+
+def causes_of(error: BaseException) -> list[BaseException]:
+    causes = [error]
+    while (cause := causes[-1].__cause__ or causes[-1].__context__) and cause not in causes:
+        causes.append(cause)
+    return causes

@@ -18,13 +18,15 @@ class Budget:
     cap: Decimal | None = None
     name: str = "--max-cost"
     spent: Decimal = Decimal(0)
+    assumed: Decimal = Decimal(0)  # the part of that which stands for calls that reported no whole usage
     promised: Decimal = Decimal(0)  # what the calls under way are expected to cost
 
     def check(self) -> None:
         if self.cap is not None and self.spent >= self.cap:
-            message = (
-                f"Stopped at the cost limit of ${self.cap:f} ({self.name}), with ${self.spent:.5f} spent."
-            )
+            spent = f"${self.spent - self.assumed:.5f} spent"
+            if self.assumed:
+                spent += f" and ${self.assumed:.5f} set aside for calls whose cost is unknown"
+            message = f"Stopped at the cost limit of ${self.cap:f} ({self.name}), with {spent}."
             raise CrewError("limit", message, f"Raise {self.name} to go further.")
 
     @property
@@ -37,15 +39,20 @@ class TaskLimits:
         self._limits = limits
         self._budgets = (budget, Budget(limits.max_cost_usd, "limits.maxCostUSD"))
         self._calls = self._handoffs = 0
+        self._expected: dict[str, Decimal] = {}  # by step, for the attempts under way
 
     @property
     def spent(self) -> Decimal:
-        return self._budgets[-1].spent
+        return self._budgets[-1].spent - self._budgets[-1].assumed
 
     def observe(self, event: Event) -> None:
         if type(event) is ModelCharged:
+            cost, unknown = event.cost.total, Decimal(0)
+            if not event.cost.complete:  # it is billed all the same, so it must not slip past a cap
+                unknown = max(self._expected.get(event.step, cost) - cost, unknown)
             for budget in self._budgets:
-                budget.spent += event.cost.total
+                budget.spent += cost + unknown
+                budget.assumed += unknown
 
     def admit_model_call(self) -> None:
         for budget in self._budgets:
@@ -58,7 +65,7 @@ class TaskLimits:
         self._calls += 1
 
     @asynccontextmanager
-    async def attempt(self, expected: Decimal) -> AsyncIterator[None]:
+    async def attempt(self, step: str, expected: Decimal) -> AsyncIterator[None]:
         """Near a cap, an attempt waits for those under way, so that parallel calls cannot run far past it."""
         while any(budget.is_promised_away for budget in self._budgets):  # noqa: ASYNC110  (several loops)
             await asyncio.sleep(0.02)
@@ -66,9 +73,11 @@ class TaskLimits:
             budget.check()
         for budget in self._budgets:
             budget.promised += expected
+        self._expected[step] = expected
         try:
             yield
         finally:
+            del self._expected[step]
             for budget in self._budgets:
                 budget.promised -= expected
 

@@ -9,7 +9,7 @@ import struct
 import pytest
 
 from axcrew_tui.engine.events import ModelRetried, Warned
-from axcrew_tui.engine.models import direct as transport
+from axcrew_tui.engine.models import connections
 from tests.support import protocols
 from tests.support.provider import Reply
 
@@ -57,9 +57,10 @@ async def server():
     listener.close()
 
 
-@pytest.fixture
-def session(server, direct, crew):
-    return crew(direct | {"apiURL": server.url, "options": {"stream": False, "maxRetries": 0}})
+@pytest.fixture(params=["openai", "hosted_vllm"])
+def session(request, server, direct, crew):
+    options = {"stream": False, "maxRetries": 0}
+    return crew(direct | {"provider": request.param, "apiURL": server.url, "options": options})
 
 
 @pytest.mark.parametrize("resets", [False, True])
@@ -91,7 +92,7 @@ async def test_a_replacement_that_breaks_too_is_a_fault(server, session):
 
 
 async def test_a_kept_connection_that_breaks_late_is_a_fault(server, session, monkeypatch):
-    monkeypatch.setattr(transport, "STALE_SECONDS", 0.05)
+    monkeypatch.setattr(connections, "STALE_SECONDS", 0.05)
     server.hesitation = 0.2
     await session.send()
     assert ((await session.send()).error.kind, server.requests) == ("connection", 2)

@@ -23,6 +23,7 @@ class Reply:
     status: int = 200  # with an error status, `text` is the message
     headers: dict = field(default_factory=dict)
     cut: str = ""  # after the text: "drop" the connection, "end" it cleanly, "stall", or send an "error"
+    cut_at: int | None = None  # with "drop" or "end": after this many bytes of the body instead
     raw: str | None = None  # the whole body
 
     @property
@@ -122,17 +123,21 @@ class ScriptedProvider:
             error = {"type": "error", "error": {"type": "api_error", "message": reply.text}}
             return web.json_response(error, status=reply.status, headers=reply.headers)
         number = len(self.requests)
-        if not (request.body.get("stream") or "streamGenerate" in request.path):
+        is_streamed = request.body.get("stream") or "streamGenerate" in request.path
+        if not is_streamed and reply.cut_at is None:
             return web.json_response(protocols.WHOLE[request.protocol](reply, number))
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
         await response.prepare(http)
         opening, closing = protocols.STREAMS[request.protocol](reply, number)
+        if reply.cut_at is not None:
+            await response.write(body_of(request.protocol, reply, is_streamed)[: reply.cut_at])
+            opening = closing = ()
         for event in opening:
             await response.write(protocols.encode(request.protocol, event))
             if reply.pause:
                 await asyncio.sleep(reply.pause)
         if reply.cut == "drop":
-            await asyncio.sleep(0.02)
+            await asyncio.sleep(0.02 if reply.cut_at is None else 0.002)
             http.transport.abort()
         elif reply.cut == "stall":
             await asyncio.sleep(60)
@@ -142,6 +147,13 @@ class ScriptedProvider:
         elif not reply.cut:
             await response.write(b"".join(protocols.encode(request.protocol, event) for event in closing))
         return response
+
+
+def body_of(protocol, reply, is_streamed=True):
+    if not is_streamed:
+        return json.dumps(protocols.WHOLE[protocol](reply, 0)).encode()
+    opening, closing = protocols.STREAMS[protocol](reply, 0)
+    return b"".join(protocols.encode(protocol, event) for event in [*opening, *closing])
 
 
 def as_json(**outputs):

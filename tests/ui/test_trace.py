@@ -93,10 +93,10 @@ async def test_the_curl_command_repeats_the_call(using, provider, crew_file, mon
 
 
 def test_curl_for_other_protocols():
-    address = {"provider": "anthropic", "model": "m", "url": "https://api.anthropic.com", "keyName": "$(x)"}
+    address = {"provider": "ollama", "model": "m", "url": "http://localhost:11434", "keyName": "$(x)"}
     request = ModelRequest({}, (Message("user", "Hi"),), address=address)
     command, note = as_curl(request)
-    assert "https://api.anthropic.com/v1/chat/completions" in command
+    assert "http://localhost:11434/v1/chat/completions" in command
     assert "$(x)" not in command
     assert "OpenAI-compatible" in note
     with pytest.raises(CrewError, match="Bedrock has no endpoint"):

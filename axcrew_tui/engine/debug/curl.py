@@ -6,19 +6,20 @@ import shlex
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from axcrew_tui.engine.config.schema import ModelConfig
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.events import RequestShortened, StepFinished
 from axcrew_tui.engine.models.context import shorten
-from axcrew_tui.engine.models.endpoint import split_model
+from axcrew_tui.engine.models.endpoint import Endpoint, split_model
 from axcrew_tui.engine.models.messages import ModelRequest
-from axcrew_tui.engine.models.protocols import url_of
+from axcrew_tui.engine.models.parameters import marks_cache, needs_download
+from axcrew_tui.engine.models.protocols import protocol_named
 from axcrew_tui.engine.models.providers import LOCAL, Provider, find_provider
 from axcrew_tui.engine.models.wire import Wire
 from axcrew_tui.engine.record.recording import RecordedStep, Recording
 
 # Where a provider with a protocol of its own also takes OpenAI's, beside its address.
 _COMPATIBLE_PATHS = {
-    "anthropic": "/v1",
     "gemini": "/openai",
     "ollama_chat": "/v1",
     "azure": "/openai/v1",
@@ -26,6 +27,7 @@ _COMPATIBLE_PATHS = {
     "deepseek": "",
     "openai": "",
 }
+_KEY = "KEY"  # stands in until the header is written with the variable
 _COHERE = "https://api.cohere.ai/compatibility/v1"
 
 
@@ -47,20 +49,37 @@ def request_as_seen(recording: Recording, step: RecordedStep) -> ModelRequest:
 
 def as_curl(request: ModelRequest) -> Curl:
     provider, model, url, key_name = _target(request)
-    body: dict[str, Any] = {"model": model, **request.settings}
-    body.pop("num_ctx", None)
-    body["messages"] = Wire().messages(
-        request.system, request.messages, f"{provider.name}/{model}", mark_cache=False
+    endpoint = Endpoint(
+        provider, model, url, key_name, ModelConfig.model_validate({}), _KEY if key_name else ""
     )
+    protocol = None if needs_download(endpoint, request) else provider.protocol
+    body: dict[str, Any] = dict(request.settings)
+    body.pop("num_ctx", None)
+    marks = bool(protocol) and marks_cache(endpoint, direct=True)
+    body["messages"] = Wire().messages(request.system, request.messages, endpoint.label, mark_cache=marks)
     if request.tools:
         body["tools"] = Wire().tools(request.tools)
-    address, note = _address(provider, url)
+    note = ""
+    if protocol is None:
+        endpoint = replace(endpoint, url=_compatible_url(provider, url))
+        note = (
+            f"It goes to the OpenAI-compatible endpoint of {provider.title}, which may ignore some settings."
+        )
+    post = protocol_named(protocol or "openai").post(endpoint, body)
+    address = shlex.quote(post.url)
+    if provider is LOCAL:
+        address = '"$MODEL_URL/chat/completions"'
+        note = "The embedded model has no lasting address: set MODEL_URL to that of a server of yours."
     parts = [f"curl -sS --url {address}", "-H 'Content-Type: application/json'"]
-    if key_name:
-        variable = key_name if re.fullmatch(r"[A-Za-z_]\w*", key_name, re.ASCII) else "API_KEY"
-        parts.append(f'-H "Authorization: Bearer ${variable}"')
+    variable = key_name if re.fullmatch(r"[A-Za-z_]\w*", key_name, re.ASCII) else "API_KEY"
+    for name, value in post.headers.items():
+        is_key = value.removeprefix("Bearer ") == _KEY
+        header = f"{name}: {value}"
+        parts.append(
+            f'-H "{header.replace(_KEY, "$" + variable)}"' if is_key else f"-H {shlex.quote(header)}"
+        )
     # On standard input, as a long prompt would not fit in an argument.
-    parts.append(f"--data-binary @- <<'JSON'\n{json.dumps(body, indent=2)}\nJSON\n")
+    parts.append(f"--data-binary @- <<'JSON'\n{json.dumps(post.body, indent=2)}\nJSON\n")
     return Curl(" \\\n  ".join(parts), note)
 
 
@@ -77,20 +96,9 @@ def _target(request: ModelRequest) -> tuple[Provider, str, str, str]:
     return provider, model, provider.url, next(iter(provider.key_names), "")
 
 
-def _address(provider: Provider, url: str) -> tuple[str, str]:
-    if provider is LOCAL:
-        return '"$MODEL_URL/chat/completions"', (
-            "The embedded model has no lasting address: set MODEL_URL to that of a server of yours."
-        )
-    note = ""
-    if provider.protocol != "openai":
-        note = (
-            f"It goes to the OpenAI-compatible endpoint of {provider.title}, which may ignore some settings."
-        )
-        if provider.route == "cohere_chat" and url == provider.url:
-            url = _COHERE
-        elif url and provider.route in _COMPATIBLE_PATHS:
-            url = url.removesuffix(_COMPATIBLE_PATHS[provider.route]) + _COMPATIBLE_PATHS[provider.route]
-        else:
-            raise CrewError("input", f"{provider.title} has no endpoint that a plain curl command can call.")
-    return shlex.quote(url_of(url, "chat/completions")), note
+def _compatible_url(provider: Provider, url: str) -> str:
+    if provider.route == "cohere_chat" and url == provider.url:
+        return _COHERE
+    if url and provider.route in _COMPATIBLE_PATHS:
+        return url.removesuffix(_COMPATIBLE_PATHS[provider.route]) + _COMPATIBLE_PATHS[provider.route]
+    raise CrewError("input", f"{provider.title} has no endpoint that a plain curl command can call.")

@@ -1,6 +1,7 @@
 """One try at a model call: its stream, its timeout, how it ended and what it cost."""
 
 import asyncio
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from decimal import Decimal
@@ -53,9 +54,11 @@ class Attempt:
             await self._listen(transport, body)
             if not (ending := _ENDINGS.get(str(builder.finish_reason).lower())):
                 reason = f" ({builder.finish_reason})" if builder.finish_reason else ""
+                if re.search("MALFORMED|TOOL_CALL", reason, re.IGNORECASE):  # Gemini's
+                    raise Fault("invalid_reply", f"it wrote a tool call that cannot be read{reason}")
                 raise Fault("connection", f"it ended before the reply was whole{reason}")
-        except Fault as fault:
-            is_billed = fault.may_be_billed or builder.has_begun
+        except (Fault, CrewError) as error:  # the latter is a bad setting, found before anything is sent
+            is_billed = (isinstance(error, Fault) and error.may_be_billed) or builder.has_begun
             raise
         finally:
             if is_billed:

@@ -38,11 +38,15 @@ _DISPENSABLE = {
     "reasoning_effort": r"effort|thinking.?level",
     "thinking": r"thinking.?budget",
     "temperature": r"temperature",
+    "stop": r"['`]stop['`]|(parameter|argument|supported)\b[^.]{0,30}\bstop\b|stop_?sequences",
     "top_p": r"top_?p",
     "top_k": r"top_?k",
     "presence_penalty": r"presence_?penalty|penalty is not enabled",
     "frequency_penalty": r"frequency_?penalty|penalty is not enabled",
 }
+_NEW_LIMIT = re.compile(r"use .?max_completion_tokens", re.IGNORECASE)
+# Claude's signature holds only for the account that got it, and perhaps only for an unchanged prompt.
+_STALE_THINKING = re.compile(r"invalid .?signature.? in .?thinking|must contain thinking", re.IGNORECASE)
 
 
 @dataclass(slots=True)
@@ -51,6 +55,8 @@ class _Quirks:
 
     refused: set[str] = field(default_factory=set)
     blind: bool = False
+    renames_limit: bool = False  # an OpenAI reasoning model behind a gateway
+    unsigned: set[str] = field(default_factory=set)  # the signatures of thinking that it no longer takes
     room: tuple[Message, int] | None = None  # characters of history, for the one that starts so
 
 
@@ -74,15 +80,19 @@ class ModelClient:
             wire = wire if direct else Wire()  # litellm may change what it is given
             wanted = parameters.body_of(target, request, wire, direct=direct)
             body = {name: value for name, value in wanted.items() if name not in quirks.refused}
+            if quirks.renames_limit and "max_tokens" in body:
+                body["max_completion_tokens"] = body.pop("max_tokens")
             messages = _fit(target, request, body, room, step)
+            if quirks.unsigned:
+                messages = tuple(
+                    [replace(m, private={}) if _signatures(m) & quirks.unsigned else m for m in messages]
+                )
             if quirks.blind or (target.facts and not target.facts.get("supports_vision")):
                 messages = tuple([replace(each, images=()) if each.images else each for each in messages])
-            marks = "claude" in target.model and (
-                target.provider.protocol != "openai" or not direct or target.provider.route == "openrouter"
-            )
+            marks = parameters.marks_cache(target, direct=direct)
             body["messages"] = wire.messages(request.system, messages, target.label, mark_cache=marks)
             try:
-                async with limits.attempt(_expected_cost(target, request, messages)):
+                async with limits.attempt(step.id, _expected_cost(target, request, messages)):
                     return await Attempt(target, request, step).make(transport, body)
             except Fault as fault:
                 error = fault.explain(target)
@@ -94,6 +104,12 @@ class ModelClient:
                 elif any(each.images for each in messages) and _refuses_images(fault):
                     quirks.blind = True
                     step.emit(Warned, f"{target.label} takes no images, so it is only told of them.")
+                elif _STALE_THINKING.search(fault.detail) and (
+                    stale := set().union(*map(_signatures, messages))
+                ):
+                    quirks.unsigned |= stale
+                elif "max_tokens" in body and _NEW_LIMIT.search(fault.detail):
+                    quirks.renames_limit = True
                 elif refused := _refused_parameter(fault, body):
                     quirks.refused.add(refused)
                     step.emit(Warned, f"{target.label} refuses `{refused}`, so it is left out.")
@@ -126,6 +142,12 @@ def _refused_parameter(fault: Fault, body: dict[str, Any]) -> str | None:
         return None
     named = (name for name, sign in _DISPENSABLE.items() if re.search(sign, fault.detail, re.IGNORECASE))
     return next((name for name in named if name in body), None)
+
+
+def _signatures(message: Message) -> set[str]:
+    return {
+        block.get("signature") or block.get("data") for block in message.private.get("thinking_blocks", ())
+    }
 
 
 def _expected_cost(endpoint: Endpoint, request: ModelRequest, messages: tuple[Message, ...]) -> Decimal:

@@ -4,14 +4,15 @@ import json
 import re
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from axcrew_tui.engine.errors import CrewError, ErrorKind
 from axcrew_tui.engine.models.endpoint import Endpoint
 
-_PASSING_STATUSES = (408, 409, 425, 429)
+_PASSING_STATUSES = (408, 409, 425, 429, 498)  # the last is Groq's, for a lack of capacity
 _TOO_LONG = re.compile(
-    r"context[ _](length|window|size)|(prompt|input) is too long|too many (input )?tokens"
+    r"context[ _](length|window|size|limit)|(prompt|input) is too long|too many (input )?tokens"
     r"|maximum number of tokens|maximum prompt length|reduce the length|string too long|request too large",
     re.IGNORECASE,
 )
@@ -21,6 +22,18 @@ _NO_MODEL = re.compile(
 )
 _NO_CREDIT = re.compile(r"insufficient_quota|credit balance|insufficient (credits|balance)", re.IGNORECASE)
 _BAD_KEY = re.compile(r"api[ _]key[ _](not valid|invalid)|(invalid|incorrect) api[ _]key", re.IGNORECASE)
+_BAD_CALL = re.compile(r"tool_use_failed|json_validate_failed")  # Groq's 400 for a slip of the model
+_RETRY_DELAY = re.compile(r'"retryDelay\\?":\s*\\?"(\d+(?:\.\d+)?)s')  # Google's, in the body
+# The statuses that errors inside a 200 reply stand for, by their type or code.
+_REPORTED = {
+    "authentication_error": 401,
+    "permission_error": 403,
+    "not_found_error": 404,
+    "request_too_large": 413,
+    "rate_limit": 429,
+    "overloaded_error": 529,
+    "invalid_request": 400,
+}
 
 
 class Fault(Exception):
@@ -34,18 +47,25 @@ class Fault(Exception):
         headers: Mapping[str, str] | None = None,
         *,
         reached: bool = True,
+        remedy: str = "",
     ) -> None:
         super().__init__(detail)
         self.kind, self.detail, self.status = kind, detail, status
         self.may_be_billed = reached and not status
-        self.retry_after = _retry_after({name.lower(): value for name, value in (headers or {}).items()})
+        self.remedy = remedy  # where only the user can help, so that no retry is made
+        self._headers = {name.lower(): value for name, value in (headers or {}).items()}
+        self.retry_after = _retry_after(self._headers, detail)
 
     @classmethod
     def of_status(cls, status: int, body: str, headers: Mapping[str, str] | None = None) -> "Fault":
         kind: ErrorKind = "provider"
-        if status in (401, 403) or _BAD_KEY.search(body):
+        if status < 400 and headers and (location := headers.get("Location")):
+            body = f"it redirects to {location}; name that address if you trust it"
+        elif status == 407:
+            return cls("connection", body, status, remedy="Check the user and the password in HTTP_PROXY.")
+        elif status in (401, 403) or _BAD_KEY.search(body):
             kind = "auth"
-        elif status == 429:
+        elif status == 429 and "Request too large" not in body:  # OpenAI's, for what no wait lets through
             kind = "provider" if _NO_CREDIT.search(body) else "rate_limit"
         elif status == 413 or (status < 500 and _TOO_LONG.search(body)):
             kind = "context"
@@ -56,14 +76,26 @@ class Fault(Exception):
     @classmethod
     def of_report(cls, error: Any) -> "Fault":
         """An error inside a 200 reply."""
-        code = error.get("code") if isinstance(error, dict) else None
+        code = str(error.get("code")) if isinstance(error, dict) else ""
         body = json.dumps({"error": error})
-        guess = 400 if "invalid_request" in body or _TOO_LONG.search(body) else 500
-        return cls.of_status(code if isinstance(code, int) and 400 <= code < 600 else guess, body)
+        if re.fullmatch(r"[45][0-9][0-9]", code):
+            return cls.of_status(int(code), body)
+        guess = 400 if _TOO_LONG.search(body) or _NO_CREDIT.search(body) else 500
+        return cls.of_status(
+            next((status for sign, status in _REPORTED.items() if sign in body), guess), body
+        )
+
+    @classmethod
+    def of_break(cls, error: BaseException) -> "Fault":
+        return cls("connection", f"it broke before the reply was whole ({type(error).__name__})")
 
     @property
     def is_passing(self) -> bool:
-        if self.kind in ("connection", "timeout", "rate_limit"):
+        if self.remedy or self._headers.get("x-should-retry") == "false":
+            return False
+        if self.kind in ("connection", "timeout", "rate_limit", "invalid_reply") or _BAD_CALL.search(
+            self.detail
+        ):
             return True
         passing_status = self.status >= 500 or self.status in _PASSING_STATUSES
         lasting = _NO_CREDIT.search(self.detail) or "is not supported" in self.detail  # llama.cpp's is a 500
@@ -94,12 +126,14 @@ class Fault(Exception):
                 f"The connection to {where} failed",
                 "Check the address and the network, and retry.",
             ),
+            "invalid_reply": (f"{endpoint.label} failed", "Retry, or choose a stronger model."),
             "timeout": (f"{endpoint.label} timed out", "Retry, or raise options.timeout."),
         }
         advice = "Retry in a moment." if self.is_passing else "Check the agent's settings and your account."
         message, hint = texts.get(self.kind, (f"{endpoint.label} failed", advice))
         if self.retry_after and self.is_passing:
             hint = f"It asks to wait {self.retry_after:.0f} s before a retry."
+        hint = self.remedy or hint
         status = f" (HTTP {self.status})" if self.status else ""
         return CrewError(self.kind, f"{message}{status}: {said}" if said else f"{message}{status}.", hint)
 
@@ -110,18 +144,22 @@ def _gist(body: str) -> str:
         title = re.search(r"<title>([^<]*)", body, re.IGNORECASE)
         body = f"it sent a web page{f' ({title[1].strip()})' if title else ''}, perhaps from a proxy"
     elif quoted := re.search(r'"(?:message|error|detail)":\s*"((?:[^"\\]|\\.)+)"', body):
-        body = re.sub(r"\\[nrt]", " ", quoted[1]).replace('\\"', '"')
+        with suppress(ValueError):
+            body = json.loads(f'"{quoted[1]}"', strict=False).encode(errors="replace").decode()
     text = " ".join(body[:500].split())
     return text if not text or text.endswith((".", "!", "?")) else text + "."
 
 
-def _retry_after(headers: Mapping[str, str]) -> float | None:
+def _retry_after(headers: Mapping[str, str], body: str) -> float | None:
     milliseconds, value = headers.get("retry-after-ms", ""), headers.get("retry-after", "").strip()
     if re.fullmatch(r"\d+(\.\d+)?", milliseconds):
         return float(milliseconds) / 1000
     if re.fullmatch(r"\d+(\.\d+)?", value):
         return float(value)
-    from email.utils import mktime_tz, parsedate_tz
+    if delay := _RETRY_DELAY.search(body):
+        return float(delay[1])
+    from email.utils import parsedate_to_datetime
 
-    date = parsedate_tz(value)
-    return max(mktime_tz(date) - time.time(), 0) if date else None
+    with suppress(ValueError, OverflowError):
+        return max(parsedate_to_datetime(value).timestamp() - time.time(), 0)
+    return None

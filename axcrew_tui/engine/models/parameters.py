@@ -63,7 +63,7 @@ def goes_direct(endpoint: Endpoint, request: ModelRequest) -> bool:
     if endpoint.provider.protocol != "openai":
         # litellm guesses how an unlisted model thinks, and knows Gemini's own tools.
         is_guess = not facts and _effort(endpoint)
-        return not (is_guess or any(_provider_tools(endpoint)) or _needs_download(endpoint, request))
+        return not (is_guess or any(_provider_tools(endpoint)) or needs_download(endpoint, request))
     if not endpoint.is_own:
         return True
     # OpenAI's chat protocol refuses tools while a recent model reasons; litellm moves those to Responses.
@@ -72,7 +72,14 @@ def goes_direct(endpoint: Endpoint, request: ModelRequest) -> bool:
     return facts.get("mode") != "responses" and not (_is_openai(endpoint) and reasons_with_tools)
 
 
-def _needs_download(endpoint: Endpoint, request: ModelRequest) -> bool:
+def marks_cache(endpoint: Endpoint, *, direct: bool) -> bool:
+    provider = endpoint.provider
+    return "claude" in endpoint.model and (
+        provider.protocol != "openai" or not direct or provider.route == "openrouter"
+    )
+
+
+def needs_download(endpoint: Endpoint, request: ModelRequest) -> bool:
     """Gemini wants the type of a file, which a URL doesn't tell."""
     if endpoint.provider.protocol != "gemini":
         return False

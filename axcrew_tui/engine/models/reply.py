@@ -45,10 +45,10 @@ class ReplyBuilder:
         return bool(self._text or self._thinking or self._calls or read_usage(self.usage))
 
     def add(self, chunk: Chunk) -> None:
-        if error := chunk.get("error") or (chunk.get("object") == "error" and chunk):
-            raise Fault.of_report(error)
         if usage := chunk.get("usage") or chunk.get("x_groq", {}).get("usage"):
             self.usage = usage
+        if error := chunk.get("error") or (chunk.get("object") == "error" and chunk):
+            raise Fault.of_report(error)
         if not (choices := chunk.get("choices")):
             if chunk.get("done"):  # the transport saw the reply's proper end
                 self.finish_reason = self.finish_reason or "stop"

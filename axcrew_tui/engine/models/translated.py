@@ -5,18 +5,24 @@ import os
 import threading
 import warnings
 from collections.abc import Callable, Mapping
+from contextvars import ContextVar
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from axcrew_tui.engine.collector import without_collecting
+from axcrew_tui.engine.errors import CrewError, causes_of
 from axcrew_tui.engine.models.endpoint import Endpoint
 from axcrew_tui.engine.models.faults import Fault
 from axcrew_tui.engine.models.reply import Chunk
+
+if TYPE_CHECKING:
+    from axcrew_tui.engine.models.connections import Connections
 
 # Given no key, litellm would send the provider's usual one to whatever URL it has.
 _NO_KEY = "no-key"
 _AWS_VARIABLES = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 _importing = threading.Lock()
+_connections: "ContextVar[Connections | None]" = ContextVar("connections", default=None)  # during our calls
 
 
 def load_litellm() -> Any:
@@ -42,40 +48,47 @@ def _import_litellm() -> Any:
     for name in ("LiteLLM", "LiteLLM Router", "LiteLLM Proxy"):
         logging.getLogger(name).disabled = True
     warnings.filterwarnings("ignore", message="Pydantic serializer warnings|.*`ReadOnly` qualifier")
-    _stop_following_redirects()
+    _lend_connections()
     return module
 
 
-def _stop_following_redirects() -> None:
-    """litellm has no switch for this, and would take `x-api-key` and the prompt along to any host."""
-    from litellm.llms.custom_httpx.aiohttp_transport import LiteLLMAiohttpTransport
+def _lend_connections() -> None:
+    """litellm's own would miss a proxy in `.env`, fail when stale, and take the key along a redirect."""
+    import httpx
+    from litellm.llms.custom_httpx.aiohttp_transport import AiohttpResponseStream, LiteLLMAiohttpTransport
+    from yarl import URL
 
     transport: Any = LiteLLMAiohttpTransport
-    send = transport.handle_async_request
+    send_itself = transport.handle_async_request
 
-    async def send_once(self: Any, request: Any) -> Any:
-        response = await send(self, request)
-        if request.method == "POST":
-            response.headers.pop("location", None)
-        return response
+    async def send(self: Any, request: httpx.Request) -> Any:
+        if (connections := _connections.get()) is None:  # the program's own use of litellm
+            return await send_itself(self, request)
+        request.headers.pop("transfer-encoding", None)
+        response = await connections.request(
+            request.method,
+            URL(str(request.url), encoded=True),
+            headers=request.headers,
+            data=await request.aread() or None,
+            auto_decompress=False,
+            server_hostname=request.extensions.get("sni_hostname"),
+        )
+        if request.method == "POST" and 300 <= response.status < 400:
+            response.close()
+            raise Fault.of_status(response.status, "", response.headers)
+        stream = AiohttpResponseStream(response)
+        return httpx.Response(response.status, headers=response.raw_headers, stream=stream, request=request)
 
-    transport.handle_async_request = send_once
+    transport.handle_async_request = send
 
 
 class TranslatedTransport:
-    _open = 0  # all of them share litellm's connections
-
-    def __init__(self, litellm: Any, variables: Mapping[str, str]) -> None:
-        self._litellm, self._variables = litellm, variables
-        TranslatedTransport._open += 1
-
-    async def close(self) -> None:
-        TranslatedTransport._open -= 1
-        if not TranslatedTransport._open:
-            await self._litellm.close_litellm_async_clients()
+    def __init__(self, litellm: Any, connections: "Connections", variables: Mapping[str, str]) -> None:
+        self._litellm, self._connections, self._variables = litellm, connections, variables
 
     async def send(self, endpoint: Endpoint, body: dict[str, Any], on_chunk: Callable[[Chunk], None]) -> None:
         body.pop("stream_options", None)  # with it, litellm invents the usage that a provider leaves out
+        lent = _connections.set(self._connections)
         try:
             reply = await self._litellm.acompletion(
                 **body, **self._target(endpoint), num_retries=0, max_retries=0
@@ -89,7 +102,9 @@ class TranslatedTransport:
         except Fault:
             raise
         except Exception as error:
-            raise self._fault(error) from error
+            raise _fault(error) from error
+        finally:
+            _connections.reset(lent)
 
     async def _relay(self, stream: Any, on_chunk: Callable[[Chunk], None]) -> None:
         from litellm.litellm_core_utils.streaming_handler import calculate_total_usage
@@ -135,22 +150,21 @@ class TranslatedTransport:
             key: value for key, value in target.items() if value is not None
         }
 
-    def _fault(self, error: Exception) -> Fault:
-        """litellm gives broken connections a status of its own, so the chain of causes decides."""
-        causes: list[BaseException] = [error]
-        while (cause := causes[-1].__cause__ or causes[-1].__context__) and cause not in causes:
-            causes.append(cause)
-        names = {type(cause).__name__ for cause in causes}
-        for cause in causes:
-            if type(cause).__name__.endswith("HTTPStatusError"):
-                response = cause.response  # type: ignore[attr-defined]
-                return Fault.of_status(response.status_code, _said(error), response.headers)
-        if names & {"ConnectError", "ConnectTimeout", "ClientConnectorError"}:
-            return Fault("connection", str(causes[-1]), reached=False)
-        if names & {"ReadError", "RemoteProtocolError", "ClientPayloadError", "JSONDecodeError"}:
-            return Fault("connection", "it broke before the reply was whole")
-        headers = getattr(error, "litellm_response_headers", None)
-        return Fault.of_status(getattr(error, "status_code", None) or 400, _said(error), headers)
+
+def _fault(error: Exception) -> Fault | CrewError:
+    """litellm gives broken connections a status of its own, so the chain of causes decides."""
+    causes = causes_of(error)
+    for cause in causes:
+        if isinstance(cause, Fault | CrewError):
+            return cause
+        if type(cause).__name__.endswith("HTTPStatusError"):
+            response = cause.response  # type: ignore[attr-defined]
+            return Fault.of_status(response.status_code, _said(error), response.headers)
+    names = {type(cause).__name__ for cause in causes}
+    if names & {"ReadError", "RemoteProtocolError", "ClientPayloadError", "JSONDecodeError"}:
+        return Fault.of_break(causes[-1])
+    headers = getattr(error, "litellm_response_headers", None)
+    return Fault.of_status(getattr(error, "status_code", None) or 400, _said(error), headers)
 
 
 def _true_ending(choice: Any) -> Any:

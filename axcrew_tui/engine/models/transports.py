@@ -4,13 +4,16 @@ import asyncio
 import sys
 from collections.abc import Callable, Mapping
 from importlib import import_module
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.models.endpoint import Endpoint
 from axcrew_tui.engine.models.reply import Chunk
 from axcrew_tui.engine.models.translated import TranslatedTransport, load_litellm
 from axcrew_tui.engine.threads import in_thread
+
+if TYPE_CHECKING:
+    from axcrew_tui.engine.models.connections import Connections
 
 _DIRECT = "axcrew_tui.engine.models.direct"
 
@@ -19,19 +22,16 @@ class Transport(Protocol):
     async def send(self, endpoint: Endpoint, body: dict[str, Any], on_chunk: Callable[[Chunk], None]) -> None:
         """A request in, OpenAI-shaped chunks out. Raises Fault."""
 
-    async def close(self) -> None: ...
-
 
 class Transports:
     def __init__(self, variables: Mapping[str, str]) -> None:
         self._variables = variables
         self._open: dict[bool, Transport] = {}
+        self._connections: Connections | None = None
         self._is_closed = False
         self._opening = asyncio.Lock()
 
     async def get(self, *, direct: bool) -> Transport:
-        if self._is_closed:
-            raise CrewError("cancelled", "The crew was closed before this task ended.")
         if direct not in self._open:
             async with self._opening:
                 if direct not in self._open:
@@ -40,14 +40,20 @@ class Transports:
 
     async def close(self) -> None:
         self._is_closed = True
-        while self._open:
-            await self._open.popitem()[1].close()
+        self._open.clear()
+        if self._connections:
+            await self._connections.aclose()
 
     async def _load(self, direct: bool) -> Transport:
-        if not direct:
-            return TranslatedTransport(await in_thread(load_litellm), self._variables)
         if _DIRECT not in sys.modules:
             await in_thread(lambda: import_module(_DIRECT))
+        litellm = None if direct or self._is_closed else await in_thread(load_litellm)
+        if self._is_closed:
+            raise CrewError("cancelled", "The crew was closed before this task ended.")
+        from axcrew_tui.engine.models.connections import Connections
         from axcrew_tui.engine.models.direct import DirectTransport
 
-        return DirectTransport()
+        connections = self._connections = self._connections or Connections(self._variables)
+        if direct:
+            return DirectTransport(connections)
+        return TranslatedTransport(litellm, connections, self._variables)

@@ -31,7 +31,7 @@ def post(endpoint: Endpoint, body: Json) -> Post:
     request = {
         "model": endpoint.model,
         "max_tokens": limit,
-        "stream": body["stream"],
+        "stream": body.get("stream"),
         "system": [_block(part) for each in wire if each["role"] == "system" for part in parts_of(each)]
         or None,
         "messages": _turns(wire),

@@ -47,13 +47,16 @@ def post(endpoint: Endpoint, body: Json) -> Post:
         config["frequencyPenalty"] = body.get("frequency_penalty")
     system = [_part(part) for each in wire if each["role"] == "system" for part in parts_of(each)]
     functions = [_function(**tool["function"]) for tool in body.get("tools", ())]
+    turns = _turns(wire, None if is_early else _UNSIGNED)
+    if not facts.get("supports_system_messages", True):  # Gemma
+        turns[0]["parts"][:0], system = system, []
     request = {
         "systemInstruction": {"parts": system} if system else None,
-        "contents": _turns(wire, None if is_early else _UNSIGNED),
+        "contents": turns,
         "tools": [{"functionDeclarations": functions}] if functions else None,
         "generationConfig": without_none(config) or None,
     }
-    action = "streamGenerateContent?alt=sse" if body["stream"] else "generateContent"
+    action = "streamGenerateContent?alt=sse" if body.get("stream") else "generateContent"
     headers = {"x-goog-api-key": endpoint.key} if endpoint.key else {}
     return Post(
         url_of(endpoint.url, f"models/{quote(model, safe='')}:{action}"), headers, without_none(request)

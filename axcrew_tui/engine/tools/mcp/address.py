@@ -32,7 +32,7 @@ class Address:
     def __init__(self, config: McpServer, variables: Mapping[str, str], folder: Path) -> None:
         self.folder = folder
         self.unset: list[str] = []
-        self._variables = variables
+        self.variables = variables
         self._secrets: dict[str, str] = {}  # each with what is shown in its place
         self._samples: dict[Path, Path] = {}  # bundled folders, each with the place of its copy
 
@@ -77,7 +77,7 @@ class Address:
         reference = _REFERENCE.fullmatch(argument)
         if not (reference and (reference[2] or "").startswith("crews/") and self.folder == data_folder()):
             return None
-        if chosen := self._variables.get(reference[1]):
+        if chosen := self.variables.get(reference[1]):
             # From the current folder: where the server starts, "." would be the keys and the history.
             return str(user_path(chosen).absolute())
         sample = bundled_folder() / reference[2]
@@ -87,7 +87,7 @@ class Address:
     def _expand(self, text: str) -> str:
         def fill(reference: re.Match[str]) -> str:
             name, default = reference.groups()
-            if value := self._variables.get(name):
+            if value := self.variables.get(name):
                 self._hide(value, f"${{{name}}}")
                 return value
             if default is None and name not in self.unset:

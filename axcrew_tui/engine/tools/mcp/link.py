@@ -20,6 +20,7 @@ from pydantic import ValidationError
 from axcrew_tui import __version__
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.events import ToolProgressed
+from axcrew_tui.engine.network import TRUST_HINT, untrusted_certificate
 from axcrew_tui.engine.step import current_step
 from axcrew_tui.engine.tools.mcp.address import Address
 from axcrew_tui.engine.tools.mcp.listing import ListedTool, mend_page
@@ -236,6 +237,10 @@ class Link:
                 return f"It sent a message that is not valid MCP: {place}: {fault['msg']}."
             case httpx2.HTTPStatusError():
                 return "Redirect not followed; use the new address if it is the intended server."
+            case httpx2.ConnectError() if reason := untrusted_certificate(error):
+                return f"Its certificate is not trusted ({reason}). {TRUST_HINT}"
+            case httpx2.ProxyError():
+                return f"The proxy refused it: {error}. Check HTTPS_PROXY, or list the host in NO_PROXY."
             case httpx2.ConnectError() | httpx2.ConnectTimeout():
                 return f"Nothing could be reached at {self._address.target}: {str(error) or 'no answer'}."
         return f"{type(error).__name__}: {error}".removesuffix(": ")

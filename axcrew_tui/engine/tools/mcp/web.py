@@ -1,5 +1,6 @@
 """A server at a URL, over streamable HTTP or SSE. The SDK follows redirects only within one origin."""
 
+import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
@@ -10,7 +11,7 @@ from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
 from mcp.shared._per_request_error import PerRequestError
 
 from axcrew_tui.engine.errors import CrewError
-from axcrew_tui.engine.models.providers import is_loopback
+from axcrew_tui.engine.network import Route, route_to
 from axcrew_tui.engine.tools.mcp.address import Address
 
 _CHECK_KEY = "Check its `headers` or `options.authorization`."
@@ -55,11 +56,14 @@ class Web:
         return "The connection was closed."
 
     def _client(self, *_: object, **__: object) -> httpx2.AsyncClient:
+        route = route_to(self._address.url, self._address.variables)
         return httpx2.AsyncClient(
             headers=self._address.headers,
             timeout=httpx2.Timeout(self._address.start_seconds, read=None),  # an idle stream is healthy
             limits=httpx2.Limits(max_connections=None),  # each running call holds one
-            trust_env=not is_loopback(self._address.url),  # no proxy can reach it there
+            proxy=route.proxy and httpx2.Proxy(route.proxy, ssl_context=_trust_in_proxy(route)),
+            verify=route.trust,
+            trust_env=False,
             event_hooks={"response": [self._check_status]},
         )
 
@@ -67,3 +71,8 @@ class Web:
         if response.is_error and (response.request.method == "POST" or self._address.is_sse):
             await response.aread()
             raise Refusal(response, self._address.redact(response.text).strip())
+
+
+def _trust_in_proxy(route: Route) -> ssl.SSLContext | None:
+    is_secure = str(route.proxy).lower().startswith("https:")
+    return route.trust if is_secure and isinstance(route.trust, ssl.SSLContext) else None
