@@ -19,9 +19,6 @@ class Write:
 
 class Activity:
     def __init__(self) -> None:
-        self.clear()
-
-    def clear(self) -> None:
         self.recent_calls: deque[tuple[str, int]] = deque(maxlen=200)  # agent, tokens
         self.writes: dict[str, Write] = {}
         self.last_request: tuple[str, dict[str, Any]] | None = None

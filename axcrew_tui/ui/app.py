@@ -16,10 +16,10 @@ from textual.app import App
 from textual.binding import Binding
 
 from axcrew_tui.display import printable
-from axcrew_tui.engine.collector import without_collecting
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.settings import Settings
 from axcrew_tui.engine.threads import DaemonThreads
+from axcrew_tui.ui.heap import lasting_objects
 from axcrew_tui.ui.opening import Opening
 from axcrew_tui.ui.theme import DARK, LIGHT
 
@@ -81,7 +81,7 @@ class CrewApp(App[CrewError]):
         self.call_later(self._open)  # ahead of any key, so those that are typed meanwhile wait
 
     async def _open(self) -> None:
-        with without_collecting():
+        with lasting_objects(self):
             await self.screen.wait_for_refresh()
             try:
                 await self._show_main_screen()
@@ -100,7 +100,6 @@ class CrewApp(App[CrewError]):
     def _take_over_process(self) -> None:
         loop = asyncio.get_running_loop()
         loop.set_default_executor(DaemonThreads())
-        gc.freeze()  # or each full collection walks all that was imported, and a frame is missed
         gc.set_threshold(*_COLLECTIONS)
         sys.setswitchinterval(_TURN_SECONDS)
         logging.getLogger().addHandler(logging.NullHandler())  # a library's warning must not draw on us

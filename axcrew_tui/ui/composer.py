@@ -13,6 +13,7 @@ from textual.widgets import OptionList, TextArea
 from axcrew_tui.display import one_line
 from axcrew_tui.ui.commands import COMMANDS
 from axcrew_tui.ui.frames import Box
+from axcrew_tui.ui.long_texts import LongTexts
 from axcrew_tui.ui.text_box import TextBox
 
 PLACEHOLDER = "Ask the crew, or type / for commands"
@@ -38,7 +39,14 @@ class MessageBox(TextBox):
 
     def __init__(self, composer: "Composer") -> None:
         super().__init__(lambda _: composer.submit(), placeholder=PLACEHOLDER)
-        self._composer = composer
+        self._composer, self._long_texts = composer, LongTexts()
+
+    @property
+    def message(self) -> str:
+        return self._long_texts.whole(self.text)
+
+    def shown(self, text: str) -> str:
+        return self._long_texts.shown(super().shown(text))
 
     async def action_complete(self) -> None:
         await self.catch_up()
@@ -95,7 +103,7 @@ class Composer(Box):
 
     def restore(self, text: str) -> None:
         """Put back a message that could not be sent, beside anything typed since."""
-        self.box.put("\n".join(part for part in (text, self.box.text) if part))
+        self.box.put("\n".join(part for part in (text, self.box.message) if part))
 
     def close_menu(self) -> bool:
         was_open, self._menu.display, self._completions = self._menu.display, False, []
@@ -116,7 +124,7 @@ class Composer(Box):
         if not (at_edge and 0 <= back <= len(self._history)):
             return False
         if not self._recalled:
-            self._draft = self.box.text
+            self._draft = self.box.message
         self._recalled = back
         self.box.put(self._history[-back] if back else self._draft)
         return True
@@ -125,7 +133,7 @@ class Composer(Box):
         if self.box.text.strip() == "/" and not self._menu.highlighted:
             return  # nothing has been chosen yet
         self.complete()
-        text, draft = self.box.text.strip(), self._draft if self._recalled else ""
+        text, draft = self.box.message.strip(), self._draft if self._recalled else ""
         self._recalled = 0
         self.box.put(draft)
         if text:

@@ -1,6 +1,6 @@
 """The state, the metrics and the playbook as they were at one step."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -22,7 +22,7 @@ class Moment:
     playbook: Playbook  # what the agent's prompt held, which is without counts
 
 
-def moment_at(recording: Recording, step: str, earlier: Sequence[Event] = ()) -> Moment:
+def moment_at(recording: Recording, step: str, earlier: Iterable[Event] = ()) -> Moment:
     """Just after a step, or with no step at the end. `earlier` are the events of the tasks before."""
     count = recording.events_through(step)
     past, metrics, activity = recording.events[:count], Metrics(), Activity()

@@ -11,6 +11,7 @@ from axcrew_tui.engine.record.recording import Recording
 from axcrew_tui.engine.runner import RunOptions
 from axcrew_tui.ui.moment import moment_at
 from axcrew_tui.ui.session import Session
+from axcrew_tui.ui.transcript.builder import Builder
 
 
 class RecordedSession(Session):
@@ -27,7 +28,7 @@ class RecordedSession(Session):
         if recording.finished is None:
             failure = Failure("cancelled", "The record ends here.")
             past.append(TaskFinished(started.task, "", started.agent, "cancelled", {}, failure, 0))
-        self.past = past
+        self.past, self.chat = past, Builder(past)
         for event in past:
             self.activity.observe(event)
             self.timeline.observe(event)

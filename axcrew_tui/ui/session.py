@@ -27,7 +27,9 @@ from axcrew_tui.engine.threads import DaemonThreads, in_thread
 from axcrew_tui.engine.tools.tool import Tool
 from axcrew_tui.ui.activity import Activity
 from axcrew_tui.ui.moment import Moment
+from axcrew_tui.ui.past import Past
 from axcrew_tui.ui.timeline import Timeline
+from axcrew_tui.ui.transcript.builder import Builder
 
 
 class Session:
@@ -37,6 +39,7 @@ class Session:
     conversation: Conversation
     recording: Recording | None = None  # set where this is a recorded task, and not a crew that can run
     past: Sequence[Event] = ()  # of the recording
+    chat: Builder | None = None  # of the recording
     ending: Moment | None = None  # of the recording
     visited: Moment | None = None  # that of the step which is selected in the trace
 
@@ -65,14 +68,7 @@ class Session:
         self._addressed = ""  # the user's own choice, which a new conversation keeps
         self.recorder: Recorder | None = None
         self._consumers = ExitStack()  # those that belong to the present runner
-        for listener in (
-            self.metrics.observe,
-            self.activity.observe,
-            self.traces.observe,
-            self._trace,
-            self._follow_handoff,
-        ):
-            self.events.subscribe(listener)
+        self.events.subscribe(self._observe)
 
     @property
     def name(self) -> str:
@@ -182,7 +178,8 @@ class Session:
             await old.close()
 
     def new_conversation(self) -> None:
-        self._enter(self.runner.new_conversation(self._addressed))
+        self.go_on_in(self.runner.new_conversation(self._addressed))
+        self.metrics, self.activity, self.timeline = Metrics(), Activity(), Timeline()
 
     def go_on_in(self, conversation: Conversation) -> None:
         """The tasks so far stay in the trace, so that a fork can be compared with its original."""
@@ -191,20 +188,9 @@ class Session:
         if self.recorder:
             self.recorder.watch(conversation)
 
-    async def resume(self, conversation_id: str) -> list[Event]:
-        """Returns the conversation's events, for the chat to show again."""
-        conversation, past = await in_thread(
-            lambda: (
-                self.store.restore(self.runner, conversation_id),
-                list(self.store.events(conversation_id)),
-            )
-        )
-        self._enter(conversation)
-        for event in past:
-            self.metrics.observe(event)
-            self.activity.observe(event)
-            self.timeline.observe(event)
-        return past
+    def resume(self, past: Past) -> None:
+        self.go_on_in(past.conversation)
+        self.metrics, self.activity, self.timeline = past.metrics, past.activity, past.timeline
 
     async def trace_of(self, task: str) -> Trace:
         return self.traces.by_task.get(task) or await in_thread(lambda: self.store.trace(task))
@@ -255,12 +241,6 @@ class Session:
         paths = (self.path, *self._stamps, *modules)
         return {path: path.stat().st_mtime_ns if path.exists() else 0 for path in paths}
 
-    def _enter(self, conversation: Conversation) -> None:
-        self.go_on_in(conversation)
-        self.activity.clear()
-        self.timeline.tasks.clear()
-        self.metrics.reset()
-
     def _attach_consumers(self) -> None:
         if not self.is_started:
             return
@@ -274,10 +254,11 @@ class Session:
         log = debug_logger(self.runner, write_to_log_file, everything=self._debug)
         self._consumers.callback(self.events.subscribe(log))
 
-    def _trace(self, event: Event) -> None:
+    def _observe(self, event: Event) -> None:
+        self.metrics.observe(event)
+        self.activity.observe(event)
+        self.traces.observe(event)
         is_own = type(event) is TaskStarted and event.conversation == self.conversation.id
         self.timeline.observe(event, self.conversation.state.snapshots() if is_own else None)
-
-    def _follow_handoff(self, event: Event) -> None:
         if type(event) is HandedOff:
             self.selected_agent = event.target

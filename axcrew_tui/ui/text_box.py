@@ -36,8 +36,12 @@ class TextBox(TextArea):
         self._submit = submit
         self.move_cursor(self.document.end)
 
+    def shown(self, text: str) -> str:
+        """What goes into the box for text that was not typed."""
+        return printable(text)
+
     def put(self, text: str) -> None:
-        self.load_text(printable(text))
+        self.load_text(self.shown(text))
         self.move_cursor(self.document.end)
 
     async def action_submit(self) -> None:
@@ -62,5 +66,5 @@ class TextBox(TextArea):
 
     def on_paste(self, event: events.Paste) -> None:
         """Runs before the text area's own handler. Terminals paste line breaks as carriage returns."""
-        event.text = printable(event.text.replace("\r\n", "\n").replace("\r", "\n"))
+        event.text = self.shown(event.text.replace("\r\n", "\n").replace("\r", "\n"))
         event.stop()

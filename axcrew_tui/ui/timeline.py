@@ -1,6 +1,7 @@
 """The tasks of a conversation as call trees, with what each step took."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 from axcrew_tui.engine import events
@@ -77,6 +78,6 @@ class Timeline:
         if (task := self.tasks.get(event.task)) and not isinstance(event, _FLEETING):
             task.observe(event)
 
-    def events_before(self, task: str) -> list[events.Event]:
+    def events_before(self, task: str) -> Iterator[events.Event]:
         earlier = list(self.tasks.values())[: list(self.tasks).index(task)]
-        return [event for each in earlier for event in each.events]
+        return (event for each in earlier for event in each.events)

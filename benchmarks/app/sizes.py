@@ -53,9 +53,12 @@ def _pressed(job: str, terminal: Terminal, keys: str) -> Timing:
     return Timing(job, terminal.settled(moment) - moment, terminal.cpu - before, None)
 
 
-def _started(job: str, terminal: Terminal) -> Timing:
-    terminal.shown("Playbook")
-    return _watched(job, terminal, lambda: terminal.started, READY)
+def _started(job: str, terminal: Terminal, text: str = READY) -> Timing:
+    """The CPU and the keys are those until it has done all that it does in the background."""
+    shown = terminal.shown(text)
+    with terminal.typing() as waits:
+        time.sleep(1)
+    return Timing(job, shown - terminal.started, terminal.cpu, max(waits))
 
 
 def _answered(job: str, stage: Stage, terminal: Terminal, *replies: Reply) -> Timing:
@@ -174,8 +177,7 @@ def bullets(stage: Stage, scale: float) -> Iterator[Timing]:
     stage.write("playbooks/team.Helper.json", {"version": 1, "sections": {"Rules": rules}})
     stage.write_crew({"ace": {"options": {"tokenBudget": 10**7}}})
     with stage.app(CREW) as terminal:
-        terminal.shown("Playbook")
-        yield _watched(f"Start on {count:,} bullets", terminal, lambda: terminal.started, "▲0")
+        yield _started(f"Start on {count:,} bullets", terminal, "▲0")
         _go_to(terminal, "Playbook")
         yield _pressed("Pin one", terminal, "p")
 

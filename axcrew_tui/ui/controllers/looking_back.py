@@ -1,6 +1,7 @@
 """Looking at what has happened: steps, past moments, the history, recordings and comparisons."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -90,12 +91,12 @@ class LookingBack:
         screen, store = self._screen, self._screen.session.store
         crews = [session.crew for session in screen.sessions if session.crew]
         if task := await ask(screen.app, History(store, crews, text)):
-            await self._open(await in_thread(lambda: store.recording(task)))
+            await self._open(lambda: store.recording(task))
 
     async def open_export(self, path: Path) -> None:
         from axcrew_tui.engine.record.exports import read_export
 
-        await self._open(await in_thread(lambda: read_export(path)))
+        await self._open(lambda: read_export(path))
 
     @property
     def can_go_back(self) -> bool:
@@ -128,9 +129,9 @@ class LookingBack:
 
         await show_comparison(self._screen.app, *await in_thread(pair))
 
-    async def _open(self, recording: Recording) -> None:
+    async def _open(self, read: Callable[[], Recording]) -> None:
         screen = self._screen
-        session = await in_thread(lambda: RecordedSession(recording, screen.session.store))
+        session = await in_thread(lambda: RecordedSession(read(), screen.session.store))
         old, self._guest = self._guest, session
         if screen.session is not old:
             self._left = screen.session

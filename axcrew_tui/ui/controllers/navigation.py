@@ -1,11 +1,17 @@
 """Moving between crews, agents and conversations."""
 
+from functools import partial
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
+from axcrew_tui.engine.events import Event
 from axcrew_tui.engine.threads import in_thread
 from axcrew_tui.ui.asking import ask
+from axcrew_tui.ui.heap import lasting_objects
 from axcrew_tui.ui.panes.crews.rows import Row
+from axcrew_tui.ui.past import LATEST_TASKS, Past, latest_events, read_past
 from axcrew_tui.ui.session import Session
+from axcrew_tui.ui.transcript.builder import Builder
 
 if TYPE_CHECKING:
     from axcrew_tui.ui.main_screen import MainScreen
@@ -61,11 +67,35 @@ class Navigation:
             screen.notify("This crew has no earlier conversation.")
         elif chosen := await ask(screen.app, Conversations(session.name, found)):
             await session.stop()
-            past = await session.resume(chosen)
-            transcript = screen.chat.transcript_of(session)
-            transcript.clear()
-            for event in past:
-                transcript.apply(event)
+            is_long = any(each.id == chosen and each.tasks > LATEST_TASKS for each in found)
+            screen.sending.start_job(session, partial(self._resume, session, chosen, is_long))
+
+    async def _resume(self, session: Session, conversation: str, is_long: bool) -> None:
+        """The end of a long one is shown at once. If the rest cannot be read, all stays as it was."""
+        transcript, runner = self._screen.chat.transcript_of(session), session.runner
+        before, latest = transcript.builder, list[Event]()
+
+        def read() -> tuple[Past, Builder]:
+            past = read_past(session.store, runner, conversation)
+            older = takewhile(lambda event: not latest or event.task != latest[0].task, past.events)
+            return past, Builder(older)
+
+        try:
+            if is_long and (
+                latest := await in_thread(lambda: latest_events(session.store, runner.crew, conversation))
+            ):
+                transcript.show(Builder(latest))
+                self.open(session, None)
+            with lasting_objects(self._screen.app):
+                past, older = await in_thread(read)
+        except BaseException:
+            transcript.show(before)
+            raise
+        session.resume(past)
+        if latest:
+            transcript.prepend(older)
+        else:
+            transcript.show(older)
             self.open(session, None)
 
     async def inspect(self, row: Row) -> None:

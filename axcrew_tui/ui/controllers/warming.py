@@ -1,11 +1,11 @@
 """Loading what a crew's first task would wait for, in the background, before the user has typed it."""
 
-import gc
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 from axcrew_tui.engine.config.definition import CrewDefinition
 from axcrew_tui.engine.threads import in_thread
+from axcrew_tui.ui.heap import lasting_objects
 from axcrew_tui.ui.session import Session
 from axcrew_tui.ui.theme import DARK
 from axcrew_tui.ui.transcript.look import inks_of
@@ -50,7 +50,6 @@ class Warming:
         names += _FOR_TOOLS * any(each.functions or each.mcp_servers or each.agents for each in agents)
         names += _FOR_FUNCTIONS * any(each.functions for each in agents)
         names += _FOR_SERVERS * any(each.mcp_servers for each in agents)
-        await in_thread(lambda: markdown_rows(_SAMPLE, 80, inks_of(DARK)))
-        await in_thread(lambda: list(map(import_module, names)))
-        if not self._screen.app.is_headless:
-            gc.freeze()
+        with lasting_objects(self._screen.app):
+            await in_thread(lambda: markdown_rows(_SAMPLE, 80, inks_of(DARK)))
+            await in_thread(lambda: list(map(import_module, names)))

@@ -1,6 +1,8 @@
 """Turns events into entries. Nothing here draws."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from axcrew_tui.display import as_text, duration, one_line
@@ -21,6 +23,8 @@ from axcrew_tui.ui.transcript.messages import (
 from axcrew_tui.ui.transcript.parallel import Parallel
 from axcrew_tui.ui.transcript.steps import AgentCall, Call, Handoff, Thinking, ToolCall, mark_of, traceback_of
 
+_parsed = lru_cache(parse_signature)
+
 
 class _Agent:
     """What has to be remembered of an agent while it runs."""
@@ -28,7 +32,7 @@ class _Agent:
     def __init__(self, entry: AgentCall, signature: str) -> None:
         self.entry = entry
         self.has_handed_off = False
-        parsed = parse_signature(signature) if signature else None
+        parsed = _parsed(signature) if signature else None
         self.is_plain = parsed is None or parsed.is_plain
         self.outputs = {output.name: output for output in parsed.outputs} if parsed else {}
         self.start_reply()
@@ -107,7 +111,7 @@ class _Task:
 
 
 class Builder:
-    def __init__(self) -> None:
+    def __init__(self, past: Iterable[events.Event] = ()) -> None:
         self.root = Entry()
         self.last_answer: AgentCall | None = None
         self.retryable: Ending | None = None
@@ -115,6 +119,15 @@ class Builder:
         self._tasks: dict[str, _Task] = {}
         self._unseen: set[str] = set()  # tasks that a card or a dialog reports
         self._progress: ProgressLine | None = None
+        for event in past:
+            self.apply(event)
+
+    def prepend(self, older: "Builder") -> None:
+        older._offer_retry(None)
+        self.last_answer = self.last_answer or older.last_answer
+        entries, self.root.children = [*older.root.children, *self.root.children], []
+        for entry in entries:
+            self.root.add(entry)
 
     def apply(self, event: events.Event) -> bool:
         """False where the event is not one that the chat shows."""

@@ -87,11 +87,11 @@ def wrap(spans: Sequence[Segment], width: int) -> list[Row]:
     rows = []
     for line in list(Segment.split_lines(spans)) or [[]]:
         text = "".join(span.text for span in line)
-        rows += [Row(between(line, start, stop), end=end) for start, stop, end in _breaks(text, width)]
+        rows += [Row(between(line, start, stop), end=end) for start, stop, end in breaks(text, width)]
     return rows
 
 
-def _breaks(text: str, width: int) -> Iterator[tuple[int, int, str]]:
+def breaks(text: str, width: int) -> Iterator[tuple[int, int, str]]:
     start = 0
     while (stop := start + max(characters_within(text[start : start + 2 * width], width), 1)) < len(text):
         space = text.rfind(" ", start + width // 3 + 1, stop + 1)

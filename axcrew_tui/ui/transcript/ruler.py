@@ -20,7 +20,7 @@ class Ruler:
 
     def total(self, width: int) -> int:
         entries = self._root.children
-        old = max(len(entries) - _RECENT, 0)
+        old = _old(self._root)
         if width != self._width:
             self._width = width
             self.forget(old)
@@ -37,7 +37,7 @@ class Ruler:
         for entry in nested:
             assert entry.parent
             inside += entry.parent.own_height(self._width)
-            inside += sum(map(self._height, entry.parent.children[: entry.index]))
+            inside += self._height_before(entry.parent, entry.index)
         start, stop = self._starts[outermost.index : outermost.index + 2]
         return start + (stop - start) * inside / max(self._height(outermost), 1)
 
@@ -51,14 +51,21 @@ class Ruler:
         own = entry.own_height(self._width)
         remaining = offset - own
         for child in [] if entry.is_folded or remaining < 0 else entry.children:
-            if remaining < (height := self._height(child)):
+            if remaining < (height := self._height(child) if child.index >= _old(entry) else 1):
                 return self._place_in(child, remaining)
             remaining -= height
-        return Place(entry, int(entry.part_count() * offset / own))
+        return Place(entry, min(int(entry.part_count() * offset / own), entry.part_count() - 1))
 
     def _height(self, entry: Entry) -> int:
         if entry.is_void:
             return 0
-        return entry.own_height(self._width) + (
-            0 if entry.is_folded else sum(map(self._height, entry.children))
-        )
+        inside = 0 if entry.is_folded else self._height_before(entry, len(entry.children))
+        return entry.own_height(self._width) + inside
+
+    def _height_before(self, parent: Entry, index: int) -> int:
+        old = _old(parent)  # mostly folded calls, of one row each
+        return min(old, index) + sum(map(self._height, parent.children[old:index]))
+
+
+def _old(parent: Entry) -> int:
+    return max(len(parent.children) - _RECENT, 0)

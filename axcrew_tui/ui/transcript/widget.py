@@ -97,48 +97,57 @@ Agents that work in parallel are shown side by side: unfold them to read or sele
         self.clear()
 
     def apply(self, event: Event) -> None:
-        if self._builder.apply(event):
+        if self.builder.apply(event):
             if isinstance(event, TaskStarted):
                 self._viewport.top = self._cursor = None
-            self._ruler.forget(self._builder.first_changed)
+            self._ruler.forget(self.builder.first_changed)
             self._changed()
 
     def add_notice(self, text: str, level: Level = "info", hint: str = "") -> None:
         self.add(Notice(text, level, hint))
 
     def add(self, entry: Entry) -> None:
-        self._builder.root.add(entry)
+        self.builder.root.add(entry)
         self._changed()
 
     def redraw(self, entry: Entry) -> None:
         """After the caller has changed an entry of its own."""
-        if entry.parent is self._builder.root:
+        if entry.parent is self.builder.root:
             self._ruler.forget(entry.index)
             self._changed()
 
     def mark_rated(self, task: str, step: str, is_good: bool) -> None:
-        for entry in self._builder.root.descendants():
+        for entry in self.builder.root.descendants():
             if isinstance(entry, AgentCall) and entry.place == (task, step):
                 entry.is_good = is_good
         self._changed()
 
     @property
     def last_answered(self) -> AgentCall | None:
-        return self._builder.last_answer
+        return self.builder.last_answer
 
     def clear(self) -> None:
-        self._builder = Builder()
-        self._show(self._builder.root)
+        self.show(Builder())
+
+    def show(self, builder: Builder) -> None:
+        self.builder = builder
+        self._show(builder.root)
+
+    def prepend(self, older: Builder) -> None:
+        """What is on screen stays there."""
+        self.builder.prepend(older)
+        self._ruler.forget(0)
+        self._changed()
 
     @property
     def is_empty(self) -> bool:
-        return self._builder.root.shown_child(-1) is None
+        return self.builder.root.shown_child(-1) is None
 
     def last_answer(self) -> str | None:
-        return self._builder.last_answer.source() if self._builder.last_answer else None
+        return self.builder.last_answer.source() if self.builder.last_answer else None
 
     def search(self, query: str) -> None:
-        self._search = Search(query, self._builder.root) if query else None
+        self._search = Search(query, self.builder.root) if query else None
         self._is_search_stale = False
         self._visit_match(-1)
 
@@ -146,7 +155,7 @@ Agents that work in parallel are shown side by side: unfold them to read or sele
         if self._search:
             index = self._search.current + (-1 if backwards else 1)
             if self._is_search_stale:
-                self._search, self._is_search_stale = Search(self._search.query, self._builder.root), False
+                self._search, self._is_search_stale = Search(self._search.query, self.builder.root), False
             self._visit_match(index)
 
     def _changed(self) -> None:
@@ -221,8 +230,8 @@ Agents that work in parallel are shown side by side: unfold them to read or sele
     def action_retry(self) -> None:
         if isinstance(self._visible_cursor(), LessonCard):
             self.action_press("relearn")
-        elif self._builder.retryable:
-            self.post_message(self.RetryRequested(self._builder.retryable.task))
+        elif self.builder.retryable:
+            self.post_message(self.RetryRequested(self.builder.retryable.task))
 
     def action_match(self, backwards: bool) -> None:
         self.next_match(backwards)

@@ -57,8 +57,8 @@ class ChatPane(Pane):
         if session not in self._transcripts:
             transcript = self._transcripts[session] = Transcript()
             transcript.display = False
-            for event in session.past:
-                transcript.apply(event)
+            if session.chat:
+                transcript.show(session.chat)
             session.watch(transcript.apply)
             self.mount(transcript)
         return self._transcripts[session]

@@ -17,7 +17,7 @@ from axcrew_tui.engine.ace.playbook import Bullet, Playbook
 from axcrew_tui.ui.drawing import Steady
 from axcrew_tui.ui.theme import palette_of
 from axcrew_tui.ui.transcript.look import inks_of
-from axcrew_tui.ui.transcript.rows import Row, shorten, span, wrap
+from axcrew_tui.ui.transcript.rows import Row, breaks, shorten, span
 
 _MARGINS = 4  # the sign on the left, a space and the scrollbar on the right
 
@@ -30,7 +30,8 @@ class _Line(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def _wrapped(text: str, width: int) -> tuple[str, ...]:
-    return tuple(row.text for row in wrap([Segment(one_line(text, 2000))], width))
+    line = one_line(text, 2000)
+    return tuple(line[start:stop] for start, stop, _ in breaks(line, width))
 
 
 class Bullets(ScrollView, Steady, can_focus=True):
