@@ -1,9 +1,10 @@
 """One crew as the app holds it: its runner, its conversation and its record."""
 
 import asyncio
+import inspect
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import copy_context
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,9 @@ from axcrew_tui.engine.record import Recorder, Store
 from axcrew_tui.engine.record.database import crew_key
 from axcrew_tui.engine.record.recording import Recording
 from axcrew_tui.engine.runner import Runner, RunOptions
+from axcrew_tui.engine.state import State
 from axcrew_tui.engine.threads import DaemonThreads, in_thread
+from axcrew_tui.engine.tools.functions import function_tool
 from axcrew_tui.engine.tools.tool import Tool
 from axcrew_tui.ui.activity import Activity
 from axcrew_tui.ui.moment import Moment
@@ -143,7 +146,7 @@ class Session:
     def import_early(self) -> None:
         """Once the user trusts the crew: begin to import its modules. `start` takes the outcome."""
         if (crew := self.crew) and isinstance(self._source, Path) and not (self.is_started or self._import):
-            self._import = DaemonThreads().submit(copy_context().run, with_modules, crew)
+            self._import = DaemonThreads().submit(copy_context().run, _with_functions, crew)
 
     async def start(self) -> CrewError | None:
         """Once the user trusts the crew: import its modules, and begin to record.
@@ -262,3 +265,13 @@ class Session:
         self.timeline.observe(event, self.conversation.state.snapshots() if is_own else None)
         if type(event) is HandedOff:
             self.selected_agent = event.target
+
+
+def _with_functions(listed: CrewDefinition) -> CrewDefinition:
+    """With its modules imported, and its functions' hints read, which the engine then remembers."""
+    crew = with_modules(listed)
+    for name in {name for agent in crew.agents.values() for name in agent.functions}:
+        if inspect.isroutine(crew.functions[name]):
+            with suppress(CrewError):  # starting tells
+                function_tool(name, crew.functions[name], State({}, lambda _: None), {})
+    return crew

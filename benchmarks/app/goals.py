@@ -109,12 +109,13 @@ def eight_agents(stage: Stage) -> Iterator[Result]:
 
 def long_chat(messages: int, stage: Stage) -> Iterator[Result]:
     record_conversation(stage, turns=messages // 2)
-    with stage.ready_app() as terminal:
-        empty = _key_wait(terminal)
+    with stage.ready_app() as terminal, stage.ready_app() as beside:
         pressed = choose_conversation(terminal)
         opened = terminal.shown(texts.LAST_WORD, pressed) - pressed
         loaded = terminal.settled(pressed) - pressed
-        key = _key_wait(terminal)
+        key, empty = map(
+            median, zip(*((_key_wait(terminal), _key_wait(beside)) for _ in range(25)), strict=True)
+        )
         scroll = median(terminal.response(partial(terminal.press, PAGE_UP)) for _ in range(9))
         resize = median(terminal.response(partial(terminal.resize, WIDTH + n)) for n in range(1, 6))
         terminal.response(partial(terminal.press, control("f")))
@@ -183,9 +184,9 @@ def _waits(stage: Stage, terminal: Terminal, streams: int) -> tuple[float, float
 
 
 def _key_wait(terminal: Terminal) -> float:
-    with terminal.typing() as waits:
-        time.sleep(1.5)
-    return median(waits) * 1000
+    time.sleep(0.02)
+    pressed = terminal.press("€")
+    return (terminal.shown("€", pressed) - pressed) * 1000
 
 
 def _p95(seconds: Sequence[float]) -> float:

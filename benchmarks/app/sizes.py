@@ -126,7 +126,7 @@ def paste(stage: Stage, scale: float) -> Iterator[Timing]:
     text = texts.words(round(31_000 * scale))
     with stage.ready_app() as terminal:
         job = f"Paste a line of {len(text) / 1000:.0f} KB"
-        yield _watched(job, terminal, partial(terminal.paste, f"{text} {texts.LAST_WORD} "), texts.LAST_WORD)
+        yield _watched(job, terminal, partial(terminal.paste, text), "characters]")
 
 
 def tools(stage: Stage, scale: float) -> Iterator[Timing]:

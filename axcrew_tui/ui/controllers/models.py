@@ -4,6 +4,7 @@ import os
 import time
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from rich.text import Text
@@ -17,6 +18,7 @@ from axcrew_tui.engine.models.providers import LOCAL
 from axcrew_tui.engine.runner import RunOptions
 from axcrew_tui.engine.settings import Settings
 from axcrew_tui.engine.step import Step
+from axcrew_tui.engine.threads import in_thread
 from axcrew_tui.engine.variables import load_variables, save_key
 from axcrew_tui.ui.asking import ask
 from axcrew_tui.ui.session import Session
@@ -128,6 +130,7 @@ class Models:
             try:
                 for endpoint in _endpoints(session):
                     await models.transports.get(direct=endpoint.provider.direct)
+                    await in_thread(partial(getattr, endpoint, "facts"))  # the price list is large
                     if (
                         start_local
                         and endpoint.provider is LOCAL

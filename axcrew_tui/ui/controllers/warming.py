@@ -15,7 +15,11 @@ if TYPE_CHECKING:
     from axcrew_tui.ui.main_screen import MainScreen
 
 # What is imported on demand.
-_FOR_ANY_TASK = ("axcrew_tui.engine.telemetry", "axcrew_tui.ui.dialogs.inputs")
+_FOR_ANY_TASK = (
+    "axcrew_tui.engine.telemetry",
+    "axcrew_tui.ui.dialogs.inputs",
+    *(f"axcrew_tui.engine.models.protocols.{name}" for name in ("openai", "anthropic", "gemini")),
+)
 _FOR_TOOLS = ("jsonschema",)
 _FOR_FUNCTIONS = ("axcrew_tui.engine.tools.arithmetic", "docstring_parser", "dateutil.parser")
 _FOR_SERVERS = ("axcrew_tui.engine.tools.mcp.link", "axcrew_tui.ui.dialogs.approval")
@@ -41,6 +45,7 @@ class Warming:
         self.warm(session)
         if session.crew and session.crew is not self._expected and not session.was_saved:
             self._expected = session.crew
+            session.store.writer.submit(lambda: None)  # opens the history, or makes it
             if self._screen.sending.is_trusted(session):
                 session.import_early()
 

@@ -1,8 +1,8 @@
 """One chunk of Markdown as rows."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache
-from typing import TYPE_CHECKING
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, Literal
 
 from rich.segment import Segment
 from rich.style import Style
@@ -24,20 +24,16 @@ _EMPHASIS = {"strong": Style(bold=True), "em": Style(italic=True), "s": Style(st
 def markdown_rows(text: str, width: int, inks: Inks) -> list[Row]:
     from markdown_it.tree import SyntaxTreeNode
 
-    tokens = _parser().parse(printable(text))
-    for token in tokens:
-        # Emphasis can nest deeper than a tree can be built, so inline tokens stay a flat list.
-        token.meta, token.children = {"inline": token.children or []}, None
-    return _blocks(SyntaxTreeNode(tokens).children, width, inks.text, inks)
+    return _blocks(SyntaxTreeNode(_parser("block").parse(printable(text))).children, width, inks.text, inks)
 
 
 @cache
-def _parser() -> "MarkdownIt":
+def _parser(level: Literal["block", "inline"]) -> "MarkdownIt":
     from markdown_it import MarkdownIt
 
     # A chunk never sees another's link definitions, so they stay visible as text.
     parser = MarkdownIt("commonmark", {"html": False}).disable("reference")
-    return parser.enable(["table", "strikethrough"])
+    return parser.enable(["table", "strikethrough"]).disable(["inline"] * (level == "block"))
 
 
 def _blocks(nodes: Sequence["Node"], width: int, style: Style, inks: Inks) -> list[Row]:
@@ -94,7 +90,13 @@ def _table(node: "Node", width: int, style: Style, inks: Inks) -> list[Row]:
 
 
 def _text(node: "Node", style: Style, inks: Inks) -> Spans:
-    return tuple(_inline([token for child in node.children for token in child.meta["inline"]], style, inks))
+    return _spans("".join(child.content for child in node.children), style, inks)
+
+
+@lru_cache(maxsize=1024)
+def _spans(source: str, style: Style, inks: Inks) -> Spans:
+    """A growing chunk is read again for each frame, and most of its cells and items are as they were."""
+    return tuple(_inline(_parser("inline").parseInline(source)[0].children or [], style, inks))
 
 
 def _inline(tokens: Sequence["Token"], style: Style, inks: Inks) -> Iterator[Segment]:

@@ -1,6 +1,7 @@
 """A table as rows: ruled under its head, with cells that wrap when it is too wide."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import zip_longest
 
 from rich.segment import Segment
@@ -21,7 +22,7 @@ def table_rows(
         return _as_records(cells, width, inks)
     widths = _share(room, natural)
     rule = Row(left=(Segment((" " * _GAP).join("─" * column for column in widths), inks.line),), end="")
-    head, *records = [_record(record, widths, alignments, inks) for record in cells]
+    head, *records = [_record(tuple(record), tuple(widths), tuple(alignments), inks) for record in cells]
     spacing = [Row(end="")] if any(len(record) > 1 for record in records) else []
     body = [row for record in records for row in (*spacing, *record)]
     return [*head, rule, *body[len(spacing) :]]
@@ -36,6 +37,7 @@ def _share(room: int, natural: Sequence[int]) -> list[int]:
     return widths
 
 
+@lru_cache(maxsize=128)  # a growing table is drawn again for each frame
 def _record(
     cells: Sequence[Spans], widths: Sequence[int], alignments: Sequence[str], inks: Inks
 ) -> list[Row]:

@@ -1,6 +1,7 @@
 """The crew as a graph of delegations and handoffs, which lights up as it runs."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from rich.text import Text
 from textual import on
@@ -8,9 +9,11 @@ from textual.app import ComposeResult
 from textual.widgets import OptionList
 
 from axcrew_tui.display import one_line
+from axcrew_tui.engine.config.definition import CrewDefinition
 from axcrew_tui.engine.events import StepFinished, StepStarted
 from axcrew_tui.ui.panes.crews import CrewsPane
 from axcrew_tui.ui.panes.flow.graph import Node, graph_of, graph_taken, rows_of
+from axcrew_tui.ui.panes.lines import LateLine, MakeLine
 from axcrew_tui.ui.panes.pane import Pane, spread
 from axcrew_tui.ui.session import Session
 
@@ -36,39 +39,43 @@ latest task is in colour, and `●` is working now. An agent that is drawn elsew
         super().__init__(session)
         self._list = OptionList()
         self._looks: object = None
-        self._rows: list[tuple[str, Text]] = []
+        self._rows: list[tuple[str, MakeLine]] = []
+        self._drawn: tuple[Session, CrewDefinition | None] | None = None
 
     def compose(self) -> ComposeResult:
         yield self._list
 
     def redraw(self) -> None:
-        crew = self.session.crew
-        activity = self.session.activity
-        looks = (
-            id(crew),
-            id(self.session),
-            self.size.width,
-            self.palette,
-            +activity.working,
-            set(activity.edges),
-        )
-        if looks == self._looks:
-            return
-        self._looks = looks
-        session = self.session
+        session, activity = self.session, self.session.activity
+        if self._drawn is None or self._drawn[0] is not session or self._drawn[1] is not session.crew:
+            self._drawn = session, session.crew
+            self._list_rows()
+        looks = (self.size.width, self.palette, activity.task_id, +activity.working, set(activity.edges))
+        if looks != self._looks and self._rows:
+            self._looks = looks
+            self._list.replace_option_prompt_at_index(0, LateLine(self._rows[0][1]))  # all are drawn again
+
+    def _list_rows(self) -> None:
+        session, crew, highlighted = self.session, self.session.crew, self._list.highlighted
         graph = graph_of(crew) if crew else graph_taken(session.agents, session.past) if session.past else []
-        rows = [row for place in rows_of(graph) for row in self._draw(*place)]
-        if rows != self._rows:
-            self._rows, highlighted = rows, self._list.highlighted
-            self._list.set_options(text for _, text in rows)
-            self._list.highlighted = min(highlighted or 0, len(rows) - 1) if rows else None
+        self._rows = rows = [row for place in rows_of(graph) for row in self._rows_for(*place)]
+        self._list.set_options(LateLine(make) for _, make in rows)
+        self._list.highlighted = min(highlighted or 0, len(rows) - 1) if rows else None
         agents = crew.config.crew if crew else []
         kinds = ["─▶ calls"] * any(a.agents for a in agents) + ["╌▷ hands off"] * any(
             a.handoffs for a in agents
         )
         self.border_subtitle = " ".join(kinds)
 
-    def _draw(self, node: Node, guides: str, is_last: bool) -> Iterator[tuple[str, Text]]:
+    def _rows_for(self, node: Node, guides: str, is_last: bool) -> Iterator[tuple[str, MakeLine]]:
+        yield node.agent, partial(self._agent_line, node, guides, is_last)
+        under = guides + ("" if not node.source else "    " if is_last else "│   ")
+        for is_handoff in (False, True):
+            if links := [link for link in node.links if link.is_handoff == is_handoff]:
+                is_final = not node.children and (is_handoff or len(links) == len(node.links))
+                yield links[0].agent, partial(self._links_line, links, under, is_final)
+
+    def _agent_line(self, node: Node, guides: str, is_last: bool) -> Text:
         palette, session = self.palette, self.session
         is_working = session.activity.working[node.agent] > 0
         is_lit = is_working or not session.activity.task_id or node.agent in session.activity.visited
@@ -78,21 +85,17 @@ latest task is in colour, and `●` is working now. An agent that is drawn elsew
             line.append("╰" if is_last else "├", self._edge_colour(node)).append(self._arrow(node))
         line.append(one_line(node.agent), f"bold {colour}" if is_working else colour)
         note = Text("●", colour) if is_working else Text(str(node.stage or ""), palette.muted)
-        yield node.agent, spread(line, note, max(self.size.width - 3, line.cell_len))
-        under = guides + ("" if not node.source else "    " if is_last else "│   ")
-        for is_handoff in (False, True):
-            if links := [link for link in node.links if link.is_handoff == is_handoff]:
-                names = [
-                    Text(one_line(link.agent), self._edge_colour(link, palette.muted))
-                    for link in links[:_MOST_NAMED]
-                ]
-                lit = next(
-                    (link for link in links if (link.source, link.agent) in session.activity.edges), links[0]
-                )
-                is_final = not node.children and (is_handoff or len(links) == len(node.links))
-                row = Text(no_wrap=True).append(under, palette.line)
-                row.append("╰" if is_final else "├", self._edge_colour(lit)).append(self._arrow(lit))
-                yield links[0].agent, row.append(Text(", ", palette.muted).join(names))
+        return spread(line, note, max(self.size.width - 3, line.cell_len))
+
+    def _links_line(self, links: list[Node], guides: str, is_last: bool) -> Text:
+        palette, taken = self.palette, self.session.activity.edges
+        names = [
+            Text(one_line(link.agent), self._edge_colour(link, palette.muted)) for link in links[:_MOST_NAMED]
+        ]
+        lit = next((link for link in links if (link.source, link.agent) in taken), links[0])
+        line = Text(no_wrap=True).append(guides, palette.line)
+        line.append("╰" if is_last else "├", self._edge_colour(lit)).append(self._arrow(lit))
+        return line.append(Text(", ", palette.muted).join(names))
 
     def _edge_colour(self, edge: Node, idle: str = "") -> str:
         is_taken = (edge.source, edge.agent) in self.session.activity.edges

@@ -1,18 +1,18 @@
 """What the crew has used so far, in total and by agent."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import VerticalScroll
-from textual.widgets import Static
 
 from axcrew_tui.display import count, duration, money, one_line
 from axcrew_tui.engine.events import ModelCharged, StepFinished, TaskStarted
 from axcrew_tui.engine.metrics import Tally
 from axcrew_tui.engine.usage import Cost
 from axcrew_tui.ui.moment import Moment
+from axcrew_tui.ui.panes.lines import Lines, MakeLine
 from axcrew_tui.ui.panes.pane import Empty, Pane, spread
 from axcrew_tui.ui.session import Session
 
@@ -23,7 +23,6 @@ _COLUMNS = {"Calls": 7, "Errors": 8, "In": 8, "Out": 8, "Latency": 9, "Tok/s": 7
 class MetricsPane(Pane):
     TITLE = "Metrics"
     REDRAWN_BY = (ModelCharged, StepFinished, TaskStarted)
-    DEFAULT_CSS = "MetricsPane #figures { padding: 0 1; }"
     HELP = """\
 ## Metrics
 
@@ -39,12 +38,12 @@ each call's tokens in its agent's colour. `≥` marks a lower bound, where a pri
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self._figures = Static(id="figures")
+        self._figures = Lines()
         self._empty = Empty("Tokens, cost and speed appear here as the agents work.")
-        self._empty.can_focus = False
 
     def compose(self) -> ComposeResult:
-        yield VerticalScroll(self._empty, self._figures)
+        yield self._empty
+        yield self._figures
 
     @property
     def _source(self) -> Moment | Session:
@@ -62,10 +61,13 @@ each call's tokens in its agent's colour. `≥` marks a lower bound, where a pri
     def redraw(self) -> None:
         self.show_moment()
         tallies, width = self._source.metrics.by_agent, max(self.size.width - 3, 20)
+        had_focus = self.has_focus_within
         self._figures.display, self._empty.display = bool(tallies), not tallies
         if tallies:
             by_agent = self._table(width) if width >= sum(_COLUMNS.values()) + 12 else self._cards(width)
-            self._figures.update(Text("\n").join([*self._summary(width), Text(), *by_agent]))
+            self._figures.show([*(line.copy for line in self._summary(width)), Text, *by_agent])
+        if had_focus:
+            (self._figures if tallies else self._empty).focus()
 
     def _summary(self, width: int) -> Iterator[Text]:
         palette, total = self.palette, self._source.metrics.total
@@ -100,18 +102,25 @@ each call's tokens in its agent's colour. `≥` marks a lower bound, where a pri
         if bars:
             yield spread(Text.assemble(*bars), Text("tokens/call", palette.muted), width)
 
-    def _cards(self, width: int) -> Iterator[Text]:
+    def _cards(self, width: int) -> Iterator[MakeLine]:
         palette = self.palette
-        for agent, tally in self._source.metrics.by_agent.items():
-            amount = Text.assemble(
+
+        def amount(agent: str, tally: Tally) -> Text:
+            used = Text.assemble(
                 (f"{_tokens(tally)} tok  ", palette.muted), (money(tally.cost), palette.text)
             )
-            yield spread(Text(one_line(agent), self.colour_of(agent)), amount, width)
+            return spread(Text(one_line(agent), self.colour_of(agent)), used, width)
+
+        def pace(tally: Tally) -> Text:
             calls = Text(f"{tally.requests} call{'s' * (tally.requests != 1)}", palette.muted)
             calls.append(f" · {tally.errors} err", palette.error if tally.errors else palette.muted)
-            yield spread(calls, Text(f"{_latency(tally)} · {_speed(tally)} tok/s", palette.muted), width)
+            return spread(calls, Text(f"{_latency(tally)} · {_speed(tally)} tok/s", palette.muted), width)
 
-    def _table(self, width: int) -> Iterator[Text]:
+        for agent, tally in self._source.metrics.by_agent.items():
+            yield partial(amount, agent, tally)
+            yield partial(pace, tally)
+
+    def _table(self, width: int) -> Iterator[MakeLine]:
         palette, metrics = self.palette, self._source.metrics
 
         def row(name: Text, cells: list[str], colour: str) -> Text:
@@ -123,11 +132,13 @@ each call's tokens in its agent's colour. `≥` marks a lower bound, where a pri
             counts = (tally.requests, tally.errors, tally.usage.prompt, tally.usage.completion)
             return [*map(count, counts), _latency(tally), _speed(tally), money(tally.cost)]
 
-        yield row(Text("Agent", palette.muted), list(_COLUMNS), palette.muted)
-        for agent, tally in metrics.by_agent.items():
-            yield row(Text(one_line(agent), self.colour_of(agent)), cells(tally), palette.text)
-        yield Text("─" * width, palette.line)
-        yield row(Text("Total", "bold"), cells(metrics.total), f"bold {palette.text}")
+        def agent_row(agent: str, tally: Tally) -> Text:
+            return row(Text(one_line(agent), self.colour_of(agent)), cells(tally), palette.text)
+
+        yield row(Text("Agent", palette.muted), list(_COLUMNS), palette.muted).copy
+        yield from (partial(agent_row, *each) for each in metrics.by_agent.items())
+        yield Text().append("─" * width, palette.line).copy
+        yield row(Text("Total", "bold"), cells(metrics.total), f"bold {palette.text}").copy
 
 
 def _tokens(tally: Tally) -> str:
