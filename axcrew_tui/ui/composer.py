@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding
+from textual.containers import Vertical
 from textual.content import Content
 from textual.message import Message
 from textual.widgets import OptionList, TextArea
 
 from axcrew_tui.display import one_line
 from axcrew_tui.ui.commands import COMMANDS
-from axcrew_tui.ui.frames import Box
+from axcrew_tui.ui.drawing import Steady
 from axcrew_tui.ui.long_texts import LongTexts
 from axcrew_tui.ui.text_box import TextBox
 
@@ -62,7 +63,7 @@ class MessageBox(TextBox):
             super().action_cursor_down(select)
 
 
-class Composer(Box):
+class Composer(Vertical, Steady):
     DEFAULT_CSS = """
     Composer {
         height: auto;

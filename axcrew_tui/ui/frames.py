@@ -7,7 +7,9 @@ from rich.style import Style
 from rich.text import Text
 from textual.containers import Vertical
 from textual.content import Content
+from textual.geometry import Region
 from textual.message import Message
+from textual.strip import Strip
 
 from axcrew_tui.ui.drawing import Steady
 from axcrew_tui.ui.theme import palette_of
@@ -15,11 +17,14 @@ from axcrew_tui.ui.theme import palette_of
 NAME = "◆ axcrew"
 
 
-class Box(Vertical, Steady):
-    pass
+class Holder(Vertical):
+    """It only places others. With nothing to draw, it costs a frame nothing."""
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        return []
 
 
-class Frame(Box):
+class Frame(Vertical, Steady):
     DEFAULT_CSS = """
     Frame {
         border: round $border-blurred;

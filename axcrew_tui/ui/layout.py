@@ -6,13 +6,13 @@ from typing import Generic, TypeVar
 from textual.app import ComposeResult
 from textual.widget import Widget
 
-from axcrew_tui.ui.frames import Box, Frame, PaneTabs
+from axcrew_tui.ui.frames import Frame, Holder, PaneTabs
 
 Pane = TypeVar("Pane", bound=Frame)
 NARROW_WIDTH, SHORT_HEIGHT = 124, 26
 
 
-class PaneLayout(Box, Generic[Pane]):
+class PaneLayout(Holder, Generic[Pane]):
     DEFAULT_CSS = """
     PaneLayout {
         PaneTabs { display: none; }
@@ -43,7 +43,7 @@ class PaneLayout(Box, Generic[Pane]):
         self.current = centre
         self.is_zoomed = False
         self._tabs = PaneTabs([pane.title for pane in self.panes])
-        self._columns = [Box(*left, id="left"), Box(*right, id="right")]
+        self._columns = [Holder(*left, id="left"), Holder(*right, id="right")]
         self._below = below
 
     def compose(self) -> ComposeResult:

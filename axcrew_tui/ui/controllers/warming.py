@@ -46,7 +46,8 @@ class Warming:
         if session.crew and session.crew is not self._expected and not session.was_saved:
             self._expected = session.crew
             session.store.writer.submit(lambda: None)  # opens the history, or makes it
-            if self._screen.sending.is_trusted(session):
+            is_key_coming = self._screen.models.is_needed(session)  # and a module may read it
+            if self._screen.sending.is_trusted(session) and not is_key_coming:
                 session.import_early()
 
     async def _load(self, crew: CrewDefinition) -> None:

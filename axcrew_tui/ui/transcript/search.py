@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import accumulate, islice, repeat
 
 from axcrew_tui.ui.transcript.entry import Entry
 from axcrew_tui.ui.transcript.layout import Layout, Line, Place
@@ -11,23 +11,29 @@ from axcrew_tui.ui.transcript.layout import Layout, Line, Place
 Stretch = tuple[Place, int, int]  # of one row's characters
 
 
-class Search:
-    """The matches in a tree when it was searched. They are counted by entry and located only when visited."""
+class Index:
+    """The texts of a tree as they are now, so that each letter of a query need not walk it again."""
 
-    def __init__(self, query: str, root: Entry) -> None:
+    def __init__(self, root: Entry) -> None:
+        self.root = root
+        self.entries = [entry for entry in root.descendants() if entry.title or entry.document]
+        self.texts = [
+            (f"{entry.title}\n{entry.document.text}" if entry.document else entry.title).lower()
+            for entry in self.entries
+        ]
+
+
+class Search:
+    """The matches in an index. They are counted by entry and located only when visited."""
+
+    def __init__(self, query: str, index: Index) -> None:
         self.query = query
         self._pattern = re.compile(re.escape(query), re.IGNORECASE)
-        self._entries: list[Entry] = []
-        self._starts = [0]
+        self._entries = index.entries
+        self._starts = [0, *accumulate(map(str.count, index.texts, repeat(query.lower())))]
         self.current = 0
-        self._current_part = Place(root)
+        self._current_part = Place(index.root)
         self._current_in_part = 0
-        needle = query.lower()
-        for entry in root.descendants():
-            text = f"{entry.title}\n{entry.document.text}" if entry.document else entry.title
-            if found := text.lower().count(needle):
-                self._entries.append(entry)
-                self._starts.append(self._starts[-1] + found)
 
     @property
     def total(self) -> int:

@@ -19,7 +19,7 @@ from axcrew_tui.ui.transcript.lessons import LessonCard
 from axcrew_tui.ui.transcript.messages import Level, Notice
 from axcrew_tui.ui.transcript.paint import GUTTER
 from axcrew_tui.ui.transcript.rows import Action
-from axcrew_tui.ui.transcript.search import Search
+from axcrew_tui.ui.transcript.search import Index, Search
 from axcrew_tui.ui.transcript.selection import Point, Selection
 from axcrew_tui.ui.transcript.steps import AgentCall
 from axcrew_tui.ui.transcript.view import EntryView
@@ -93,7 +93,6 @@ Agents that work in parallel are shown side by side: unfold them to read or sele
         self._drag_start: Point | None = None
         self._pointer = Offset()
         self._auto_scroll: Timer | None = None
-        self._is_search_stale = False
         self.clear()
 
     def apply(self, event: Event) -> None:
@@ -131,6 +130,7 @@ Agents that work in parallel are shown side by side: unfold them to read or sele
 
     def show(self, builder: Builder) -> None:
         self.builder = builder
+        self._index: Index | None = None  # of the open search, until the chat changes
         self._show(builder.root)
 
     def prepend(self, older: Builder) -> None:
@@ -147,19 +147,20 @@ Agents that work in parallel are shown side by side: unfold them to read or sele
         return self.builder.last_answer.source() if self.builder.last_answer else None
 
     def search(self, query: str) -> None:
-        self._search = Search(query, self.builder.root) if query else None
-        self._is_search_stale = False
+        self._index = (self._index or Index(self.builder.root)) if query else None
+        self._search = Search(query, self._index) if self._index else None
         self._visit_match(-1)
 
     def next_match(self, backwards: bool = False) -> None:
         if self._search:
-            index = self._search.current + (-1 if backwards else 1)
-            if self._is_search_stale:
-                self._search, self._is_search_stale = Search(self._search.query, self.builder.root), False
-            self._visit_match(index)
+            wanted = self._search.current + (-1 if backwards else 1)
+            if self._index is None:
+                self._index = Index(self.builder.root)
+                self._search = Search(self._search.query, self._index)
+            self._visit_match(wanted)
 
     def _changed(self) -> None:
-        self._is_search_stale = True
+        self._index = None
         self._draw_soon()
 
     def _visit_match(self, index: int) -> None:

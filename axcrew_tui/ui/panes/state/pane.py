@@ -147,10 +147,11 @@ at which step. `●` marks the keys that the latest task changed.
         if not self.session.crew or (not add and old_key is None):
             return
         state = self.session.conversation.state
-        text = "" if old_key is None else editable_text(snapshot(state[old_key]))
-        if len(text) > _LONGEST_EDIT:
+        value = None if old_key is None else snapshot(state[old_key])
+        if len(as_text(value)) > _LONGEST_EDIT:
             self.notify("This value is too large to edit here. Press c to copy it.", severity="warning")
             return
+        text = "" if old_key is None else editable_text(value)
 
         def save(values: dict[str, str]) -> None:
             key = values["key"].strip()
