@@ -31,6 +31,7 @@ from axcrew_tui.engine.debug_log import debug_logger, write_to_stderr
 from axcrew_tui.engine.embedded import Download
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.events import Event, EventBus, Listener, Warned
+from axcrew_tui.engine.files import user_path
 from axcrew_tui.engine.limits import Budget
 from axcrew_tui.engine.metrics import Metrics
 from axcrew_tui.engine.models.endpoint import ModelChoice
@@ -229,7 +230,7 @@ class Crew:
         """Write a task, or "last", to a file for `assert_replays`, `show` and the app."""
         from axcrew_tui.engine.record.exports import write_export
 
-        write_export(self._record.recording(task_id), Path(path), secrets_of(self._unopened))
+        write_export(self._record.recording(task_id), user_path(path), secrets_of(self._unopened))
 
     def get_crew_metrics(self) -> dict[str, Any]:
         return self.metrics.report()

@@ -29,7 +29,7 @@ def ratings(crew: str, agent: str) -> None:
     from axcrew_tui.engine.record.ratings import rated_rows
 
     definition = load_crew(resolve_crew(crew), import_modules=False)
-    rows = list(rated_rows(Store(), definition, agent and definition.agent(agent).name))
+    rows = rated_rows(Store(), definition, agent and definition.agent(agent).name)
     for row in rows:
         print_json(row)
     if not rows:

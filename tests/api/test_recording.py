@@ -9,6 +9,7 @@ from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.record import Store
 from axcrew_tui.engine.record.exports import read_export
 from tests.support.provider import call
+from tests.support.teaching import bullets_in
 
 
 @pytest.fixture
@@ -74,3 +75,41 @@ def test_a_task_on_the_callers_own_messages_is_listed_replays_and_forks(
     assert command("fork", "last", "--at", "1.3", ODD="sk-a-long-key-1").stdout == "Forked\n"
     assert provider.requests[2].messages == provider.requests[1].messages
     assert_replays("last")
+
+
+async def test_feedback_on_an_answer_that_is_not_recorded_gives_no_row(classroom, config, write, command):
+    async with Crew(write("crew.json", config), store=True) as crew:
+        agent = await crew.add_agent("A")
+        await agent.apply_online_update({"message": "Elsewhere"}, {"reply": "Hi"}, "Too short.")
+        forgotten, kept = await agent.forward("Forget it"), await agent.forward("Hello")
+        crew.export_task(kept.task_id, "task.json")  # waits for the store
+        assert command("forget", forgotten.task_id).returncode == 0
+        for result in (forgotten, kept):
+            await crew.apply_task_feedback(result.task_id, good=True)
+    printed = command("ratings", "crew.json")
+    assert (printed.stderr, printed.stdout) == ("", '{"message": "Hello", "reply": "An answer"}\n')
+
+
+async def test_an_agents_key_in_a_comment_stays_out_of_the_playbook(classroom, config, tmp_path):
+    classroom.adds("Be brief.")
+    async with Crew(config) as crew:
+        await crew.apply_task_feedback((await crew.send("Hello")).task_id, "Never say sk-a-long-key-1")
+    (bullet,) = bullets_in(tmp_path / "playbooks/crew.A.json")
+    assert bullet["metadata"]["comment"] == "Never say [redacted]"
+
+
+async def test_rows_are_not_added_to_the_history(classroom, config, write, command):
+    write("rows.jsonl", {"message": "Hello", "reply": "An answer"})
+    async with Crew(write("crew.json", config), store=True) as crew:
+        assert (await crew.evaluate("rows.jsonl")).score == 1
+    assert "Score 100%" in command("eval", "crew.json", "rows.jsonl").stdout
+    assert Store().tasks(lessons=True) == []
+
+
+async def test_an_exports_path_may_start_at_the_home_folder(classroom, config, monkeypatch, tmp_path):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path / "me"))
+    async with Crew(config) as crew:
+        crew.export_task((await crew.send("Hello")).task_id, "~/task.json")
+    assert (tmp_path / "me/task.json").is_file()
+    assert_replays("~/task.json", crew)

@@ -6,6 +6,7 @@ import shutil
 import pytest
 from click.testing import CliRunner
 
+from axcrew_tui import Crew
 from axcrew_tui.cli import commands
 from axcrew_tui.engine.record.exports import read_export
 from tests.support.provider import call
@@ -79,3 +80,20 @@ def test_with_no_history(home):
     assert "either" in invoke("forget", code=2)
     assert "30d" in invoke("forget", "--older-than", "30", code=2)
     assert not home.exists()
+
+
+async def test_the_history_is_filtered_by_crew_and_by_rating(classroom, direct, write):
+    for name, thumbs in {"one": [True, False, None], "other": [False]}.items():
+        path = write(f"{name}.json", {"defaults": direct, "crew": [{"name": "A"}]})
+        async with Crew(path, store=True) as crew:
+            for is_good in thumbs:
+                result = await crew.send(f"{name} {is_good}")
+                await crew.apply_task_feedback(result.task_id, "A comment.", good=is_good)
+
+    def titles(*filters):
+        return [task["title"] for task in listed(*filters)]
+
+    assert titles("--crew", "one.json") == ["one None", "one False", "one True"]
+    assert titles("--up") == ["one True"]
+    assert titles("--down") == ["other False", "one False"]
+    assert titles("--down", "--crew", "other.json") == ["other False"]

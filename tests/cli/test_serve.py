@@ -186,3 +186,13 @@ def test_a_broken_crew_is_reported_on_standard_error(command, write):
     done = command("serve", write("crew.json", {"crew": [{"name": "A", "functions": ["Missing"]}]}))
     assert (done.returncode, done.stdout) == (2, "")
     assert "there is no function 'Missing'" in done.stderr
+
+
+async def test_a_call_is_recorded_whole_and_replays(serve, provider, command):
+    provider.script(call("SetState", key="city", value="Oslo"), "Set.")
+    async with connect(serve({"name": "Helper", "functions": ["SetState"]})) as client:
+        await client.call_tool("Helper", {"message": "Set it."})
+    shown = json.loads(command("show", "last", "--json").stdout)
+    assert (shown["inputs"], shown["outputs"]) == ({"message": "Set it."}, {"reply": "Set."})
+    assert (shown["state"], len(shown["steps"])) == ({"city": "Oslo"}, 4)
+    assert command("replay", "last").stdout == "last: same\n"

@@ -52,6 +52,11 @@ def test_a_text_file_is_inlined(tmp_path, encoding):
     assert message("file", path) == f'x:\n<file name="notes.ts">\n{text}\n</file>'
 
 
+def test_a_name_that_starts_with_a_tilde_is_a_file(write):
+    write("~draft.png", PNG)
+    assert message("image", "~draft.png")[1] == IMAGE_PART
+
+
 def test_a_model_may_give_links_and_data():
     link = "https://example.com/a.png"
     values = [link, IMAGE_PART["image_url"]["url"], {"mimeType": "image/png", "data": encoded(PNG)}]

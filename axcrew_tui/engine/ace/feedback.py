@@ -15,8 +15,9 @@ from axcrew_tui.engine.errors import CrewError, Failure
 from axcrew_tui.engine.loop import AgentLoop
 from axcrew_tui.engine.metrics import Metrics
 from axcrew_tui.engine.record import Recorder
+from axcrew_tui.engine.record.scrubbing import secrets_of
 from axcrew_tui.engine.runner import Runner
-from axcrew_tui.engine.secrets import Scrubber, secrets_in, storable
+from axcrew_tui.engine.secrets import Scrubber, storable
 from axcrew_tui.engine.step import Step
 from axcrew_tui.engine.suggest import suggest
 from axcrew_tui.engine.usage import Cost
@@ -72,7 +73,7 @@ async def learn(
 ) -> Outcome:
     """One task of the teacher's. A `recorder` keeps it, and keeps the rating before awaiting `turn`."""
     answer = rated_call(trace, rating)
-    rating = replace(rating, comment=storable(Scrubber(secrets_in(runner.variables)).text(rating.comment)))
+    rating = replace(rating, comment=storable(Scrubber(secrets_of(runner)).text(rating.comment)))
     lessons: list[Lesson] = []
     notes: list[str] = []
 

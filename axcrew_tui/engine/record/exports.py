@@ -11,7 +11,7 @@ from typing import Any
 from axcrew_tui.engine.config.definition import is_bundled
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.events import Event, StepStarted, TaskStarted
-from axcrew_tui.engine.files import write_atomically
+from axcrew_tui.engine.files import user_path, write_atomically
 from axcrew_tui.engine.record.checkpoint import Checkpoint
 from axcrew_tui.engine.record.codec import Decoder, Encoder, History
 from axcrew_tui.engine.record.database import crew_file
@@ -74,8 +74,9 @@ def read_export(path: Path) -> Recording:
 
 def open_recording(task: str | Path) -> Recording:
     """An exported file, or a task in the user's history."""
-    is_file = isinstance(task, Path) or Path(task).is_file() or bool(Path(task).suffix)
-    return read_export(Path(task)) if is_file else Store().recording(str(task))
+    path = user_path(task)
+    is_file = isinstance(task, Path) or path.is_file() or bool(path.suffix)
+    return read_export(path) if is_file else Store().recording(str(task))
 
 
 def _export_text(recording: Recording, path: Path, scrubber: RecordScrubber) -> str:

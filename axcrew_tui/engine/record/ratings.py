@@ -1,14 +1,14 @@
 """Rated answers as rows for `eval` and `train`."""
 
 import json
-from collections.abc import Iterator
 from typing import Any
 
 from axcrew_tui.engine.config.definition import CrewDefinition
+from axcrew_tui.engine.data.columns import COMMENT, REJECTED
 from axcrew_tui.engine.record.store import Store
 
 
-def rated_rows(store: Store, crew: CrewDefinition, agent: str = "") -> Iterator[dict[str, Any]]:
+def rated_rows(store: Store, crew: CrewDefinition, agent: str = "") -> list[dict[str, Any]]:
     """The answers of one agent, or with no `agent` those that ended a task.
 
     A thumbs-up makes its outputs the expected ones. A thumbs-down gives `_rejected`, unless the same
@@ -17,21 +17,23 @@ def rated_rows(store: Store, crew: CrewDefinition, agent: str = "") -> Iterator[
     rows: dict[str, dict[str, Any]] = {}
     ratings = [rating for rating, _ in store.ratings(crew)]
     for rating, trace in zip(ratings, store.traces([rating.task for rating in ratings]), strict=True):
+        if trace is None:  # forgotten before it was rated, or an answer that a program brought along
+            continue
         call = trace.at(rating.step)
         if not (call and call.outputs) or (call.agent != agent if agent else call is not trace.answer):
             continue
         inputs = call.inputs if agent else trace.calls[0].inputs | trace.started.inputs
         row = rows.setdefault(json.dumps(inputs, sort_keys=True), dict(inputs))
         if rating.is_good:
-            row.pop("_rejected", None)
+            row.pop(REJECTED, None)
             row |= call.outputs
         elif rating.is_good is False and not _expects_other(row, call.outputs):
             for name in call.outputs.keys() - inputs.keys():
                 row.pop(name, None)
-            row["_rejected"] = call.outputs
+            row[REJECTED] = call.outputs
         if rating.comment:
-            row["_comment"] = rating.comment
-    return iter(rows.values())
+            row[COMMENT] = rating.comment
+    return list(rows.values())
 
 
 def _expects_other(row: dict[str, Any], outputs: dict[str, Any]) -> bool:

@@ -105,19 +105,18 @@ class Store:
     def trace(self, task: str) -> "Trace":
         return self.recording(task).trace()
 
-    def traces(self, tasks: list[str]) -> Iterator["Trace"]:
-        """By whole ids. Tasks of one conversation that follow each other share the reading of its history."""
+    def traces(self, tasks: list[str]) -> Iterator["Trace | None"]:
+        """By whole ids; None where not recorded. Neighbours in a conversation read its history once."""
         if not tasks:  # there may be no file
             return
+        query = "SELECT conversation FROM tasks WHERE id = ?"
         with self._reading() as database:
             reader, latest = Reader(database), None
             for task in tasks:
-                conversation = database.execute(
-                    "SELECT conversation FROM tasks WHERE id = ?", (task,)
-                ).fetchone()
+                conversation = database.execute(query, (task,)).fetchone()
                 if conversation != latest:
                     reader, latest = Reader(database), conversation
-                yield reader.recording(task, reader.decoder.request).trace()
+                yield reader.recording(task, reader.decoder.request).trace() if conversation else None
 
     def delete(self, tasks: Iterable[str]) -> int:
         """Each is named as for `recording`. If one is unknown or running, none is deleted."""

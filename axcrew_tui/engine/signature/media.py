@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from axcrew_tui.engine.files import decode_text
+from axcrew_tui.engine.files import decode_text, user_path
 from axcrew_tui.engine.signature.errors import shown
 from axcrew_tui.engine.signature.scalars import load_json, must_be, well_formed
 
@@ -47,23 +47,21 @@ def read_media(kind: str, value: Any, *, allow_paths: bool) -> dict[str, str]:
                 raise ValueError("must be the audio itself: models take no link to it.")
             return {"url": well_formed(value)}
     if allow_paths and isinstance(value, str | Path):
-        path = Path(str(value).strip("'\""))  # terminals quote a dropped file
+        path = user_path(str(value).strip("'\""))  # terminals quote a dropped file
         return _attachment(kind, _read_file(path), filename=path.name)
     raise must_be(f"{'a path, ' if allow_paths else ''}an http(s) URL or a base64 data: URL", value)
 
 
 def _read_file(path: Path) -> bytes:
     try:
-        path = path.expanduser()
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
             raise ValueError(f"names {shown(str(path))}, which is not a file.")
         if status.st_size > MAX_ATTACHMENT_BYTES:
             raise ValueError(_TOO_LARGE)
         return path.read_bytes()
-    except (OSError, RuntimeError) as error:
-        cause = error.strerror if isinstance(error, OSError) else "No such home folder"
-        raise ValueError(f"names {shown(str(path))}, which can't be read: {cause}.") from None
+    except OSError as error:
+        raise ValueError(f"names {shown(str(path))}, which can't be read: {error.strerror}.") from None
 
 
 def _from_base64(data: str) -> bytes:
