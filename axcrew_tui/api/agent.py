@@ -88,7 +88,7 @@ class CrewAgent:
         if not history or history[-1].role != "user":
             raise CrewError("input", "The last of the messages must be the user's.")
         given = told = len(history)
-        callback = Callback(on_messages or (lambda _: None))
+        callback = Callback(on_messages)
 
         def tell(event: Event) -> None:
             nonlocal told

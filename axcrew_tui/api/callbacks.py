@@ -11,13 +11,13 @@ Value = TypeVar("Value")
 class Callback(Generic[Value]):
     """The task never waits for an async one, whose calls run in order. `finish` raises what it raised."""
 
-    def __init__(self, function: Callable[[Value], object]) -> None:
+    def __init__(self, function: Callable[[Value], object] | None) -> None:
         self._function = function
         self._latest: asyncio.Task[None] | None = None
         self._error: Exception | None = None
 
     def __call__(self, value: Value) -> None:
-        if self._error:
+        if self._error or self._function is None:
             return
         try:
             outcome = self._function(value)

@@ -25,13 +25,13 @@ from axcrew_tui.engine.approval import Answer, ApprovalRequest
 from axcrew_tui.engine.config.discovery import resolve_crew
 from axcrew_tui.engine.config.loader import load_crew
 from axcrew_tui.engine.conversation import Conversation
+from axcrew_tui.engine.data.compiling import compile_on_start
 from axcrew_tui.engine.data.report import Report
 from axcrew_tui.engine.data.rows import Data
 from axcrew_tui.engine.debug_log import debug_logger, write_to_stderr
 from axcrew_tui.engine.embedded import Download
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.events import Event, EventBus, Listener, Warned
-from axcrew_tui.engine.files import user_path
 from axcrew_tui.engine.limits import Budget
 from axcrew_tui.engine.metrics import Metrics
 from axcrew_tui.engine.models.endpoint import ModelChoice
@@ -177,7 +177,7 @@ class Crew:
             self.agents[name] = CrewAgent(self, name)
             if self.definition.agents[name].ace.persistence.on_load:
                 await self.shelf(name).fetch()
-            await training.compile_on_start(self, name)
+            await compile_on_start(await self.runner(), [name])
         return self.agents[name]
 
     async def send(
@@ -215,22 +215,20 @@ class Crew:
         listener: Listener | None = None,
         max_turns: int | None = None,
     ) -> Result:
-        callback = Callback(on_stream) if on_stream else None
-        listeners = [each for each in (callback and AnswerStream(callback), listener) if each]
-        limits = self.definition.config.limits
-        limits = limits if max_turns is None else limits.model_copy(update={"max_turns": max_turns})
-        runner = await self.runner()
+        runner, limits, callback = await self.runner(), self.definition.config.limits, Callback(on_stream)
+        if max_turns is not None:
+            limits = limits.model_copy(update={"max_turns": max_turns})
+        listeners = [each for each in (AnswerStream(callback) if on_stream else None, listener) if each]
         listeners += self._record.listeners_for(conversation)
         end = await runner.run(conversation, message, inputs, listeners=listeners, limits=limits)
-        if callback:
-            await callback.finish()
+        await callback.finish()
         return Result(end)
 
     def export_task(self, task_id: str, path: str | Path) -> None:
         """Write a task, or "last", to a file for `assert_replays`, `show` and the app."""
         from axcrew_tui.engine.record.exports import write_export
 
-        write_export(self._record.recording(task_id), user_path(path), secrets_of(self._unopened))
+        write_export(self._record.recording(task_id), path, secrets_of(self._unopened))
 
     def get_crew_metrics(self) -> dict[str, Any]:
         return self.metrics.report()
@@ -269,13 +267,10 @@ class Crew:
         step: str = "",
     ) -> Outcome:
         """Teach the agents of that task. `good` is the thumb, and `step` names a sub-agent's answer."""
-        if task_id not in self._traces.by_task:
-            raise CrewError(
-                "input", f"This crew remembers no task '{task_id}'.", "Pass the task_id of a result."
-            )
-        return await self.learn_from(
-            self._traces.by_task[task_id], Rating(task_id, good, feedback, step, strategy)
-        )
+        if (trace := self._traces.by_task.get(task_id)) is None:
+            hint = "Pass the task_id of a result."
+            raise CrewError("input", f"This crew remembers no task '{task_id}'.", hint)
+        return await self.learn_from(trace, Rating(task_id, good, feedback, step, strategy))
 
     async def evaluate(self, data: Data, **options: Any) -> Report:
         """Score the entry or the stages on rows. The options are those of `training.evaluate`."""

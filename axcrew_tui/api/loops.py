@@ -63,12 +63,8 @@ class BackgroundLoop:
         self._thread = threading.Thread(target=self._loop.run_forever, name="axcrew", daemon=True)
         self._thread.start()
 
-    @property
-    def is_current(self) -> bool:
-        return threading.current_thread() is self._thread
-
     def wait_for(self, work: Coroutine[Any, Any, T]) -> T:
-        if self.is_current:
+        if threading.current_thread() is self._thread:
             work.close()
             raise RuntimeError("This code runs on the crew's event loop: use `await` here.")
         outcome = asyncio.run_coroutine_threadsafe(work, self._loop)

@@ -30,7 +30,7 @@ async def evaluate(
     on_progress: OnProgress | None = None,
 ) -> Report:
     """Score a file or some dicts. An empty `agent` stands for the crew's entry or stages."""
-    callback = Callback(on_progress or (lambda _: None))
+    callback = Callback(on_progress)
     job = Job(data, agent, metric, concurrency, fresh, lambda report: callback(copy(report)))
     report = await evaluation.evaluate(await crew.runner(), job, _agree if ablate else None)
     await callback.finish()
@@ -50,18 +50,13 @@ async def optimize_offline(
     on_progress: OnProgress | None = None,
 ) -> Report:
     """Train on a file or some dicts, by default the agent's own `examples`."""
-    runner, callback = await crew.runner(), Callback(on_progress or (lambda _: None))
+    runner, callback = await crew.runner(), Callback(on_progress)
     if examples is None:
         examples = compiling.examples_of(runner.recipients(runner.new_conversation(agent))[0])
     job = Job(examples, agent, metric, concurrency, fresh, lambda report: callback(copy(report)))
     report = await training.train(runner, job, epochs, validation)
     await callback.finish()
     return report
-
-
-async def compile_on_start(crew: "Crew", agent: str) -> None:
-    """Train the agent on its examples, if `ace.compileOnStart` asks for it and that is yet to be done."""
-    await compiling.compile_on_start(await crew.runner(), [agent])
 
 
 async def _agree(_: Estimate) -> bool:

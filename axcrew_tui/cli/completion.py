@@ -24,12 +24,11 @@ def crews(context: click.Context, parameter: object, typed: str) -> list[Complet
 
 def agents(context: click.Context, parameter: object, typed: str) -> list[CompletionItem]:
     """Of the crew that is named already. Nothing of it runs."""
-    from axcrew_tui.engine.config.discovery import resolve_crew
-    from axcrew_tui.engine.config.loader import load_crew
+    from axcrew_tui.engine.config.loader import load_named_crew
 
     name = context.params.get("crew") or next(iter(context.args), "")
     with suppress(CrewError):
-        return _starting_with(typed, load_crew(resolve_crew(name), import_modules=False).agents)
+        return _starting_with(typed, load_named_crew(name, import_modules=False).agents)
     return []
 
 

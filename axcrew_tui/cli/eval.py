@@ -1,40 +1,10 @@
 """`eval`: a crew's score on rows of data."""
 
 import sys
-from collections.abc import Callable
-from typing import Any
 
 import click
 
-from axcrew_tui.cli import completion
-from axcrew_tui.cli.options import ModelOptions, model_options
-
-_SHARED = (
-    click.argument("crew", shell_complete=completion.crews),
-    click.argument("data", shell_complete=completion.files),
-    click.option(
-        "--agent",
-        "-a",
-        default="",
-        metavar="AGENT",
-        shell_complete=completion.agents,
-        help="Address this agent directly.",
-    ),
-    click.option(
-        "--concurrency",
-        type=click.IntRange(min=1),
-        metavar="N",
-        help="Rows at a time. Default: 4, or 1 for a model on this machine.",
-    ),
-    click.option("--fresh", is_flag=True, help="Start over, where the same run was interrupted."),
-    click.option("--json", "as_json", is_flag=True, help="Print one object with the score and the failures."),
-)
-
-
-def data_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    for option in reversed(_SHARED):
-        command = option(command)
-    return command
+from axcrew_tui.cli.options import ModelOptions, data_options, model_options
 
 
 @click.command("eval", short_help="Score a crew on rows of data.")

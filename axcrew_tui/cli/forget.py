@@ -3,7 +3,7 @@
 import click
 
 from axcrew_tui.cli import completion
-from axcrew_tui.cli.history import seconds_of
+from axcrew_tui.cli.options import seconds_of
 from axcrew_tui.cli.terminal import tell
 
 

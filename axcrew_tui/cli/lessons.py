@@ -32,19 +32,12 @@ def give_feedback(
     events.subscribe(ProgressPrinter())
 
     async def work() -> Outcome:
-        async with running(crew, options.for_engine(), events, debug=options.debug) as (
-            runner,
-            recorder,
-            store,
-        ):
+        async with running(crew, options.for_engine(), events, debug=options.debug) as opened:
+            runner, recorder, store = opened
             rating = Rating(task, is_good, comment, step, cast(Strategy, strategy))
             if is_good is None:
-                kept = [
-                    each
-                    for each, is_learnt in store.ratings(runner.crew)
-                    if each.task == task and not is_learnt
-                ]
-                if not kept:
+                pending = [each for each, is_learnt in store.ratings(runner.crew) if not is_learnt]
+                if not (kept := [each for each in pending if each.task == task]):
                     raise CrewError("input", f"Task {task} has no rating that is still to be learnt from.")
                 rating = replace(kept[-1], comment=comment or kept[-1].comment)
             return await learn(runner, recording.trace(), rating, recorder)

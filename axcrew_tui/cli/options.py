@@ -1,16 +1,22 @@
-"""The options of every command that calls a model."""
+"""The options that several commands share."""
 
 import functools
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from axcrew_tui.cli import completion
+
 if TYPE_CHECKING:
     from axcrew_tui.engine.embedded import Download
     from axcrew_tui.engine.runner import RunOptions
+
+Command = Callable[..., Any]
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +46,20 @@ class ModelOptions:
         return self.yes or await confirm(f"{describe_download(download)} Download it?")
 
 
+def seconds_of(_: click.Context, __: click.Parameter, age: str | None) -> float | None:
+    if age is None:
+        return None
+    if not (match := re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhdw])", age.strip().lower())):
+        raise click.BadParameter("Give a number and one of s, m, h, d and w, such as 30d.")
+    return float(match[1]) * _UNITS[match[2]]
+
+
+def agent_option(help_text: str) -> Callable[[Command], Command]:
+    return click.option(
+        "--agent", "-a", default="", metavar="AGENT", shell_complete=completion.agents, help=help_text
+    )
+
+
 def _dollars(text: str) -> Decimal:
     try:
         amount = Decimal(text.strip().removeprefix("$"))
@@ -50,7 +70,7 @@ def _dollars(text: str) -> Decimal:
     return amount
 
 
-_OPTIONS = (
+_MODEL_OPTIONS = (
     click.option("--model", default="", metavar="PROVIDER/MODEL", help="Use this model for every agent."),
     click.option(
         "--api-url", default="", metavar="URL", help="Send model calls here, with no key unless named."
@@ -60,17 +80,38 @@ _OPTIONS = (
     click.option("--yes", "-y", is_flag=True, help="Approve every tool call, and the model's download."),
     click.option("--debug", is_flag=True, help="Log every request, reply and traceback."),
 )
+_DATA_OPTIONS = (
+    click.argument("crew", shell_complete=completion.crews),
+    click.argument("data", shell_complete=completion.files),
+    agent_option("Address this agent directly."),
+    click.option(
+        "--concurrency",
+        type=click.IntRange(min=1),
+        metavar="N",
+        help="Rows at a time. Default: 4, or 1 for a model on this machine.",
+    ),
+    click.option("--fresh", is_flag=True, help="Start over, where the same run was interrupted."),
+    click.option("--json", "as_json", is_flag=True, help="Print one object with the score and the failures."),
+)
 
 
-def model_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Adds the options, and hands them to the command as `options`."""
+def model_options(command: Command) -> Command:
+    """For every command that calls a model. It gets them as `options`."""
 
     @functools.wraps(command)
     def with_options(**values: Any) -> Any:
         options = ModelOptions(*(values.pop(name) for name in ModelOptions.__slots__))
         return command(options=options, **values)
 
-    decorated: Callable[..., Any] = with_options
-    for option in reversed(_OPTIONS):
-        decorated = option(decorated)
-    return decorated
+    return _decorated(with_options, _MODEL_OPTIONS)
+
+
+def data_options(command: Command) -> Command:
+    """For `eval` and `train`."""
+    return _decorated(command, _DATA_OPTIONS)
+
+
+def _decorated(command: Command, options: Sequence[Callable[[Command], Command]]) -> Command:
+    for option in reversed(options):
+        command = option(command)
+    return command

@@ -21,10 +21,9 @@ def playbook(crew: str, agent: str, as_json: bool, history: bool, undo: bool) ->
     from axcrew_tui.cli.lessons import print_change
     from axcrew_tui.display import one_line
     from axcrew_tui.engine.ace.shelf import Shelf
-    from axcrew_tui.engine.config.discovery import resolve_crew
-    from axcrew_tui.engine.config.loader import load_crew
+    from axcrew_tui.engine.config.loader import load_named_crew
 
-    definition = load_crew(resolve_crew(crew))
+    definition = load_named_crew(crew)
     shelf = Shelf(definition, definition.agent(agent))
     book = asyncio.run(shelf.fetch())
     if as_json:

@@ -3,19 +3,13 @@
 import click
 
 from axcrew_tui.cli import completion
+from axcrew_tui.cli.options import agent_option
 from axcrew_tui.cli.terminal import print_json, tell
 
 
 @click.command(short_help="Print rated answers as rows for eval and train.")
 @click.argument("crew", shell_complete=completion.crews)
-@click.option(
-    "--agent",
-    "-a",
-    default="",
-    metavar="AGENT",
-    shell_complete=completion.agents,
-    help="This agent's answers, not the tasks' own.",
-)
+@agent_option("This agent's answers, not the tasks' own.")
 def ratings(crew: str, agent: str) -> None:
     """Print the rated answers of CREW as JSON lines, so that today's corrections are tomorrow's tests.
 
@@ -23,12 +17,11 @@ def ratings(crew: str, agent: str) -> None:
     Example:
       axcrew-tui ratings support > rated.jsonl && axcrew-tui eval support rated.jsonl
     """
-    from axcrew_tui.engine.config.discovery import resolve_crew
-    from axcrew_tui.engine.config.loader import load_crew
+    from axcrew_tui.engine.config.loader import load_named_crew
     from axcrew_tui.engine.record import Store
     from axcrew_tui.engine.record.ratings import rated_rows
 
-    definition = load_crew(resolve_crew(crew), import_modules=False)
+    definition = load_named_crew(crew, import_modules=False)
     rows = rated_rows(Store(), definition, agent and definition.agent(agent).name)
     for row in rows:
         print_json(row)

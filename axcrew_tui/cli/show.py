@@ -1,15 +1,9 @@
 """`show`: a recorded task's call tree, or one step of it."""
 
-from typing import TYPE_CHECKING
-
 import click
 
 from axcrew_tui.cli import completion
-from axcrew_tui.cli.history import print_table
 from axcrew_tui.cli.terminal import print_json
-
-if TYPE_CHECKING:
-    from axcrew_tui.engine.record.recording import RecordedStep, Recording
 
 
 @click.command(short_help="Print a recorded task, step by step.")
@@ -24,6 +18,7 @@ def show(task: str, step: str, as_json: bool) -> None:
       axcrew-tui show last
       axcrew-tui show 3fa9 --step 1.2
     """
+    from axcrew_tui.cli import task_view
     from axcrew_tui.engine.debug.fork import find_step
     from axcrew_tui.engine.record import report
     from axcrew_tui.engine.record.exports import open_recording
@@ -33,101 +28,6 @@ def show(task: str, step: str, as_json: bool) -> None:
     if as_json:
         print_json(report.whole_step(recording, one) if one else report.whole_task(recording), indent=2)
     elif one:
-        _print_step(recording, one)
+        task_view.print_step(recording, one)
     else:
-        _print_tree(recording)
-
-
-def _print_tree(recording: "Recording") -> None:
-    from axcrew_tui.display import as_text, count, duration, money, one_line
-    from axcrew_tui.engine.record.report import spending
-
-    started, end, spent = recording.started, recording.finished, spending(recording)
-    origin = started.forked_from and f"fork of {started.forked_from}"
-    origin += started.forked_at and f" at {started.forked_at}"
-    totals = (
-        duration(end.seconds) if end else "",
-        f"{count(spent[''].usage.total)} tokens",
-        money(spent[""].cost),
-    )
-    facts = (f"Task {recording.id}", recording.crew_name, recording.status, *totals, origin)
-    click.secho(one_line(" · ".join(filter(None, facts))), bold=True)
-    click.echo(f"> {one_line(started.message or started.inputs)}\n")
-    rows: list[tuple[str, ...]] = [("STEP", "KIND", "NAME", "TIME", "TOKENS", "COST", "RESULT")]
-    for step in recording.steps.in_order():
-        name = "  " * step.id.count(".") + one_line(step.started.name, 40)
-        time = duration(step.finished.seconds) if step.finished else ""
-        tally = spent.get(step.id)
-        costs = (count(tally.usage.total), money(tally.cost)) if tally else ("", "")
-        rows.append(
-            (step.id, step.started.kind, name, time, *costs, _marks(step) + one_line(_gist(step), 50))
-        )
-    print_table(rows, numbers=range(3, 6))
-    if end and end.error:
-        _print_section("Error", str(end.error))
-    elif end:
-        _print_section(
-            "Answer", "\n".join(f"{name}: {as_text(value)}" for name, value in end.outputs.items())
-        )
-
-
-def _print_step(recording: "Recording", step: "RecordedStep") -> None:
-    from axcrew_tui.display import editable_text, one_line, without_media
-    from axcrew_tui.engine.event_json import to_json
-    from axcrew_tui.engine.events import StepLogged
-    from axcrew_tui.engine.models.messages import Message, ModelRequest
-
-    def text_of(message: Message) -> str:
-        calls = (f"{call.name}({one_line(call.arguments, 10**6)})" for call in message.tool_calls)
-        content = message.content if isinstance(message.content, str) else editable_text(message.content)
-        return "\n".join(filter(None, [content, *calls]))
-
-    request, end = recording.request_of(step), step.finished
-    click.secho(one_line(f"{step.id} {step.started.kind} {step.started.name} {_marks(step)}"), bold=True)
-    if isinstance(request, ModelRequest):
-        for name, text in request.instructions.items():
-            _print_section(f"System: {name}", text)
-        for tool in request.tools:
-            _print_section(f"Tool: {tool.name}", f"{tool.description}\n{one_line(tool.parameters, 10**6)}")
-        for message in request.messages:
-            _print_section(f"Message: {message.role}", text_of(message))
-    else:
-        _print_section("Request", editable_text(to_json(request)))
-    _print_section("Log", "".join(note.text for note in step.notes if isinstance(note, StepLogged)))
-    if end and end.error:
-        _print_section("Error", f"{end.error}\n{end.error.traceback}")
-    elif end and isinstance(end.result, Message):
-        _print_section("Thinking", end.result.thinking)
-        _print_section("Reply", text_of(end.result))
-    elif end:
-        result = without_media(end.result)
-        _print_section("Result", result if isinstance(result, str) else editable_text(to_json(result)))
-
-
-def _print_section(title: str, text: str) -> None:
-    from axcrew_tui.display import one_line, printable
-
-    if text:
-        click.secho(f"\n[{one_line(title)}]", bold=True)
-        click.echo(printable(text.rstrip()))
-
-
-def _marks(step: "RecordedStep") -> str:
-    source = step.finished.source if step.finished else "unfinished"
-    marks = ["edited"] * step.started.is_edited + [source] * (source != "ran")
-    return "".join(f"[{mark}] " for mark in dict.fromkeys(marks))
-
-
-def _gist(step: "RecordedStep") -> object:
-    from axcrew_tui.display import without_media
-    from axcrew_tui.engine.models.messages import Message
-
-    end = step.finished
-    if end is None:
-        return ""
-    if end.error:
-        return f"error: {end.error.message}"
-    if isinstance(end.result, Message):
-        names = ", ".join(call.name for call in end.result.tool_calls)
-        return f"calls {names}" if names else end.result.content
-    return without_media(end.result)
+        task_view.print_tree(recording)

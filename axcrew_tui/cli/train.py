@@ -4,8 +4,7 @@ import sys
 
 import click
 
-from axcrew_tui.cli.eval import data_options
-from axcrew_tui.cli.options import ModelOptions, model_options
+from axcrew_tui.cli.options import ModelOptions, data_options, model_options
 
 
 @click.command(short_help="Learn a playbook from rows of data.")

@@ -22,3 +22,4 @@ class Conversation:
     histories: defaultdict[str, list[Message]] = field(default_factory=lambda: defaultdict(list))
     id: str = field(default_factory=new_id)
     functions: dict[str, Tool] = field(default_factory=dict, compare=False)  # bound to this state
+    watcher: object = field(default=None, compare=False, repr=False)  # a recorder's, kept alive by this

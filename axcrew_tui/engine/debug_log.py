@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Callable
 
+from axcrew_tui.display import printable
 from axcrew_tui.engine.event_json import to_json
 from axcrew_tui.engine.events import Event, Listener, StepFinished, StepLogged, StepStarted
 from axcrew_tui.engine.folders import data_folder
@@ -17,7 +18,6 @@ def debug_logger(runner: Runner, output: Callable[[str], object], *, everything:
     watched = {
         name for name, agent in runner.crew.agents.items() if everything or agent.debug or agent.options.debug
     }
-
     scrubber = RecordScrubber(secrets_of(runner) if watched else ())
 
     def write(line: str) -> None:
@@ -40,7 +40,7 @@ def debug_logger(runner: Runner, output: Callable[[str], object], *, everything:
 
 
 def write_to_stderr(line: str) -> None:
-    print(line, file=sys.stderr)
+    print(printable(line), file=sys.stderr)
 
 
 def write_to_log_file(line: str) -> None:

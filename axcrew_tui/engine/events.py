@@ -10,9 +10,8 @@ from axcrew_tui.engine.usage import Cost, Usage
 
 StepKind = Literal["agent", "model", "tool"]
 ServerStatus = Literal["stopped", "starting", "ready", "failed"]
-Purpose = Literal[
-    "message", "again", "lesson", "row"
-]  # "again" repeats a message; "row" is one of a data set
+# "again" repeats a message; "row" is one of a data set.
+Purpose = Literal["message", "again", "lesson", "row"]
 Moment = Literal["before", "after"]
 # "answered": the user's result stands in for the step. "edited": it ran, and the user changed its result.
 ResultSource = Literal["ran", "recorded", "answered", "edited"]
@@ -173,6 +172,12 @@ class StateChanged(Event):
     key: str
     value: Any
     deleted: bool = False
+
+    def apply_to(self, state: dict[str, Any]) -> None:
+        if self.deleted:
+            state.pop(self.key, None)
+        else:
+            state[self.key] = self.value
 
 
 @dataclass(frozen=True, slots=True)

@@ -65,10 +65,9 @@ class Tally:
                 "totalFunctionErrors": self.function_errors,
                 "totalFunctionLatencyMs": round(self.function_seconds * 1000, 1),
             },
-            "estimatedCostUSD": dollars(self.cost.total),
+            **self.cost.to_data(),
             "promptCostUSD": dollars(self.cost.prompt),
             "completionCostUSD": dollars(self.cost.completion),
-            "knownCostUSD": float(round_usd(self.cost.total)),
         }
 
 

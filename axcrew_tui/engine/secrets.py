@@ -17,9 +17,8 @@ _RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+=-][\w+/=-]{19,}")
 _JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 _WORDS = re.compile(r"[A-Za-z]?[a-z]{1,12}(_[a-z]{1,12})?")
 _URL_USER = re.compile(r"://([^/:@\s]*)(?::([^/@\s]+))?@")
-_SETTING = re.compile(
-    r"(?:^|[?&;,])\s*([\w-]+)=([^&;,#]+)"
-)  # of a URL, a connection string or OTLP's headers
+# In a URL, a connection string or OTLP's headers.
+_SETTING = re.compile(r"(?:^|[?&;,])\s*([\w-]+)=([^&;,#]+)")
 
 
 def secrets_in(variables: Mapping[str, str]) -> Iterator[str]:
@@ -34,10 +33,8 @@ def secrets_in(variables: Mapping[str, str]) -> Iterator[str]:
 
 
 def _secret_of(name: str, value: str) -> str:
-    name, value = (
-        name.upper().replace("-", "_"),
-        re.sub(r"(?i)^(bearer|basic|token)( |%20)", "", value.strip()),
-    )
+    name = name.upper().replace("-", "_")
+    value = re.sub(r"(?i)^(bearer|basic|token)( |%20)", "", value.strip())
     is_secret = _SECRET_NAME.search(name) or (_MAYBE_SECRET_NAME.search(name) and _RANDOM.fullmatch(value))
     return value if is_secret else ""
 
@@ -47,7 +44,7 @@ class Scrubber:
         plain = {secret for secret in secrets if len(secret) >= SHORTEST}
         # A tool's result reaches the model as JSON text, so a secret may already be escaped once.
         self._secrets = sorted(plain | set(map(_escaped, plain)), key=len, reverse=True)
-        self._signs = list(map(_escaped, self._secrets))
+        self._in_json = list(map(_escaped, self._secrets))
 
     def text(self, text: str) -> str:
         for secret in self._secrets:
@@ -62,7 +59,7 @@ class Scrubber:
         return storable(text)
 
     def _shows_in(self, json_text: str) -> bool:
-        return any(sign in json_text for sign in self._signs)
+        return any(secret in json_text for secret in self._in_json)
 
     def _string(self, match: re.Match[str]) -> str:
         return to_text(self.text(json.loads(match[0]))) if self._shows_in(match[0]) else match[0]

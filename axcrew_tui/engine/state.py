@@ -65,9 +65,9 @@ def _plain(value: Any) -> Any:
 def _keyed_by_text(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {str(key): snapshot(inner) for key, inner in value.items()}
-    return (
-        [snapshot(inner) for inner in value] if isinstance(value, list | tuple) else snapshot(_plain(value))
-    )
+    if isinstance(value, list | tuple):
+        return [snapshot(inner) for inner in value]
+    return snapshot(_plain(value))
 
 
 def copy_of(value: Any) -> Any:

@@ -21,7 +21,7 @@ _ADDRESS_NAME = re.compile(r"(?i)OTEL_\w+_ENDPOINT|AZURE_(OPENAI_ENDPOINT|API_BA
 @dataclass(frozen=True, slots=True)
 class Reach:
     path: str
-    listed: dict[str, list[str]]  # Commands, Modules, URLs, Keys and Files, where there are any
+    listed: dict[str, list[str]]  # by heading, such as Commands or URLs; none is empty
     digest: str
 
     def remember(self) -> None:

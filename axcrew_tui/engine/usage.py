@@ -40,6 +40,10 @@ class Cost:
     def total(self) -> Decimal:
         return self.prompt + self.completion
 
+    def to_data(self) -> dict[str, float | None]:
+        dollars = float(round_usd(self.total))
+        return {"estimatedCostUSD": dollars if self.complete else None, "knownCostUSD": dollars}
+
     def __add__(self, other: "Cost") -> "Cost":
         return Cost(
             self.prompt + other.prompt, self.completion + other.completion, self.complete and other.complete

@@ -3,14 +3,14 @@
 from collections.abc import Collection
 from typing import Literal
 
-from axcrew_tui.engine.ace.playbook import Bullet, Playbook, Record, now
+from axcrew_tui.engine.ace.playbook import Bullet, Playbook, Stored, now
 from axcrew_tui.engine.conversation import new_id
 from axcrew_tui.engine.errors import CrewError
 
 EditKind = Literal["added", "removed", "pruned", "revised", "counted", "marked"]
 
 
-class Edit(Record):
+class Edit(Stored):
     before: Bullet | None = None
     after: Bullet | None = None
     index: int = 0  # where `before` stood in its section
@@ -23,11 +23,8 @@ class Edit(Record):
             return "added" if after else "pruned" if self.is_pruned else "removed"
         if (before.content, before.section) != (after.content, after.section):
             return "revised"
-        return (
-            "marked"
-            if (before.is_pinned, before.is_muted) != (after.is_pinned, after.is_muted)
-            else "counted"
-        )
+        is_marked = (before.is_pinned, before.is_muted) != (after.is_pinned, after.is_muted)
+        return "marked" if is_marked else "counted"
 
     def lines(self) -> list[tuple[str, str]]:
         """The diff, as signs with their text."""
@@ -45,13 +42,13 @@ class Edit(Record):
         return [(sign, bullet.content + reason) for sign, bullet in (("-", before), ("+", after)) if bullet]
 
 
-class Source(Record):
+class Source(Stored):
     by: Literal["feedback", "training", "user"] = "user"
     task: str = ""
     comment: str = ""
 
 
-class Change(Record):
+class Change(Stored):
     version: int = 1
     id: str
     at: str
@@ -107,30 +104,23 @@ def undone(playbook: Playbook, change: Change, budget: int, notes: list[str]) ->
         if after and current and current.content != after.content and edit.kind != "counted":
             notes.append(f'This bullet has been rewritten since, and was left: "{current.content}"')
             left.add(current.id)
-            continue
-        if before and (current == after or not (after or current)):
+        elif before and (current == after or not (after or current)):
             restored.append((before, edit.index))
         elif before and after and current:
             restored.append((_without_this_edit(current, before, after), edit.index))
-    sections = playbook.without(
-        edit.after.id for edit in change.edits if edit.after and edit.after.id not in left
-    ).sections
-    places = {
-        bullet.id: index for listed in playbook.sections.values() for index, bullet in enumerate(listed)
-    }
+    gone = {edit.after.id for edit in change.edits if edit.after} - left
+    sections = playbook.without(gone).sections
     is_latest = playbook.updated_at == change.at
-    for bullet, index in sorted(
-        restored, key=lambda item: item[1] if is_latest else places.get(item[0].id, item[1])
-    ):
-        sections.setdefault(bullet.section, []).insert(
-            index if is_latest else places.get(bullet.id, index), bullet
-        )
+    if not is_latest:  # a bullet that is still there keeps its present place
+        places = {b.id: index for listed in playbook.sections.values() for index, b in enumerate(listed)}
+        restored = [(bullet, places.get(bullet.id, index)) for bullet, index in restored]
+    for bullet, index in sorted(restored, key=lambda item: item[1]):
+        sections.setdefault(bullet.section, []).insert(index, bullet)
     kept = {name: listed for name, listed in sections.items() if listed or name not in change.new_sections}
     result = playbook.with_sections(kept, updated_at=change.updated_before if is_latest else now())
     if result.tokens > max(budget, change.tokens_before, playbook.tokens):
-        raise CrewError(
-            "input", "Undoing this would pass the token budget.", "Remove or mute a bullet first."
-        )
+        hint = "Remove or mute a bullet first."
+        raise CrewError("input", "Undoing this would pass the token budget.", hint)
     return result
 
 

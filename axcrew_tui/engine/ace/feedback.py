@@ -46,11 +46,8 @@ class Outcome:
 
 def rated_call(trace: Trace, rating: Rating) -> AgentCall:
     if rating.strategy not in get_args(Strategy):
-        raise CrewError(
-            "input",
-            f"There is no strategy '{rating.strategy}'.",
-            suggest(rating.strategy, get_args(Strategy)),
-        )
+        hint = suggest(rating.strategy, get_args(Strategy))
+        raise CrewError("input", f"There is no strategy '{rating.strategy}'.", hint)
     if len(rating.comment) > LONGEST_COMMENT:
         raise CrewError("input", f"The comment is longer than the limit of {LONGEST_COMMENT:,} characters.")
     if rating.is_good is None and not rating.comment.strip():
@@ -80,13 +77,14 @@ async def learn(
     async def work(loop: AgentLoop, root: Step) -> dict[str, Any]:
         teacher, calls = Teacher(runner, loop, root), trace.behind(answer)
         proposals = []
-        for share, is_judged in await _students(teacher, answer, calls, rating, notes):
+        for share in await _students(teacher, answer, calls, rating, notes):
             agent = runner.agents[share.agent]
-            own = [answer] if share.agent == answer.agent and rating.step and "." in answer.step else calls
+            is_rated_sub_agent = share.agent == answer.agent and "." in answer.step
+            own = [answer] if is_rated_sub_agent else calls
             own = [call.with_context() for call in own if call.agent == share.agent]
             seen = await agent.shelf.fetch()
             proposal = await teacher.propose(agent, seen, own, rating.is_good, rating.comment.strip())
-            proposals.append((share, is_judged, proposal, seen))
+            proposals.append((share, proposal, seen))
         lessons.extend(await _apply(runner, proposals, rating))
         return {}
 
@@ -94,23 +92,23 @@ async def learn(
     mark_learnt = recorder.keep_rating(replace(rating, step=answer.step)) if recorder else None
     async with turn or nullcontext():
         if recorder:
-            recorder.watch_lesson(conversation, rating.task)
+            recorder.watch(conversation, aside=True, rated_task=rating.task)
         end = await runner.perform(
             work, conversation, answer.agent, rating.comment, {}, "lesson", [metrics.observe]
         )
     if mark_learnt and not end.error:
         mark_learnt()
     notes += [
-        f"{x.agent} has autoPersist off, so this is not saved."
-        for x in lessons
-        if not runner.agents[x.agent].shelf.is_saved and x.change.edits
+        f"{lesson.agent} has autoPersist off, so this is not saved."
+        for lesson in lessons
+        if lesson.change.edits and not runner.agents[lesson.agent].shelf.is_saved
     ]
     return Outcome(tuple(lessons), tuple(notes), metrics.total.cost, end.error)
 
 
 async def _students(
     teacher: Teacher, answer: AgentCall, calls: list[AgentCall], rating: Rating, notes: list[str]
-) -> list[tuple[Share, bool]]:
+) -> list[Share]:
     agents = teacher.runner.agents
     names = [answer.agent] if rating.strategy == "primary" else list(dict.fromkeys(c.agent for c in calls))
     obstacles = {
@@ -122,36 +120,28 @@ async def _students(
     }
     teachable = [name for name in names if name not in obstacles]
     playbooks = [await agents[name].shelf.fetch() for name in teachable]  # a corrupt one costs no model call
-    if (
-        teachable
-        and rating.is_good
-        and not rating.comment.strip()
-        and not any(each.prompt for each in playbooks)
-    ):
+    is_bare_praise = rating.is_good and not rating.comment.strip()
+    if teachable and is_bare_praise and not any(each.prompt for each in playbooks):
         notes.append("There are no bullets to credit yet. Add a comment to teach something new.")
         return []
-    shares, is_judged = [Share(name, 1) for name in names], rating.strategy == "weighted" and len(names) > 1
-    if is_judged and teachable:
+    shares = [Share(name) for name in names]
+    if teachable and rating.strategy == "weighted" and len(names) > 1:
         answerer = agents[answer.agent if answer.agent in teachable else teachable[0]]
         shares = await teacher.share_out(answerer, calls, rating.is_good, rating.comment.strip())
         notes += ["The judge found no agent responsible."] * (not shares)
     notes += [obstacles[share.agent] for share in shares if share.agent in obstacles]
-    return [(share, is_judged) for share in shares if share.agent not in obstacles]
+    return [share for share in shares if share.agent not in obstacles]
 
 
 async def _apply(
-    runner: Runner, proposals: list[tuple[Share, bool, Proposal, Playbook]], rating: Rating
+    runner: Runner, proposals: list[tuple[Share, Proposal, Playbook]], rating: Rating
 ) -> list[Lesson]:
     """All or nothing, so that a retry counts no lesson twice."""
     source, lessons = Source(by="feedback", task=rating.task, comment=rating.comment.strip()), []
     try:
-        for share, is_judged, proposal, seen in proposals:
+        for share, proposal, seen in proposals:
             change = await runner.agents[share.agent].shelf.change(partial(_revise, proposal, seen), source)
-            lessons.append(
-                Lesson(
-                    share.agent, share.share if is_judged else None, share.reason, proposal.diagnosis, change
-                )
-            )
+            lessons.append(Lesson(share.agent, share.share, share.reason, proposal.diagnosis, change))
     except BaseException:
         for lesson in lessons:
             with suppress(CrewError):  # it changed nothing

@@ -21,7 +21,7 @@ class Journal:
     def __init__(self, playbook: Path) -> None:
         self._playbook = playbook
         self._folder = playbook.parent / ".history"
-        self._path = self._folder / f"{playbook.name}l"
+        self._path = self._folder / f"{playbook.name}l"  # .jsonl
 
     @asynccontextmanager
     async def locked(self) -> AsyncIterator[None]:

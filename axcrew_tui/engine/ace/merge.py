@@ -4,9 +4,16 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from axcrew_tui.engine.ace.changes import Source
+from axcrew_tui.engine.ace.changes import Change, Source, change_between
 from axcrew_tui.engine.ace.likeness import contradicts, repeats
-from axcrew_tui.engine.ace.playbook import DEFAULT_SECTION, Bullet, Playbook, bullet_id_for, now
+from axcrew_tui.engine.ace.playbook import (
+    CHARACTERS_PER_TOKEN,
+    DEFAULT_SECTION,
+    Bullet,
+    Playbook,
+    bullet_id_for,
+    now,
+)
 from axcrew_tui.engine.config.schema import AceOptions
 
 Tag = Literal["helpful", "harmful", "neutral"]
@@ -58,7 +65,12 @@ class Draft:
     def put(self, bullet: Bullet) -> None:
         self.playbook = self.playbook.with_bullet(bullet)
 
-    def keep_budget(self) -> None:
+    def finish(self) -> Change:
+        """Prunes it to the budget, and gives all that has changed."""
+        self._keep_budget()
+        return change_between(self._start, self.playbook, self.source, self.notes, self.pruned)
+
+    def _keep_budget(self) -> None:
         """Where the prompt has grown past the budget, the least helpful and then the oldest bullets go."""
         budget = self.options.token_budget
         if self.playbook.tokens <= budget:
@@ -69,20 +81,18 @@ class Draft:
                     f"The playbook is over its budget of {budget} tokens. A new bullet will prune it."
                 )
             return
-        earlier = {bullet.id: bullet for bullet in self._start.bullets()}
-        fresh = {b.id for b in self.playbook.bullets() if b.id not in earlier or earlier[b.id].line != b.line}
-        fresh |= {
-            b.id
+        active_before = {(b.id, b.line) for b in self._start.bullets() if not b.is_muted}
+        loose = [  # what this change has put into the prompt stays
+            b
             for b in self.playbook.bullets()
-            if not b.is_muted and b.id in earlier and earlier[b.id].is_muted
-        }
-        loose = [b for b in self.playbook.bullets() if not (b.is_pinned or b.is_muted or b.id in fresh)]
+            if not (b.is_pinned or b.is_muted) and (b.id, b.line) in active_before
+        ]
         if self.playbook.without(bullet.id for bullet in loose).tokens > budget:
             self.playbook = self._start  # no pruning would make room, so nothing is given up
             self.notes.append(f"Nothing was changed: it would not fit the budget of {budget} tokens.")
             return
         loose.sort(key=lambda b: (b.helpful_count - b.harmful_count, b.updated_at or ""), reverse=True)
-        while (excess := len(self.playbook.prompt) - budget * 4) > 0:
+        while (excess := len(self.playbook.prompt) - budget * CHARACTERS_PER_TOKEN) > 0:
             while excess > 0 and loose:
                 bullet = loose.pop()
                 self.pruned.add(bullet.id)
@@ -111,14 +121,11 @@ class Draft:
             self.playbook = self.playbook.without([bullet.id])
             self._repeat(twin)
             return
-        # The counts were earned by the old rule. The user's own edit keeps them.
-        is_new_rule = self.source.by != "user" and not repeats(content, bullet.content)
         revised = bullet.changed(content=content, section=section)
-        self.put(
-            self._sourced(revised.changed(helpful_count=0, harmful_count=0)).noting(muted=False)
-            if is_new_rule
-            else revised
-        )
+        # The counts were earned by the old rule. The user's own edit keeps them.
+        if self.source.by != "user" and not repeats(content, bullet.content):
+            revised = self._sourced(revised.changed(helpful_count=0, harmful_count=0)).noting(muted=False)
+        self.put(revised)
 
     def _repeat(self, bullet: Bullet) -> None:
         if self.source.by != "user" and self.may_credit:

@@ -1,5 +1,7 @@
 """A playbook in ax-crew's file format. It never changes in place."""
 
+import math
+import re
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from functools import cached_property
@@ -11,17 +13,19 @@ from pydantic.alias_generators import to_camel
 
 FORMAT_VERSION = 1
 DEFAULT_SECTION = "Guidelines"
+CHARACTERS_PER_TOKEN = 4
 _HEADING = "Follow this playbook."
 
 
-class Record(BaseModel):
-    # Keys that we don't know are kept, so that a file survives a round trip.
+class Stored(BaseModel):
+    """Part of a file. Keys that we don't know are kept, so that it survives a round trip."""
+
     model_config = ConfigDict(
         alias_generator=to_camel, populate_by_name=True, extra="allow", frozen=True, defer_build=True
     )
 
 
-class Bullet(Record):
+class Bullet(Stored):
     id: str = ""
     section: str = ""
     content: str
@@ -58,7 +62,7 @@ class Bullet(Record):
         return self.model_dump(by_alias=True, exclude_none=True) | (self.model_extra or {})
 
 
-class Playbook(Record):
+class Playbook(Stored):
     version: int = FORMAT_VERSION
     sections: dict[str, list[Bullet]]
     updated_at: str | None = None
@@ -101,15 +105,14 @@ class Playbook(Record):
         own: dict[str, Any] = {"version": self.version, "updated_at": self.updated_at, "sections": sections}
         return self.model_construct(**(self.model_extra or {}) | own | fields)
 
-    def with_bullet(self, bullet: Bullet, index: int | None = None) -> Self:
-        """In place of the one with its id, or else at `index` in its section, by default the end."""
+    def with_bullet(self, bullet: Bullet) -> Self:
+        """In place of the one with its id, or else at the end of its section."""
         listed = list(self.sections.get(bullet.section, ()))
         place = next((place for place, other in enumerate(listed) if other.id == bullet.id), None)
         if place is not None:
             listed[place] = bullet
             return self.with_sections(self.sections | {bullet.section: listed})
-        listed.insert(len(listed) if index is None else index, bullet)
-        return self.with_sections(self.without([bullet.id]).sections | {bullet.section: listed})
+        return self.with_sections(self.without([bullet.id]).sections | {bullet.section: [*listed, bullet]})
 
     def without(self, ids: Iterable[str]) -> Self:
         gone = set(ids)
@@ -135,7 +138,7 @@ EMPTY = Playbook.model_construct(sections={})
 
 
 def estimate_tokens(text: str) -> int:
-    return -(-len(text) // 4)
+    return math.ceil(len(text) / CHARACTERS_PER_TOKEN)
 
 
 def now() -> str:
@@ -143,9 +146,7 @@ def now() -> str:
 
 
 def bullet_id_for(section: str, content: str, taken: set[str]) -> str:
-    prefix = (
-        "".join(letter for letter in section.lower() if letter.isascii() and letter.isalnum())[:6] or "bullet"
-    )
+    prefix = re.sub("[^a-z0-9]", "", section.lower())[:6] or "bullet"
     digest = content.encode(errors="replace")
     while True:
         digest = blake2b(digest, digest_size=4).digest()

@@ -23,12 +23,13 @@ from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.files import user_path
 from axcrew_tui.engine.threads import call_function
 
+_CORRUPT = "It is left as it is, and until it is fixed the agent works without it."
+
 
 class Shelf:
     def __init__(self, crew: CrewDefinition, agent: AgentConfig) -> None:
         self._settings, self.options = agent.ace.persistence, agent.ace.options
         name = re.sub(r'[\\/:*?"<>|\x00-\x1f]', "_", f"{crew.stem}.{agent.name}.json")
-        # Path's own raises for an unknown user.
         relative = user_path(self._settings.playbook_path or f"playbooks/{name}")
         self.path = crew.writable_folder / relative
         self._shipped = crew.folder / relative  # differs only for a bundled crew
@@ -80,12 +81,9 @@ class Shelf:
         async with self._changing() as old:
             draft = Draft(old, self.options, source)
             revise(draft)
-            draft.keep_budget()
-            change = change_between(old, draft.playbook, source, draft.notes, draft.pruned)
+            change, new = draft.finish(), draft.playbook
             if change.edits or change.new_sections:
-                await self._keep(
-                    draft.playbook.with_sections(draft.playbook.sections, updated_at=change.at), change
-                )
+                await self._keep(new.with_sections(new.sections, updated_at=change.at), change)
             return change
 
     async def undo(self, change_id: str = "") -> Change:
@@ -96,9 +94,8 @@ class Shelf:
             standing = (c for c in reversed(history) if not c.undoes and c.id not in taken_back)
             target = next((change for change in standing if change_id in ("", change.id)), None)
             if target is None:
-                raise CrewError(
-                    "input", "That change is undone already." if change_id else "There is nothing to undo."
-                )
+                message = "That change is undone already." if change_id else "There is nothing to undo."
+                raise CrewError("input", message)
             notes: list[str] = []
             new = undone(old, target, self.options.token_budget, notes)
             change = change_between(old, new, Source(), notes).model_copy(update={"undoes": target.id})
@@ -166,18 +163,16 @@ class Shelf:
             self._held, self._held_changes = None, []
 
     async def _call(self, key: str, function: Any, *arguments: Any) -> Any:
-        if isinstance(function, str) and function not in self.functions:
-            raise CrewError(
-                "config", f"ace.persistence.{key} names '{function}', which is no function of the crew."
-            )
+        if isinstance(function, str):
+            if function not in self.functions:
+                message = f"ace.persistence.{key} names '{function}', which is no function of the crew."
+                raise CrewError("config", message)
+            function = self.functions[function]
         try:
-            return await call_function(
-                self.functions[function] if isinstance(function, str) else function, *arguments
-            )
+            return await call_function(function, *arguments)
         except Exception as error:
-            raise CrewError(
-                "setup", f"{key} failed: {type(error).__name__}: {error}", "Nothing was changed."
-            ) from error
+            message = f"{key} failed: {type(error).__name__}: {error}"
+            raise CrewError("setup", message, "Nothing was changed.") from error
 
     def _initial(self) -> Playbook:
         initial = self._settings.initial_playbook
@@ -192,17 +187,13 @@ class Shelf:
             raise CrewError("config", f"{path} {error}", _CORRUPT) from error
 
 
-_CORRUPT = "It is left as it is, and until it is fixed the agent works without it."
-
-
 def parse_playbook(data: Any, source: str) -> Playbook:
     try:
         playbook = Playbook.from_data(data)
     except ValidationError as error:
         key, message = next(explain(error, Playbook))
-        raise CrewError(
-            "config", f"{source} is not a playbook: {dotted(key) or 'it'} {message}", _CORRUPT
-        ) from error
+        cause = f"{dotted(key) or 'it'} {message}"
+        raise CrewError("config", f"{source} is not a playbook: {cause}", _CORRUPT) from error
     if playbook.version > FORMAT_VERSION:
         raise CrewError("config", f"{source} has format {playbook.version}, from a newer release.", _CORRUPT)
     return playbook

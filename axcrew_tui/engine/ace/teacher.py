@@ -23,7 +23,7 @@ _LOCAL_REPLY_TOKENS = 800  # a small model that rambles would go on for a quarte
 @dataclass(frozen=True, slots=True)
 class Share:
     agent: str
-    share: float
+    share: float | None = None  # of the blame or credit, where a judge shared it out
     reason: str = ""
 
 
@@ -70,9 +70,8 @@ class Teacher:
         reflection = await self._ask(student, prompts.REFLECTOR, options.reflector_prompt, case)
         tags = {item["id"].strip("[] "): item["tag"] for item in reflection.get("bulletTags") or ()}
         if is_bare_praise:  # it credits what helped, and invents nothing
-            return Proposal(
-                reflection["diagnosis"], {key: tag for key, tag in tags.items() if tag == "helpful"}
-            )
+            helpful = {key: tag for key, tag in tags.items() if tag == "helpful"}
+            return Proposal(reflection["diagnosis"], helpful)
         curated = await self._ask(
             student, prompts.CURATOR, options.curator_prompt, shown | {"insight": reflection["insight"]}
         )
@@ -102,8 +101,8 @@ class Teacher:
         verdict = await self._ask(answerer, replace(prompts.JUDGE, signature=signature), None, case)
         earned = {labels[item["agent"]]: item for item in verdict["shares"] if item["share"] > 0}
         total = sum(item["share"] for item in earned.values())
-        shares = [Share(agent, item["share"] / total, item["reason"]) for agent, item in earned.items()]
-        return sorted(shares, key=lambda share: -share.share)
+        ranked = sorted(earned, key=lambda agent: -earned[agent]["share"])
+        return [Share(agent, earned[agent]["share"] / total, earned[agent]["reason"]) for agent in ranked]
 
     async def _ask(
         self, student: Agent, role: prompts.Role, instructions: str | None, inputs: dict[str, str]
@@ -131,10 +130,8 @@ class Teacher:
             options = Options.model_construct(
                 timeout=own.options.timeout, max_retries=own.options.max_retries, stream=own.options.stream
             )
-            kept: dict[str, Any] = {key: getattr(own, key) for key in ModelConfig.model_fields} | {
-                "ai": ai,
-                "options": options,
-            }
+            kept: dict[str, Any] = {key: getattr(own, key) for key in ModelConfig.model_fields}
+            kept |= {"ai": ai, "options": options}
             if teacher:  # another model at the same provider
                 stated = {key: getattr(teacher, key) for key in teacher.model_fields_set}
                 same_model = teacher.ai.model in (None, own.ai.model)

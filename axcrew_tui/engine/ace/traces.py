@@ -1,11 +1,12 @@
 """What each agent did in a task, from its events: all that a teacher needs to know."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from axcrew_tui.engine import events
-from axcrew_tui.engine.models.messages import ModelRequest
+from axcrew_tui.engine.models.messages import Message, ModelRequest
 
 MOST_TASKS = 10_000  # the oldest are forgotten, so that a long-running program stays flat
 _LONGEST_TEXT = 1500
@@ -22,6 +23,17 @@ class AgentCall:
     error: str = ""
     handed_to: str = ""
     earlier: list[str] | None = None  # the end of the conversation before this call
+
+    def read_history(self, messages: Sequence[Message]) -> None:
+        """From its first request. An agent that was handed the conversation has its message only there."""
+        if self.earlier is None:
+            recent = messages[-50:]
+            last_asked = max((at for at, each in enumerate(recent) if each.role == "user"), default=0)
+            said = [each for each in recent[:last_asked] if each.role != "tool" and each.content]
+            self.earlier = [f"{each.role}: {each.content}"[:200] for each in said[-2:]]
+        if not self.inputs:
+            asked = (each.content for each in reversed(messages) if each.role == "user")
+            self.inputs = {"message": next(asked, "")}
 
     def with_context(self) -> "AgentCall":
         """A follow-up makes no sense without what it follows."""
@@ -85,24 +97,8 @@ class Traces:
 
     def _start(self, event: events.StepStarted, trace: Trace, caller: AgentCall | None) -> None:
         if event.kind == "model":
-            if caller and caller.earlier is None and isinstance(event.request, ModelRequest):
-                asked = [
-                    index
-                    for index, message in enumerate(event.request.messages[-50:])
-                    if message.role == "user"
-                ]
-                before = event.request.messages[-50:][: asked[-1]] if asked else ()
-                said = [
-                    f"{each.role}: {each.content}"[:200]
-                    for each in before
-                    if each.role != "tool" and each.content
-                ]
-                caller.earlier = said[-2:]
-            if caller and not caller.inputs and isinstance(event.request, ModelRequest):
-                asks = (
-                    message.content for message in reversed(event.request.messages) if message.role == "user"
-                )
-                caller.inputs = {"message": next(asks, "")}
+            if caller and isinstance(event.request, ModelRequest):
+                caller.read_history(event.request.messages)
             return
         if event.kind == "agent":
             handing = trace.handing_to.get(event.agent)
@@ -110,19 +106,14 @@ class Traces:
             trace.by_step[event.step] = call = AgentCall(event.step, event.agent, inputs)
             trace.calls.append(call)
         if caller and not (caller.handed_to and event.kind == "agent"):
-            entry = self._open[event.task, event.step] = {
-                "tool": event.name,
-                "arguments": shortened(event.request),
-            }
+            entry = {"tool": event.name, "arguments": shortened(event.request)}
+            self._open[event.task, event.step] = entry
             caller.calls.append(entry)
 
     def _finish(self, event: events.StepFinished, trace: Trace) -> None:
         if (entry := self._open.pop((event.task, event.step), None)) is not None:
-            entry |= (
-                {"error": shortened(event.error.message)}
-                if event.error
-                else {"result": shortened(event.result)}
-            )
+            key, value = ("error", event.error.message) if event.error else ("result", event.result)
+            entry[key] = shortened(value)
         if event.kind == "agent" and (call := trace.at(event.step)):
             call.outputs = None if call.handed_to else event.result
             call.error = event.error.message if event.error else ""
@@ -130,10 +121,8 @@ class Traces:
 
 def shortened(value: Any, depth: int = 4) -> Any:
     """Enough of a value for a teacher to judge by, without attachments' bytes."""
-    if isinstance(value, str):
-        return (
-            value if len(value) <= _LONGEST_TEXT else f"{value[:_LONGEST_TEXT]}… ({len(value):,} characters)"
-        )
+    if isinstance(value, str) and len(value) > _LONGEST_TEXT:
+        return f"{value[:_LONGEST_TEXT]}… ({len(value):,} characters)"
     if isinstance(value, dict | list) and not depth:
         return "…"
     if isinstance(value, dict):
@@ -141,7 +130,6 @@ def shortened(value: Any, depth: int = 4) -> Any:
             return f"[{value['mimeType']}]"
         return {key: shortened(inner, depth - 1) for key, inner in list(value.items())[:_MOST_ITEMS]}
     if isinstance(value, list):
-        return [shortened(inner, depth - 1) for inner in value[:_MOST_ITEMS]] + ["…"] * (
-            len(value) > _MOST_ITEMS
-        )
+        more = ["…"] if len(value) > _MOST_ITEMS else []
+        return [shortened(inner, depth - 1) for inner in value[:_MOST_ITEMS]] + more
     return value

@@ -1,6 +1,6 @@
 """Where crews are."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from axcrew_tui.engine.config.document import YAML_SUFFIXES
@@ -34,21 +34,17 @@ def resolve_crew(name: str) -> Path:
 
 def find_crews(names: Sequence[str]) -> list[Path]:
     """The named crews and folders; with none, the current folder's crews and then the bundled ones."""
-    found: list[Path] = []
-    for name in names:
-        folder = user_path(name)
-        if folder.is_dir() and (inside := _crews_in(folder)):
-            found += inside
-        else:
-            found.append(resolve_crew(name))
-    if not names:
-        bundled = _first(bundled_crews().values(), "planner")
+    if names:
+        found = [path for name in names for path in _named_crews(name)]
+    else:
+        bundled = sorted(bundled_crews().values(), key=lambda path: path.stem != "planner")
         found = [path for path in _project_crews(Path()) if path.resolve() not in bundled] + bundled
     return list({path.resolve(): path for path in found}.values())
 
 
-def _first(paths: Iterable[Path], stem: str) -> list[Path]:
-    return sorted(paths, key=lambda path: path.stem != stem)
+def _named_crews(name: str) -> list[Path]:
+    folder = user_path(name)
+    return (_crews_in(folder) if folder.is_dir() else []) or [resolve_crew(name)]
 
 
 def _crews_in(folder: Path) -> list[Path]:

@@ -1,11 +1,12 @@
 """`defaults`, merged under each agent's own keys."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.models.endpoint import split_model
-from axcrew_tui.engine.models.providers import Provider, origin
+from axcrew_tui.engine.models.providers import Provider, find_provider, origin
 
 Data = Mapping[str, Any]
 
@@ -33,33 +34,27 @@ def _inherited(defaults: Data, own: Any) -> dict[str, Any]:
 
 def _without_foreign_settings(defaults: dict[str, Any], own: Data) -> dict[str, Any]:
     """A key that is meant for one provider or host must not reach another."""
-    theirs = _provider(defaults)
-    ours = _provider(own) if own.get("provider") or not (defaults.get("provider") or _url(defaults)) else None
+    theirs, their_url, our_url = _provider(defaults), _url(defaults), _url(own)
+    ours = _provider(own) if own.get("provider") or not (defaults.get("provider") or their_url) else None
     foreign: tuple[str, ...] = ()
     if theirs and ours and theirs.route != ours.route:
         foreign = ("providerKeyName", "apiURL", "price", "providerArgs")
         if isinstance(ai := defaults.get("ai"), Mapping):
             defaults["ai"] = {key: value for key, value in ai.items() if key != "model"}
-    elif (
-        _url(own)
-        and (theirs or _url(defaults))
-        and _differ(_url(own), _url(defaults) or (theirs.url if theirs else ""))
-    ):
+    elif our_url and (theirs or their_url) and _differ(our_url, their_url or (theirs.url if theirs else "")):
         foreign = ("providerKeyName", "apiURL", "price")
     return {key: value for key, value in defaults.items() if key not in foreign}
 
 
 def _provider(config: Data) -> Provider | None:
-    ai = config.get("ai")
-    named = config.get("provider") or (isinstance(ai, Mapping) and not _url(config) and ai.get("model"))
-    try:
-        return (
-            split_model(f"{named}/model" if config.get("provider") else named)[0]
-            if isinstance(named, str)
-            else None
-        )
-    except CrewError:  # the checks report it
-        return None
+    provider, ai = config.get("provider"), config.get("ai")
+    model = ai.get("model") if isinstance(ai, Mapping) and not _url(config) else None
+    with suppress(CrewError, ValueError):  # the checks report it
+        if provider:
+            return find_provider(provider) if isinstance(provider, str) else None
+        if isinstance(model, str):
+            return split_model(model)[0]
+    return None
 
 
 def _url(config: Data) -> str:

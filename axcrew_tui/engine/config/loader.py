@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from axcrew_tui.engine.config.checks import check_crew, texts, unknown_names
 from axcrew_tui.engine.config.definition import CrewDefinition, module_path, project_folder
+from axcrew_tui.engine.config.discovery import resolve_crew
 from axcrew_tui.engine.config.document import DocumentError, check_size, read_document
 from axcrew_tui.engine.config.inheritance import apply_defaults
 from axcrew_tui.engine.config.problems import ConfigError, KeyPath, Problem, dotted, explain, idle_keys
@@ -66,6 +67,11 @@ def load_crew(
     return CrewDefinition(config, path, folder, registry, tuple(dict.fromkeys(warnings)))
 
 
+def load_named_crew(name: str | Path, *, import_modules: bool = True) -> CrewDefinition:
+    """By its path, or a bundled crew's name."""
+    return load_crew(resolve_crew(str(name)), import_modules=import_modules)
+
+
 def with_modules(crew: CrewDefinition) -> CrewDefinition:
     """Import the modules of a crew that was only listed. Its file is not read again: it may have changed."""
     functions, problems = _import_modules(crew.folder, crew.config.modules)
@@ -96,9 +102,8 @@ def _locate(data: Mapping[str, Any], path: KeyPath, message: str) -> Problem:
     if not _has(agent, inside) and _has(data.get("defaults"), inside):
         return Problem(message, dotted(("defaults", *inside)))
     name = agent.get("name")
-    return Problem(
-        message, dotted(inside), name if name and isinstance(name, str) else f"#{int(path[1]) + 1}"
-    )
+    label = name if name and isinstance(name, str) else f"#{int(path[1]) + 1}"
+    return Problem(message, dotted(inside), label)
 
 
 def _has(data: Any, path: KeyPath) -> bool:

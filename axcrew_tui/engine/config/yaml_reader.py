@@ -22,6 +22,7 @@ _SCALARS = {
     "float": r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?",
     "merge": r"<<",
 }
+_TOO_LONG = f"has aliases that expand past the limit of {MAX_FILE_BYTES // 10**6} MB."
 _UNSEEN = {
     "\t": "Indent with spaces, not tabs.",
     "\xa0": "It has a no-break space, as text from a web page may. Type a plain one.",
@@ -82,9 +83,8 @@ def _check_events(text: str) -> None:
             anchored[closed.start.anchor] = values - closed.values, length - closed.length
         elif isinstance(event, yaml.NodeEvent):
             is_key, anchor = parents[-1].expects_key, event.anchor or ""
-            parents[-1].add(
-                getattr(event, "value", None), event.start_mark.line + 1 if event.start_mark else 1
-            )
+            line = event.start_mark.line + 1 if event.start_mark else 1
+            parents[-1].add(getattr(event, "value", None), line)
             values += not is_key
             if isinstance(event, yaml.CollectionStartEvent):
                 parents.append(_Collection(event, values, length, type(event) is yaml.MappingStartEvent))
@@ -98,9 +98,7 @@ def _check_events(text: str) -> None:
             if values > MAX_VALUES:
                 raise DocumentError(TOO_MANY)
             if length > MAX_FILE_BYTES:
-                raise DocumentError(
-                    f"has aliases that expand past the limit of {MAX_FILE_BYTES // 10**6} MB."
-                )
+                raise DocumentError(_TOO_LONG)
 
 
 def _describe(error: yaml.MarkedYAMLError, text: str) -> str:

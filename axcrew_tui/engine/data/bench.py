@@ -5,7 +5,7 @@ import os
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager, closing, suppress
-from dataclasses import asdict, astuple, dataclass
+from dataclasses import asdict, astuple, dataclass, replace
 from decimal import Decimal
 from typing import Any, Literal
 
@@ -181,7 +181,7 @@ class Bench:
                 shortened, (row.inputs, row.expected, row.rejected, outputs)
             )
             miss = Miss(row.line, score, inputs, expected, rejected, got, failure.message if failure else "")
-            calls = [] if is_passing else [_shortened_call(call) for call in calls]
+            calls = [] if is_passing else [replace(call, inputs=shortened(call.inputs)) for call in calls]
             attempt = Attempt(miss, metrics.total.cost, calls)
         if not is_passing:
             self.ledger.put(key, asdict(attempt) | {"cost": astuple(attempt.cost)})
@@ -236,8 +236,3 @@ def _named_metric(crew: CrewDefinition, name: str | None) -> Metric | None:
 
 def _cost_from(saved: list[Any]) -> Cost:
     return Cost(Decimal(saved[0]), Decimal(saved[1]), saved[2])
-
-
-def _shortened_call(call: AgentCall) -> AgentCall:
-    call.inputs = shortened(call.inputs)
-    return call

@@ -1,4 +1,4 @@
-"""What a row may hold for some agents, and the row that a record makes."""
+"""What a row may hold for some agents, and checking a row against that."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from axcrew_tui.engine.config.document import DocumentError, check_size
-from axcrew_tui.engine.data.formats import Record, column_key
+from axcrew_tui.engine.data.formats import RawRow, column_key
 from axcrew_tui.engine.files import user_path
 from axcrew_tui.engine.inputs import plan_inputs
 from axcrew_tui.engine.signature import Field, FieldError, Signature
@@ -15,7 +15,7 @@ from axcrew_tui.engine.signature.values import validate
 
 COMMENT, REJECTED = "_comment", "_rejected"
 _REJECTED_FIELD = Field(REJECTED, "object")
-_ALL_BUT_EQUAL = 0.8  # a slip in a name of five letters
+_MISSPELT_LIKENESS = 0.8  # one wrong letter in five
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,18 +58,18 @@ class Columns:
 
         counted = {*self.inputs, *([self.primary] if self.primary else self.outputs)} - set(filled)
         unfilled = {column_key(name): name for name in sorted(counted)}
-        close = get_close_matches(column_key(column[:200]), unfilled, n=1, cutoff=_ALL_BUT_EQUAL)
+        close = get_close_matches(column_key(column[:200]), unfilled, n=1, cutoff=_MISSPELT_LIKENESS)
         return unfilled[close[0]] if close else None
 
-    def row(self, record: Record, folder: Path) -> Row:
+    def row(self, raw_row: RawRow, folder: Path) -> Row:
         """Raises FieldError."""
-        if record.problem or not isinstance(record.values, Mapping):
-            raise FieldError(record.problem or "A row must be an object, keyed by the fields.")
+        if raw_row.problem or not isinstance(raw_row.values, Mapping):
+            raise FieldError(raw_row.problem or "A row must be an object, keyed by the fields.")
         try:
-            check_size(record.values)
+            check_size(raw_row.values)
         except DocumentError as error:
             raise FieldError(f"This row {error}") from None
-        values, others = self._sorted_out(record)
+        values, others = self._sorted_out(raw_row)
         given = {
             name: _located(values[name], folder, field.array) if field.is_media else values[name]
             for name, field in self.inputs.items()
@@ -85,15 +85,15 @@ class Columns:
                 rejected = {self.primary: rejected[self.primary]}
         # An attachment stays a path until its row runs.
         inputs = typed | {name: value for name, value in given.items() if _are_paths(value)}
-        row = Row(record.line, inputs, expected, rejected, str(values.get(COMMENT, "")).strip(), others)
+        row = Row(raw_row.line, inputs, expected, rejected, str(values.get(COMMENT, "")).strip(), others)
         if not (self.can_score(row) or row.comment):
             raise FieldError(f"It has no expected output ({self.primary or ' or '.join(self.outputs)}).")
         return row
 
-    def _sorted_out(self, record: Record) -> tuple[dict[str, Any], dict[str, Any]]:
+    def _sorted_out(self, raw_row: RawRow) -> tuple[dict[str, Any], dict[str, Any]]:
         values: dict[str, Any] = {}
         others: dict[str, Any] = {}
-        for key, value in record.values.items():
+        for key, value in raw_row.values.items():
             name = key if key in self.names else self._by_key.get(column_key(key))
             if name is None:
                 others[str(key)] = value
@@ -102,7 +102,7 @@ class Columns:
             elif value is not None and not (isinstance(value, str) and not value.strip()):
                 values[name] = value
                 field = self.inputs.get(name) or self.outputs.get(name)
-                is_unclear = record.may_group_by_dots and re.fullmatch(r"[+-]?[1-9]\d{0,2}\.\d{3}", value)
+                is_unclear = raw_row.may_group_by_dots and re.fullmatch(r"[+-]?[1-9]\d{0,2}\.\d{3}", value)
                 if is_unclear and field and field.type == "number":
                     readings = f"{value.replace('.', '')} or {value}0"
                     raise FieldError(f"'{name}' is ambiguous: write {readings}, not {value}.")

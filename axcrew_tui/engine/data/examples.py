@@ -16,21 +16,16 @@ def without_answers(runner: Runner, rows: Iterable[Row]) -> Runner:
     agents = [agent for agent in runner.agents.values() if agent.config.examples]
     if not agents:
         return runner
-    unseen = {agent: {_question(agent, _typed(agent, x)) for x in agent.config.examples} for agent in agents}
-    # By value too, as a handoff's target may call the same input by another name.
-    asked = {
-        agent: {
-            _question(agent, typed): set(map(canonical, typed.values()))
-            for typed in (_typed(agent, x) for x in agent.config.examples)
-        }
-        for agent in agents
-    }
+    unseen = {agent: _values_by_question(agent) for agent in agents}
     for row in rows:
+        given = set(map(canonical, row.inputs.values()))
         for agent in agents:
-            unseen[agent].discard(_question(agent, row.inputs | row.expected))
-            given = {canonical(value) for value in row.inputs.values()}
-            unseen[agent] -= {
-                question for question, values in asked[agent].items() if given and given <= values
+            asked = _question(agent, row.inputs | row.expected)
+            unseen[agent] = {
+                question: values
+                for question, values in unseen[agent].items()
+                # By value too, as a handoff's target may call the same input by another name.
+                if question != asked and not (given and given <= values)
             }
     blind = copy(runner)
     blind.agents = dict(runner.agents)
@@ -39,6 +34,11 @@ def without_answers(runner: Runner, rows: Iterable[Row]) -> Runner:
         config = agent.config.model_copy(update={"examples": kept})
         blind.agents[agent.name] = Agent(config, runner.crew, runner.resolve)
     return blind
+
+
+def _values_by_question(agent: Agent) -> dict[str, set[str]]:
+    examples = (_typed(agent, example) for example in agent.config.examples)
+    return {_question(agent, typed): set(map(canonical, typed.values())) for typed in examples}
 
 
 def _typed(agent: Agent, example: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The records of a JSONL, JSON or CSV file, one at a time."""
+"""The rows of a JSONL, JSON or CSV file, one at a time and not yet checked."""
 
 import csv
 import io
@@ -29,7 +29,7 @@ _BETWEEN_ROWS = re.compile(r"(?:[\s,\[\]\ufeff]++|(?://|#|```)[^\n]*+\n|/\*.*?\*
 
 
 @dataclass(frozen=True, slots=True)
-class Record:
+class RawRow:
     line: int
     values: Any
     problem: str = ""
@@ -42,7 +42,7 @@ def column_key(name: object) -> str:
     return "_" * text.startswith("_") + re.sub(r"[\W_]", "", text)
 
 
-def read_records(path: Path, columns: Collection[str]) -> Iterator[Record]:
+def read_raw_rows(path: Path, columns: Collection[str]) -> Iterator[RawRow]:
     try:
         if path.exists() and not path.is_file():
             raise CrewError("input", f"{path} is not a file.")
@@ -55,7 +55,7 @@ def read_records(path: Path, columns: Collection[str]) -> Iterator[Record]:
                 start = file.read(_CHUNK)
                 file.seek(0)
                 is_json = path.suffix.lower() in _JSON_SUFFIXES or re.match(r"\s*+\[?\s*\{", start)
-                yield from _json_records(file) if is_json else _table_records(file, path, columns)
+                yield from _json_rows(file) if is_json else _table_rows(file, path, columns)
             except UnicodeDecodeError as error:
                 line = _line_at(path, raw.tell() - len(error.object))
                 raise CrewError("input", f"{path}: {describe_read_error(error, line)}") from error
@@ -69,7 +69,7 @@ def _line_at(path: Path, offset: int) -> int:
         return 1 + sum(file.read(size).count(b"\n") for size in sizes)
 
 
-def _json_records(file: TextIO) -> Iterator[Record]:
+def _json_rows(file: TextIO) -> Iterator[RawRow]:
     text, position, line, has_ended = "", 0, 1, False
     while True:
         start = match.end() if (match := _BETWEEN_ROWS.match(text, position)) else position
@@ -77,14 +77,14 @@ def _json_records(file: TextIO) -> Iterator[Record]:
         try:
             found = _json_row(text, start, line)
         except DocumentError as error:  # there is no telling where the next row starts
-            yield Record(line, {}, f"This row {error}")
+            yield RawRow(line, {}, f"This row {error}")
             return
         if found:
-            record, position = found
-            yield record
+            raw_row, position = found
+            yield raw_row
             line += text.count("\n", start, position)
         elif len(text) - start >= MAX_ROW_LENGTH:
-            yield Record(line, {}, _TOO_LONG)
+            yield RawRow(line, {}, _TOO_LONG)
             return
         elif not has_ended:
             held = len(text) - start
@@ -92,24 +92,24 @@ def _json_records(file: TextIO) -> Iterator[Record]:
             text, position, has_ended = text[start:] + (more or "\n"), 0, not more
         else:
             if start < len(text):
-                yield Record(line, {}, "This row is not valid JSON: a brace, quote or comment is left open.")
+                yield RawRow(line, {}, "This row is not valid JSON: a brace, quote or comment is left open.")
             return
 
 
-def _json_row(text: str, start: int, line: int) -> tuple[Record, int] | None:
+def _json_row(text: str, start: int, line: int) -> tuple[RawRow, int] | None:
     """The row and its end. None where it may go on after the text."""
     if not text.startswith("{", start):
         end = 0 if text.startswith("/*", start) else text.find("\n", start) + 1
-        return (Record(line, None), end) if end else None
+        return (RawRow(line, None), end) if end else None
     with suppress(ValueError, RecursionError):
         values, end = STRICT_JSON.raw_decode(text, start)
-        return Record(line, values), end
+        return RawRow(line, values), end
     if (closed := object_end(text, start)) is None:
         return None
     try:
-        return Record(line, parse_json(text[start:closed], line)), closed
+        return RawRow(line, parse_json(text[start:closed], line)), closed
     except DocumentError as error:
-        return Record(line, {}, f"This row {error}"), closed
+        return RawRow(line, {}, f"This row {error}"), closed
 
 
 class _Lines:
@@ -129,7 +129,7 @@ class _Lines:
         self._room = MAX_ROW_LENGTH
 
 
-def _table_records(file: TextIO, path: Path, columns: Collection[str]) -> Iterator[Record]:
+def _table_rows(file: TextIO, path: Path, columns: Collection[str]) -> Iterator[RawRow]:
     csv.field_size_limit(2**31 - 1)
     delimiter, above = _find_header(file, path, columns)
     file.seek(0)
@@ -140,7 +140,7 @@ def _table_records(file: TextIO, path: Path, columns: Collection[str]) -> Iterat
         header = [cell.strip() for cell in next(reader)]
         keys = [column_key(name) for name in header]
         if twice := next((name for name in columns if keys.count(column_key(name)) > 1), None):
-            yield Record(line, {}, f"There are two columns for '{twice}'.")
+            yield RawRow(line, {}, f"There are two columns for '{twice}'.")
             return
         line = above + reader.line_num + 1
         for row in reader:
@@ -148,15 +148,15 @@ def _table_records(file: TextIO, path: Path, columns: Collection[str]) -> Iterat
             cells = list(map(str.strip, row))
             if any(cells[len(header) :]):
                 counts = f"It has {len(cells)} cells and the header has {len(header)}."
-                yield Record(line, {}, f"{counts} Put quotes round a value that holds {delimiter!r}.")
+                yield RawRow(line, {}, f"{counts} Put quotes round a value that holds {delimiter!r}.")
             elif any(cells) and cells != header:
                 values = {name: cell for name, cell in zip(header, cells, strict=False) if name and cell}
-                yield Record(line, values, may_group_by_dots=delimiter == ";")
+                yield RawRow(line, values, may_group_by_dots=delimiter == ";")
             line = above + reader.line_num + 1
     except csv.Error as error:
-        yield Record(line, {}, f"Its quotes do not pair up ({error}).")
+        yield RawRow(line, {}, f"Its quotes do not pair up ({error}).")
     except DocumentError as error:
-        yield Record(line, {}, str(error))
+        yield RawRow(line, {}, str(error))
 
 
 def _find_header(file: TextIO, path: Path, columns: Collection[str]) -> tuple[str, int]:

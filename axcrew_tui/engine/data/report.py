@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from axcrew_tui.engine.ace.changes import Change
-from axcrew_tui.engine.usage import Cost, round_usd
+from axcrew_tui.engine.usage import Cost
 
 MOST_LISTED = 100  # of failures and of lessons; the counts go on
 
@@ -104,14 +104,13 @@ class Report:
         return self.scores.failures
 
     def to_data(self) -> dict[str, Any]:
-        scores, known = self.scores, float(round_usd(self.cost.total))
+        scores = self.scores
         data: dict[str, Any] = {
             "score": scores.score,
             "rows": scores.rows,
             "passed": scores.passed,
             "errors": scores.errors,
-            "estimatedCostUSD": known if self.cost.complete else None,
-            "knownCostUSD": known,
+            **self.cost.to_data(),
             "resumed": self.is_resumed,
             "warnings": self.warnings,
             "failures": [asdict(miss) for miss in scores.failures],

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from axcrew_tui.engine.data.columns import Columns, Row
-from axcrew_tui.engine.data.formats import Record, read_records
+from axcrew_tui.engine.data.formats import RawRow, read_raw_rows
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.files import user_path
 from axcrew_tui.engine.signature import FieldError
@@ -27,16 +27,16 @@ class Rows:
         self.path: Path | None = None
         if isinstance(data, str | os.PathLike):
             self.path = user_path(data)
-            records = read_records(self.path, columns.names)
+            raw_rows = read_raw_rows(self.path, columns.names)
         else:
-            records = (Record(0, values) for values in data)
+            raw_rows = (RawRow(0, values) for values in data)
         self.unit = "line" if self.path else "row"
         self.scorable = array("L")  # the others have only a comment
         self.other_columns: dict[str, None] = {}
         self._offsets, self._hash = array("Q"), blake2b(digest_size=16)
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         try:
-            self._fill(self._numbered(records), columns)
+            self._fill(self._numbered(raw_rows), columns)
         except BaseException:
             self.close()
             raise
@@ -62,24 +62,24 @@ class Rows:
     def close(self) -> None:
         self._file.close()
 
-    def _numbered(self, records: Iterator[Record]) -> Iterator[Record]:
+    def _numbered(self, raw_rows: Iterator[RawRow]) -> Iterator[RawRow]:
         """In a JSON array on one line, only its number tells a row from the others."""
-        first = list(islice(records, 2))
+        first = list(islice(raw_rows, 2))
         if len(first) == 2 and first[0].line == first[1].line:
             self.unit = "row"
-        for number, record in enumerate(chain(first, records), 1):
-            yield replace(record, line=number) if self.unit == "row" else record
+        for number, raw_row in enumerate(chain(first, raw_rows), 1):
+            yield replace(raw_row, line=number) if self.unit == "row" else raw_row
 
-    def _fill(self, records: Iterable[Record], columns: Columns) -> None:
+    def _fill(self, raw_rows: Iterable[RawRow], columns: Columns) -> None:
         folder = self.path.absolute().parent if self.path else Path.cwd()
         problems, bad, filled = [], 0, set[str]()
-        for record in records:
+        for raw_row in raw_rows:
             try:
-                row = columns.row(record, folder)
+                row = columns.row(raw_row, folder)
             except FieldError as error:
                 bad += 1
                 if bad <= _MOST_PROBLEMS:
-                    problems.append(f"{self.unit} {record.line}: {error}")
+                    problems.append(f"{self.unit} {raw_row.line}: {error}")
                 continue
             if columns.can_score(row):
                 self.scorable.append(len(self))

@@ -18,7 +18,7 @@ from axcrew_tui.engine.data.columns import Row
 from axcrew_tui.engine.data.ledger import digest
 from axcrew_tui.engine.data.report import MOST_LISTED, Epoch, Report, RowLesson, Scores
 from axcrew_tui.engine.data.rows import Rows
-from axcrew_tui.engine.data.scoring import canonical
+from axcrew_tui.engine.data.scoring import canonical, mismatches
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.loop import AgentLoop
 from axcrew_tui.engine.runner import Runner
@@ -33,19 +33,16 @@ async def train(
     if not 0 <= validation < 1 or (epochs is not None and epochs < 1):
         raise CrewError("input", "Training takes at least 1 epoch, and a validation share from 0 to under 1.")
     bench = Bench(runner, job)
-    candidates = (
-        [job.agent] if job.agent else list(dict.fromkeys([*bench.answerers, *runner.crew.config.stages]))
-    )
-    students = [name for name in candidates if runner.agents[name].config.ace.enabled]
+    candidates = [job.agent] if job.agent else [*bench.answerers, *runner.crew.config.stages]
+    students = [name for name in dict.fromkeys(candidates) if runner.agents[name].config.ace.enabled]
     if not students:
         raise CrewError("input", f"{candidates[0]} has learning turned off (ace.enabled).")
     for name in students:
         if not runner.agents[name].shelf.is_saved:
             bench.warn(f"{name} has autoPersist off, so what it learns is not saved.")
     async with bench.opened("train", validation):
-        await _Training(bench, students, validation).run(
-            epochs or runner.agents[students[0]].config.ace.options.max_epochs
-        )
+        epochs = epochs or runner.agents[students[0]].config.ace.options.max_epochs
+        await _Training(bench, students, validation).run(epochs)
     return bench.report
 
 
@@ -149,9 +146,8 @@ class _Training:
             )
             draft = Draft(playbook, student.shelf.options, source)
             proposal.apply_to(draft)
-            draft.keep_budget()
-            change = change_between(playbook, draft.playbook, source, draft.notes, draft.pruned)
-            lesson.update(diagnosis=proposal.diagnosis, change=change.model_dump(mode="json", by_alias=True))
+            change = draft.finish().model_dump(mode="json", by_alias=True)
+            lesson.update(diagnosis=proposal.diagnosis, change=change)
             return {}
 
         conversation = bench.runner.new_conversation()
@@ -177,10 +173,8 @@ def _at_fault(row: Row, calls: list[AgentCall]) -> str:
     """The first stage with a wrong output, else the agent that answered."""
     top = [call for call in calls if "." not in call.step]
     for call in top:
-        own = row.expected.keys() & (call.outputs or {}).keys()
-        if call.outputs and any(
-            canonical(call.outputs[name]) != canonical(row.expected[name]) for name in own
-        ):
+        outputs = call.outputs or {}
+        if mismatches({name: value for name, value in row.expected.items() if name in outputs}, outputs):
             return call.agent
     return top[-1].agent if top else ""
 

@@ -64,10 +64,9 @@ class Breakpoint:
             return str(self)
         from simpleeval import AttributeDoesNotExist, EvalWithCompoundTypes, NameNotDefined
 
+        evaluator = EvalWithCompoundTypes(functions=dict(_FUNCTIONS), names=self._names(pending))
         try:
-            holds = EvalWithCompoundTypes(functions=dict(_FUNCTIONS), names=self._names(pending)).eval(
-                self.condition
-            )
+            holds = evaluator.eval(self.condition)
         except (NameNotDefined, AttributeDoesNotExist, KeyError):  # this step has no such value
             return ""
         except Exception as error:
@@ -81,12 +80,11 @@ class Breakpoint:
             return self.name in pending.writes if self.name else bool(pending.writes)
         if self.on == "error":
             return pending.error is not None and self.name in ("", pending.agent, pending.name)
-        target = pending.tool.handoff if pending.tool else ""
-        on, name = (
-            ("handoff", target)
-            if target
-            else (pending.kind, pending.agent if pending.kind == "model" else pending.name)
-        )
+        on: Target = pending.kind
+        name = pending.agent if on == "model" else pending.name
+        if pending.tool and pending.tool.handoff:
+            on, name = "handoff", pending.tool.handoff
+        # A function may give itself another name than the one that the crew file lists.
         declared = pending.tool.spec.origin.partition(" ")[2] if pending.tool and on == "tool" else ""
         return (on, pending.moment) == (self.on, self.moment) and self.name in ("", name, declared or name)
 

@@ -22,13 +22,13 @@ def first_difference(first: Recording, second: Recording) -> Difference | None:
             return Difference(step, f"only the {'first' if one else 'second'} task has {_title(only)}.")
         if _title(one) != _title(other):
             return Difference(step, f"{_title(one)} in the first task, {_title(other)} in the second.")
-        if place[-1]:
+        if place[-1] == inf:
             found = compare(step, f"the result of {_title(one)} differs.", _result(one), _result(other))
         else:
             requests = first.request_of(one), second.request_of(other)
             found = compare(step, f"the request to {_title(one)} differs.", *map(_request, requests))
         if found:
-            return Difference(step, found.summary, found.diff[2:])
+            return Difference(step, found.summary, found.diff[2:])  # without a replay's headings
     return None
 
 

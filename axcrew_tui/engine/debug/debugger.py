@@ -54,13 +54,8 @@ class Debugger:
             self.pauses.remove(pause)
             self.on_change()
         if stepping != "continue":
-            self._goals.append(
-                _goal(
-                    pending,
-                    stepping,
-                    is_skipped=pending.moment == "before" and isinstance(decision, UseResult | Refuse),
-                )
-            )
+            is_skipped = pending.moment == "before" and isinstance(decision, UseResult | Refuse)
+            self._goals.append(_goal(pending, stepping, is_skipped=is_skipped))
         return decision
 
     def _reason_to_stop(self, pending: Pending) -> str:
@@ -68,12 +63,14 @@ class Debugger:
         self._goals = [goal for goal in self._goals if goal not in reached]
         asked, self.wants_pause = self.wants_pause, False
         is_old_error = any(pending.error is error for error in self._errors_met)  # on its way up the tree
-        self._errors_met += [pending.error] if pending.error else []
+        if pending.error:
+            self._errors_met.append(pending.error)
         for each in self.breakpoints:
             if each in self._costs_met or (each.on == "error" and is_old_error):
                 continue
             if reason := each.reason_to_stop(pending):
-                self._costs_met |= {each} if each.on == "cost" else set()
+                if each.on == "cost":
+                    self._costs_met.add(each)
                 return reason
         return "stepped" if reached else "paused" * asked
 

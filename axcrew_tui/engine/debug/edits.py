@@ -4,6 +4,7 @@ import json
 from dataclasses import replace
 from typing import Any
 
+from axcrew_tui.display import json_or_text
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.events import StepKind
 from axcrew_tui.engine.models.endpoint import split_model
@@ -23,7 +24,7 @@ def edited_result(kind: StepKind, agent: str, request: Any, signature: str, text
             return _reply(agent, request, text)
     except FieldError as error:
         raise CrewError("input", f"That does not fit the outputs of {agent}: {error}") from None
-    return _json_or(text, text)
+    return json_or_text(text)
 
 
 def result_text(kind: StepKind, signature: str, result: Any) -> str:
@@ -35,7 +36,7 @@ def result_text(kind: StepKind, signature: str, result: Any) -> str:
         )
     if kind == "agent" and result and parse_signature(signature).is_plain:
         return str(next(iter(result.values())))
-    if isinstance(result, str) and _json_or(result, result) == result:
+    if isinstance(result, str) and json_or_text(result) == result:
         return result
     return "" if result is None else json.dumps(result, ensure_ascii=False, indent=2)
 
@@ -61,12 +62,10 @@ def edited_request(kind: StepKind, request: Any, signature: str, tool: ToolSpec 
 
 
 def _prompt(request: ModelRequest, changes: dict[str, Any]) -> ModelRequest:
-    if changes.keys() - {"system", "message", "model"} or not all(
-        isinstance(v, str) for v in changes.values()
-    ):
-        raise CrewError(
-            "input", 'A model call takes "system", "message" (its last) and "model", each as text.'
-        )
+    are_texts = all(isinstance(value, str) for value in changes.values())
+    if changes.keys() - {"system", "message", "model"} or not are_texts:
+        message = 'A model call takes "system", "message" (its last) and "model", each as text.'
+        raise CrewError("input", message)
     if changes.get("system", request.system) != request.system:
         request = replace(request, instructions={"edited": changes["system"]})
     if changes.get("message", request.messages[-1].content) != request.messages[-1].content:
@@ -81,7 +80,7 @@ def _prompt(request: ModelRequest, changes: dict[str, Any]) -> ModelRequest:
 
 
 def _reply(agent: str, request: ModelRequest, text: str) -> Message:
-    written = _json_or(text, None)
+    written = json_or_text(text)
     if not (isinstance(written, dict) and written.keys() == {"toolCalls"}):
         parse_signature(request.signature).parse_reply(text)
         return Message("assistant", text, agent)
@@ -96,10 +95,3 @@ def _reply(agent: str, request: ModelRequest, text: str) -> Message:
     if not calls:
         raise CrewError("input", f"Write calls as {_CALLS_FORM}.")
     return Message("assistant", "", agent, tuple(calls))
-
-
-def _json_or(text: str, otherwise: Any) -> Any:
-    try:
-        return json.loads(text, parse_constant=str)
-    except (ValueError, RecursionError):
-        return otherwise

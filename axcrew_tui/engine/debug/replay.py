@@ -50,15 +50,12 @@ async def replay(crew: CrewDefinition, recording: Recording) -> Difference | Non
     was = recording.finished
     assert was
     if was.error:  # the same steps led up to it; what stopped it, such as a cost, need not recur
-        return (
-            Difference("", "The task failed when it was recorded, and now ends.") if not end.error else None
-        )
+        return None if end.error else Difference("", "The task failed when it was recorded, and now ends.")
     if end.error:
         return Difference("", f"The task now fails: {end.error}")
-    if skipped := [
-        step for step in recording.steps.in_order() if step.id not in watcher.seen and step.finished
-    ]:
-        return Difference(skipped[0].id, f"{_title(skipped[0])} is no longer reached.")
+    for step in recording.steps.in_order():
+        if step.finished and step.id not in watcher.seen:
+            return Difference(step.id, f"{_title(step)} is no longer reached.")
     return compare("", "The answer differs.", _json_lines(was.outputs), _json_lines(end.outputs))
 
 
@@ -74,11 +71,8 @@ class _Watcher:
 
     async def checkpoint(self, pending: Pending) -> Decision:
         step, ending = self._recording.steps.by_id.get(pending.step), self._recording.finished
-        if (
-            step is None
-            or step.finished is None
-            or (step.finished.error and step.finished.error.kind == "cancelled")
-        ):
+        end = step.finished if step else None
+        if not (step and end) or (end.error and end.error.kind == "cancelled"):
             if ending and ending.error:  # the recorded task ended hereabouts
                 raise CrewError.of(ending.error)
             difference: Difference | None = Difference(pending.step, f"{pending.kind} {pending.name} is new.")
@@ -121,8 +115,9 @@ def _title(step: RecordedStep) -> str:
 
 
 def compare(step: str, summary: str, then: list[str], now: list[str]) -> Difference | None:
-    diff = tuple(unified_diff(then, now, "recorded", "now", lineterm="", n=2)) if then != now else ()
-    return Difference(step, summary, diff) if diff else None
+    if then == now:
+        return None
+    return Difference(step, summary, tuple(unified_diff(then, now, "recorded", "now", lineterm="", n=2)))
 
 
 def request_lines(request: Any) -> list[str]:

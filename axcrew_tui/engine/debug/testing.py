@@ -5,8 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from axcrew_tui.engine.config.definition import CrewDefinition
-from axcrew_tui.engine.config.discovery import resolve_crew
-from axcrew_tui.engine.config.loader import load_crew
+from axcrew_tui.engine.config.loader import load_named_crew
 from axcrew_tui.engine.debug.replay import Difference, replay
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.record.exports import open_recording
@@ -20,6 +19,6 @@ def find_difference(task: str | Path, crew: str | Path | CrewDefinition = "") ->
             raise CrewError(
                 "input", f"Task {recording.id} was recorded from a crew with no file.", "Name the crew."
             )
-        crew = load_crew(resolve_crew(str(crew or recording.crew)), import_modules=False)
+        crew = load_named_crew(crew or recording.crew, import_modules=False)
     with ThreadPoolExecutor(1) as thread:  # so that it also works inside an async test
         return thread.submit(asyncio.run, replay(crew, recording)).result()

@@ -29,7 +29,7 @@ from axcrew_tui.engine.models.messages import Message, ModelRequest
 from axcrew_tui.engine.secrets import Scrubber
 
 LONGEST_INLINE = 200
-_PART = 100  # items
+_PART = 100  # items; of a longer value, the parts have parts
 _MOST_RESTS = 256
 _CONSTANTS = {True: "true", False: "false", None: "null"}
 _rest_of = attrgetter(*(item.name for item in fields(ModelRequest) if item.name != "messages"))
@@ -80,6 +80,7 @@ class Encoder:
         return self._fields(event, len(_COLUMNS))
 
     def value(self, value: Any, *, in_dict: bool = False) -> str:
+        """Only an outermost dict is stored key by key. One `in_dict` stays whole, unless it is long."""
         kind = type(value)
         if kind is str:
             text = self._json(value)
@@ -97,6 +98,23 @@ class Encoder:
             text = self._container(value, in_dict)
         return text if len(text) <= LONGEST_INLINE else self._shared(text)
 
+    def by_key(self, values: dict[str, Any]) -> str:
+        """Each input, output or state value may recur alone."""
+        return self._pairs({key: self.value(item, in_dict=True) for key, item in values.items()})
+
+    def state(self, values: dict[str, Any]) -> str:
+        """Like `value`, but a snapshot that is the same object as last time is not encoded again."""
+        known, self._state = self._state, {}
+        for key, value in values.items():
+            is_same = key in known and known[key][0] is value
+            self._state[key] = known[key] if is_same else (value, self.value(value, in_dict=True))
+        return self._state_text({key: text for key, (_, text) in self._state.items()})
+
+    def keep_only(self, histories: Iterable[History]) -> None:
+        """Forget the chains of sub-agents, which end with their call."""
+        firsts = {id(history[0]) for history in histories if history}
+        self._chains = {first: chain for first, chain in self._chains.items() if first in firsts}
+
     def _container(self, value: Any, in_dict: bool) -> str:
         if _is_long(value):
             return _in_parts(value, partial(self.value, in_dict=True))
@@ -108,13 +126,9 @@ class Encoder:
             return f'["decimal","{value}"]'
         if isinstance(value, dict | list):
             return f'["data",{self._json(value)}]'
-        return (
-            f'["{type(value).__name__}",{self._fields(value)}]' if is_dataclass(value) else self._json(value)
-        )
-
-    def by_key(self, values: dict[str, Any]) -> str:
-        """Each input, output or state value may recur alone."""
-        return self._pairs({key: self.value(item, in_dict=True) for key, item in values.items()})
+        if is_dataclass(value):
+            return f'["{type(value).__name__}",{self._fields(value)}]'
+        return self._json(value)
 
     def _pairs(self, texts: dict[str, str]) -> str:
         pairs = [f"{self._json(str(key))}:{text}" for key, text in texts.items()]
@@ -138,30 +152,15 @@ class Encoder:
             known = self._rests[key] = rest, self._store(text)
         return known[1]
 
-    def state(self, values: dict[str, Any]) -> str:
-        """Like `value`, but a snapshot that is the same object as last time is not encoded again."""
-        known = self._state
-        self._state = {
-            key: known[key]
-            if key in known and known[key][0] is value
-            else (value, self.value(value, in_dict=True))
-            for key, value in values.items()
-        }
-        return self._keys({key: text for key, (_, text) in self._state.items()})
-
-    def _keys(self, texts: dict[str, str]) -> str:
-        return self._inline_or_shared(_in_parts(texts, self._keys) if _is_long(texts) else self._pairs(texts))
+    def _state_text(self, texts: dict[str, str]) -> str:
+        text = _in_parts(texts, self._state_text) if _is_long(texts) else self._pairs(texts)
+        return self._inline_or_shared(text)
 
     def _inline_or_shared(self, text: str) -> str:
         return text if len(text) <= LONGEST_INLINE else self._shared(text)
 
     def _shared(self, text: str) -> str:
         return f'["shared","{self._store(text)}"]'
-
-    def keep_only(self, histories: Iterable[History]) -> None:
-        """Forget the chains of sub-agents, which end with their call."""
-        firsts = {id(history[0]) for history in histories if history}
-        self._chains = {first: chain for first, chain in self._chains.items() if first in firsts}
 
     def _fields(self, record: Any, skipped: int = 0) -> str:
         pairs = [
@@ -196,9 +195,8 @@ def _is_long(value: Any) -> bool:
 
 def _in_parts(value: Any, encode: Callable[[Any], str]) -> str:
     size = _PART if len(value) <= _PART**2 else _PART**2 if len(value) <= _PART**3 else _PART**3
-    name, kind, items = (
-        ("merged", dict, list(value.items())) if isinstance(value, dict) else ("parts", list, value)
-    )
+    name, kind = ("merged", dict) if isinstance(value, dict) else ("parts", list)
+    items = list(value.items()) if isinstance(value, dict) else value
     parts = (encode(kind(items[start : start + size])) for start in range(0, len(items), size))
     return f'["{name}",[{",".join(parts)}]]'
 

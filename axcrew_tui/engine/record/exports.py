@@ -10,7 +10,7 @@ from typing import Any
 
 from axcrew_tui.engine.config.definition import is_bundled
 from axcrew_tui.engine.errors import CrewError
-from axcrew_tui.engine.events import Event, StepStarted, TaskStarted
+from axcrew_tui.engine.events import Event, ModelRetried, StepFinished, StepStarted, TaskFinished, TaskStarted
 from axcrew_tui.engine.files import user_path, write_atomically
 from axcrew_tui.engine.record.checkpoint import Checkpoint
 from axcrew_tui.engine.record.codec import Decoder, Encoder, History
@@ -40,8 +40,9 @@ def is_export(path: Path) -> bool:
         return False
 
 
-def write_export(recording: Recording, path: Path, secrets: Iterable[str] = ()) -> None:
+def write_export(recording: Recording, file: str | Path, secrets: Iterable[str] = ()) -> None:
     """`secrets` are hidden, beside the environment's. A recording from a store has none left."""
+    path = user_path(file)
     try:
         if path.exists() and not is_export(path) and (not path.is_file() or path.stat().st_size):
             raise CrewError("input", f"{path} exists, and is not an exported task.", "Choose another name.")
@@ -55,9 +56,8 @@ def write_export(recording: Recording, path: Path, secrets: Iterable[str] = ()) 
 def read_export(path: Path) -> Recording:
     try:
         if path.stat().st_size > LARGEST_FILE:
-            raise CrewError(
-                "input", f"{path} is over {LARGEST_FILE // 10**6} MB, which is too large to open."
-            )
+            message = f"{path} is over {LARGEST_FILE // 10**6} MB, which is too large to open."
+            raise CrewError("input", message)
         if not is_export(path):
             raise CrewError("input", f"{path} is not an exported task.", "`axcrew-tui export` writes one.")
         document = json.loads(path.read_bytes())
@@ -107,14 +107,13 @@ def _rows(rows: Iterable[tuple[str, str]]) -> Iterator[str]:
         yield from (f"{',' if number else ''}\n[{start},", value, "]")
 
 
-def _portable(recording: Recording, event: Any) -> Event:
+def _portable(recording: Recording, event: Event) -> Event:
     """With its request, and without this machine's folders."""
     if type(event) is StepStarted and event.kind == "model" and event.request is None:
-        event = replace(event, request=recording.load_request(event.step))
-    elif (error := getattr(event, "error", None)) and error.traceback:
-        event = replace(event, error=replace(error, traceback=_FOLDER_IN_TRACEBACK.sub("", error.traceback)))
-    portable: Event = event
-    return portable
+        return replace(event, request=recording.load_request(event.step))
+    if isinstance(event, StepFinished | TaskFinished | ModelRetried) and (error := event.error):
+        return replace(event, error=replace(error, traceback=_FOLDER_IN_TRACEBACK.sub("", error.traceback)))
+    return event
 
 
 def _portable_crew(crew: str, export: Path) -> str:

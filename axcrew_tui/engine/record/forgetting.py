@@ -5,10 +5,11 @@ import re
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from typing import NamedTuple
 
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.record.codec import REFERENCE, digest_of, link_text, references, split_link
-from axcrew_tui.engine.record.reader import shared_text
+from axcrew_tui.engine.record.reader import shared_text, shared_text_if_any
 from axcrew_tui.engine.record.tasks import STATUS
 
 _DOOMED = "(SELECT id FROM doomed)"
@@ -20,6 +21,14 @@ _DELETIONS = (
     "INSERT INTO search (search) VALUES ('optimize')",  # until then, the index keeps the deleted words
     "UPDATE deletions SET count = count + 1",
 )
+
+
+class _Task(NamedTuple):
+    id: str
+    is_doomed: bool
+    title: str
+    before: str
+    after: str | None
 
 
 def forget(database: sqlite3.Connection, choose: Callable[[sqlite3.Connection], set[str]]) -> int:
@@ -52,33 +61,30 @@ def forget(database: sqlite3.Connection, choose: Callable[[sqlite3.Connection], 
 
 def _cut_from(database: sqlite3.Connection, conversation: str) -> None:
     """Take the doomed tasks' messages out of a conversation that has other tasks too."""
-    query = (
-        f"SELECT id, id IN {_DOOMED}, before, after, title FROM tasks WHERE conversation = ? ORDER BY number"
-    )
-    tasks = database.execute(query, (conversation,)).fetchall()
+    query = f"SELECT id, id IN {_DOOMED}, title, before, after FROM tasks WHERE conversation = ?"
+    tasks = list(map(_Task._make, database.execute(f"{query} ORDER BY number", (conversation,))))
     query = "SELECT checkpoint, unfinished_task FROM conversations WHERE id = ?"
     checkpoint, unfinished = database.execute(query, (conversation,)).fetchone()
     cutter = _Cutter(database)
-    for (_, is_doomed, before, after, _), following in zip(
-        tasks, [*(task[2] for task in tasks[1:]), checkpoint], strict=True
-    ):
-        if is_doomed:  # what an interrupted task said is in the next one's start
-            cutter.unwanted |= cutter.links(after or following) - cutter.links(before)
-    while tasks[-1][1]:  # nothing came after it, so its state and its handoffs are undone too
-        checkpoint, unfinished = tasks.pop()[2], None
-    kept = [task for task in tasks if not task[1]]
-    for task, _, before, after, _ in kept:
-        values = cutter.cut(before), after and cutter.cut(after), task
+    for task, next_start in zip(tasks, [*(task.before for task in tasks[1:]), checkpoint], strict=True):
+        if task.is_doomed:  # what an interrupted task said is in the next one's start
+            cutter.unwanted |= cutter.links(task.after or next_start) - cutter.links(task.before)
+    while tasks[-1].is_doomed:  # nothing came after it, so its state and its handoffs are undone too
+        checkpoint, unfinished = tasks.pop().before, None
+    kept = [task for task in tasks if not task.is_doomed]
+    for task in kept:
+        values = cutter.cut(task.before), task.after and cutter.cut(task.after), task.id
         database.execute("UPDATE tasks SET before = ?, after = ? WHERE id = ?", values)
         # A sub-agent starts fresh, so only a top agent's requests hold the history.
         query = "SELECT number, data FROM events WHERE task = ? AND step NOT LIKE '%.%.%'"
-        for number, data in database.execute(query, (task,)).fetchall():
+        for number, data in database.execute(query, (task.id,)).fetchall():
             if (rest := cutter.cut(data)) != data:
                 database.execute("UPDATE events SET data = ? WHERE number = ?", (rest, number))
+    active_agent = json.loads(checkpoint)[0]
     database.execute(
         "UPDATE conversations SET (checkpoint, unfinished_task, active_agent, tasks, title) = (?, ?, ?, ?, ?)"
         " WHERE id = ?",
-        (cutter.cut(checkpoint), unfinished, json.loads(checkpoint)[0], len(kept), kept[0][4], conversation),
+        (cutter.cut(checkpoint), unfinished, active_agent, len(kept), kept[0].title, conversation),
     )
 
 
@@ -109,7 +115,8 @@ class _Cutter:
 
     def _cut_reference(self, reference: re.Match[str]) -> str:
         kind, digest = reference.groups()
-        if digest not in self._renamed and (text := _text_if_any(self._database, digest)) is not None:
+        # A user's data can look like a reference, and then there is no such row.
+        if digest not in self._renamed and (text := shared_text_if_any(self._database, digest)) is not None:
             if kind == "shared":
                 self._renamed[digest] = self._store(self.cut(text))
             for link in reversed(list(self._back_from(digest))):
@@ -124,12 +131,6 @@ class _Cutter:
         digest = digest_of(text)
         self._database.execute("INSERT OR IGNORE INTO shared VALUES (?, ?)", (digest, text))
         return digest
-
-
-def _text_if_any(database: sqlite3.Connection, digest: str) -> str | None:
-    """A user's data can look like a reference."""
-    row = database.execute("SELECT data FROM shared WHERE hash = ?", (digest,)).fetchone()
-    return str(row[0]) if row else None
 
 
 def _sweep(database: sqlite3.Connection) -> None:

@@ -20,10 +20,14 @@ if TYPE_CHECKING:
 
 
 def shared_text(database: sqlite3.Connection, digest: str) -> str:
-    row = database.execute("SELECT data FROM shared WHERE hash = ?", (digest,)).fetchone()
-    if row is None:
+    if (text := shared_text_if_any(database, digest)) is None:
         raise sqlite3.DatabaseError("a part of it is missing, or has just been deleted")
-    return str(row[0])
+    return text
+
+
+def shared_text_if_any(database: sqlite3.Connection, digest: str) -> str | None:
+    row = database.execute("SELECT data FROM shared WHERE hash = ?", (digest,)).fetchone()
+    return str(row[0]) if row else None
 
 
 class Reader:
@@ -55,7 +59,7 @@ class Reader:
             with lock, explained(path, "read"):
                 if self._database is first:
                     self._database = connect(path)
-                    weakref.finalize(lock, self._database.close)
+                    weakref.finalize(lock, self._database.close)  # when `load` is dropped
                 return self.decoder.request(step)
 
         return load

@@ -15,11 +15,10 @@ from axcrew_tui.engine import events
 from axcrew_tui.engine.ace.rating import Rating
 from axcrew_tui.engine.conversation import Conversation
 from axcrew_tui.engine.events import Event
-from axcrew_tui.engine.models.messages import Message
 from axcrew_tui.engine.record.checkpoint import Checkpoint
 from axcrew_tui.engine.record.codec import Rests
 from axcrew_tui.engine.record.database import NO_THUMB, crew_key
-from axcrew_tui.engine.record.rows import Piece, Rows, Transient
+from axcrew_tui.engine.record.rows import Piece, RowWriter, Transient
 from axcrew_tui.engine.record.scrubbing import RecordScrubber, secrets_of
 from axcrew_tui.engine.record.store import Store
 from axcrew_tui.engine.runner import Runner
@@ -36,9 +35,9 @@ _CHANGEABLE: dict[type, str] = {  # a function or the caller holds these too, an
 
 
 class _Watched:
-    def __init__(self, conversation: Conversation, rows: Rows) -> None:
-        self.conversation, self.rows = conversation, rows
-        self.saved_state = Checkpoint.of(conversation).state
+    def __init__(self, conversation: Conversation, rows: RowWriter, rated_task: str) -> None:
+        self.conversation, self.rows, self.rated_task = conversation, rows, rated_task
+        self.saved_state = conversation.state.snapshots()
         self.task = ""
         self.changes = 0  # between tasks
 
@@ -53,12 +52,6 @@ class _Watched:
         return now
 
 
-class _Histories(defaultdict[str, list[Message]]):
-    """A Conversation takes no weak reference. So it owns its _Watched through this, and we refer to that."""
-
-    watched: _Watched
-
-
 class Recorder:
     def __init__(self, store: Store, runner: Runner) -> None:
         self._writer, self._runner = store.writer, runner
@@ -67,26 +60,18 @@ class Recorder:
         self._loop: asyncio.AbstractEventLoop | None = None
         self._rests: dict[int, Rests] = {}
         self._is_open = True
-        self._rated_task = ""  # what the next lesson is about
         self._writer.on_failure.append(self._warn_soon)
         runner.events.settlers.append(self._settle)
         self._unsubscribe = runner.events.subscribe(self._observe)
 
-    def watch(self, conversation: Conversation, *, aside: bool = False) -> None:
-        """One that is `aside` is recorded, and not offered for resuming."""
+    def watch(self, conversation: Conversation, *, aside: bool = False, rated_task: str = "") -> None:
+        """One that is `aside` is not offered for resuming. A lesson names the task that it is about."""
         if (known := self._watched.get(conversation.id)) and known.conversation is conversation:
             return
-        histories = _Histories(list, conversation.histories)
-        rows = Rows(
+        rows = RowWriter(
             self._writer, self._scrubber, self._runner.crew, conversation.id, self._rests, aside=aside
         )
-        histories.watched = self._watched[conversation.id] = _Watched(conversation, rows)
-        conversation.histories = histories
-
-    def watch_lesson(self, conversation: Conversation, rated_task: str) -> None:
-        """For a lesson that starts now."""
-        self._rated_task = rated_task
-        self.watch(conversation, aside=True)
+        conversation.watcher = self._watched[conversation.id] = _Watched(conversation, rows, rated_task)
 
     def keep_rating(self, rating: Rating) -> Callable[[], None]:
         """Returns what marks it as learnt from, unless a later rating of that step has replaced it."""
@@ -135,8 +120,8 @@ class Recorder:
         if watched := self._watched.get(event.conversation):
             self._loop, watched.task = asyncio.get_running_loop(), event.task
             self._running[event.task] = watched, defaultdict(list)
-            rated_task, self._rated_task = self._rated_task, ""
-            self._writer.submit(partial(watched.rows.start_task, event, watched.checkpoint(), rated_task))
+            before = watched.checkpoint()
+            self._writer.submit(partial(watched.rows.start_task, event, before, watched.rated_task))
 
     def _record(self, event: Event, watched: _Watched, pieces: dict[str, list[Piece]]) -> None:
         rows, now = watched.rows, time.time()
@@ -149,7 +134,7 @@ class Recorder:
             self._writer.submit(partial(rows.finish_task, event, watched.checkpoint(), now))
             return
         if isinstance(event, events.StateChanged):
-            _note(event, watched)
+            event.apply_to(watched.saved_state)
         self._writer.submit(partial(rows.add, event, now))
 
     def _save_change(self, event: events.StateChanged, watched: _Watched) -> None:
@@ -174,13 +159,6 @@ class Recorder:
     def _warn(self) -> None:
         if self._is_open and (error := self._writer.take_failure()):
             self._runner.events.emit(events.Warned("", "", "", str(error)))
-
-
-def _note(change: events.StateChanged, watched: _Watched) -> None:
-    if change.deleted:
-        watched.saved_state.pop(change.key, None)
-    else:
-        watched.saved_state[change.key] = change.value
 
 
 def _detached(event: AnyEvent) -> AnyEvent:

@@ -102,9 +102,8 @@ class Recording:
 
     def require_crew_file(self) -> str:
         if not self.crew:
-            raise CrewError(
-                "input", f"Task {self.id} belongs to a crew that was built in Python, with no file."
-            )
+            message = f"Task {self.id} belongs to a crew that was built in Python, with no file."
+            raise CrewError("input", message)
         return self.crew
 
     def events_through(self, step: str) -> int | None:
@@ -124,8 +123,6 @@ class Recording:
         """After this many events; by default, at the end."""
         state = dict(self.before.state)
         for event in self.events[:count]:
-            if type(event) is StateChanged and event.deleted:
-                state.pop(event.key, None)
-            elif type(event) is StateChanged:
-                state[event.key] = event.value
+            if type(event) is StateChanged:
+                event.apply_to(state)
         return state

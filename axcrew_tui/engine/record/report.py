@@ -54,7 +54,7 @@ def whole_step(recording: Recording, step: RecordedStep) -> dict[str, Any]:
 
 
 def _step(step: RecordedStep, spent: dict[str, Tally]) -> dict[str, Any]:
-    started, end, figures = step.started, step.finished, (spent.get(step.id) or Tally()).report()
+    started, end, tally = step.started, step.finished, spent.get(step.id) or Tally()
     return {
         "id": step.id,
         "kind": started.kind,
@@ -63,8 +63,8 @@ def _step(step: RecordedStep, spent: dict[str, Tally]) -> dict[str, Any]:
         "isEdited": started.is_edited,
         "source": end.source if end else None,
         "seconds": end.seconds if end else None,
-        "totalTokens": figures["tokens"]["totalTokens"],
-        "estimatedCostUSD": figures["estimatedCostUSD"],
+        "totalTokens": tally.usage.total,
+        "estimatedCostUSD": tally.cost.to_data()["estimatedCostUSD"],
         **({} if started.kind == "model" else {"request": started.request}),
         "result": to_json(end.result) if end else None,
         **_error(end.error if end else None),

@@ -19,6 +19,10 @@ from axcrew_tui.engine.secrets import storable
 Piece = events.OutputDelta | events.ThinkingDelta | events.StepLogged
 Transient = events.Progress | events.ToolProgressed
 LONGEST_TITLE = 200
+_ADD_TASK = (
+    "UPDATE SET tasks = tasks + 1, updated_at = excluded.updated_at, active_agent = excluded.active_agent,"
+    " checkpoint = excluded.checkpoint, unfinished_task = excluded.unfinished_task"
+)
 
 
 def joined(pieces: Iterable[Piece]) -> Iterator[Piece]:
@@ -29,7 +33,7 @@ def joined(pieces: Iterable[Piece]) -> Iterator[Piece]:
     return (replace(each[0], text="".join(piece.text for piece in each)) for each in streams.values())
 
 
-class Rows:
+class RowWriter:
     def __init__(
         self,
         writer: Writer,
@@ -49,9 +53,9 @@ class Rows:
     @property
     def _encoder(self) -> Encoder:
         """An encoder counts on the rows that it wrote, so it lasts for one era."""
-        era, execute = self._writer.era, self._execute
+        era = self._writer.era
         if era not in self._encoders:
-            share = partial(execute, "INSERT OR IGNORE INTO shared VALUES (?, ?)")
+            share = partial(self._execute, "INSERT OR IGNORE INTO shared VALUES (?, ?)")
             if era not in self._rests:
                 self._rests.clear()
             self._encoders = {era: Encoder(self._scrubber, share, self._rests.setdefault(era, {}))}
@@ -59,26 +63,32 @@ class Rows:
 
     def start_task(self, event: TaskStarted, before: Checkpoint, rated_task: str) -> None:
         checkpoint, title = before.encode(self._encoder), self._title(event)
-        self._execute(
-            "INSERT INTO conversations VALUES (?, ?, ?, ?, 1, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET"
-            " tasks = tasks + 1, updated_at = excluded.updated_at, active_agent = excluded.active_agent,"
-            " checkpoint = excluded.checkpoint, unfinished_task = excluded.unfinished_task",
-            *(self._conversation, self._prefix + self._crew, title),
-            *(event.at, storable(before.active_agent), checkpoint, event.task),
-        )
-        self._execute(
-            "INSERT OR IGNORE INTO tasks (id, conversation, crew, crew_name, agent, purpose, started_at,"
-            " owner, forked_from, rated_task, title, before) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            *(
-                event.task,
-                self._conversation,
-                self._crew,
-                self._crew_name,
-                storable(event.agent),
-                event.purpose,
-            ),
-            *(event.at, self._writer.presence.name, event.forked_from, rated_task, title, checkpoint),
-        )
+        conversation = {
+            "id": self._conversation,
+            "crew": self._prefix + self._crew,
+            "title": title,
+            "updated_at": event.at,
+            "tasks": 1,
+            "active_agent": storable(before.active_agent),
+            "checkpoint": checkpoint,
+            "unfinished_task": event.task,
+        }
+        self._insert("conversations", conversation, on_conflict=_ADD_TASK)
+        task = {
+            "id": event.task,
+            "conversation": self._conversation,
+            "crew": self._crew,
+            "crew_name": self._crew_name,
+            "agent": storable(event.agent),
+            "purpose": event.purpose,
+            "started_at": event.at,
+            "owner": self._writer.presence.name,
+            "forked_from": event.forked_from,
+            "rated_task": rated_task,
+            "title": title,
+            "before": checkpoint,
+        }
+        self._insert("tasks", task, on_conflict="NOTHING")
         self.add(event, event.at)
 
     def finish_task(self, event: TaskFinished, after: Checkpoint, at: float) -> None:
@@ -87,10 +97,8 @@ class Rows:
         checkpoint = after.encode(self._encoder)
         self._encoder.keep_only(after.histories.values())
         self._move_on(after.active_agent, checkpoint, at)
-        self._execute(
-            "UPDATE tasks SET status = ?, seconds = ?, after = ? WHERE id = ?",
-            *(event.status, event.seconds, checkpoint, event.task),
-        )
+        query = "UPDATE tasks SET status = ?, seconds = ?, after = ? WHERE id = ?"
+        self._execute(query, event.status, event.seconds, checkpoint, event.task)
 
     def save(self, now: Checkpoint, at: float) -> None:
         self._move_on(now.active_agent, now.encode(self._encoder), at)
@@ -98,10 +106,8 @@ class Rows:
     def add(self, event: Event, at: float) -> None:
         self._scrubber.learn_from(event)
         kind, data = type(event).__name__, self._encoder.event(event)
-        self._execute(
-            "INSERT INTO events (task, step, agent, type, at, data) VALUES (?, ?, ?, ?, ?, ?)",
-            *(event.task, event.step, storable(event.agent), kind, at, data),
-        )
+        query = "INSERT INTO events (task, step, agent, type, at, data) VALUES (?, ?, ?, ?, ?, ?)"
+        self._execute(query, event.task, event.step, storable(event.agent), kind, at, data)
         note_words(self._execute, event, self._scrubber)
         if type(event) is ModelCharged:
             self._charge(event)
@@ -113,18 +119,19 @@ class Rows:
     def _charge(self, event: ModelCharged) -> None:
         so_far = self._execute(f"SELECT {COST} FROM tasks WHERE id = ?", event.task).fetchone()
         cost, tokens = cost_of(*so_far) + event.cost, event.usage.total if event.usage else 0
-        self._execute(
-            f"UPDATE tasks SET ({COST}) = (?, ?, ?), tokens = tokens + ? WHERE id = ?",
-            *(str(cost.prompt), str(cost.completion), cost.complete, tokens, event.task),
-        )
+        query = f"UPDATE tasks SET ({COST}) = (?, ?, ?), tokens = tokens + ? WHERE id = ?"
+        self._execute(query, str(cost.prompt), str(cost.completion), cost.complete, tokens, event.task)
 
     def _move_on(self, agent: str, checkpoint: str, at: float) -> None:
         """A checkpoint is whole, so of two processes the later one wins and nothing is mixed."""
-        self._execute(
-            "UPDATE conversations SET active_agent = ?, checkpoint = ?, updated_at = ?,"
-            " unfinished_task = NULL WHERE id = ?",
-            *(storable(agent), checkpoint, at, self._conversation),
-        )
+        changes = "active_agent = ?, checkpoint = ?, updated_at = ?, unfinished_task = NULL"
+        query = f"UPDATE conversations SET {changes} WHERE id = ?"
+        self._execute(query, storable(agent), checkpoint, at, self._conversation)
+
+    def _insert(self, table: str, row: dict[str, object], *, on_conflict: str) -> None:
+        names, marks = ", ".join(row), ", ".join("?" * len(row))
+        query = f"INSERT INTO {table} ({names}) VALUES ({marks}) ON CONFLICT (id) DO {on_conflict}"
+        self._execute(query, *row.values())
 
     def _title(self, event: TaskStarted) -> str:
         texts = (value for value in event.inputs.values() if isinstance(value, str))

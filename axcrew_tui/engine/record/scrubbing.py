@@ -35,7 +35,8 @@ class RecordScrubber(Scrubber):
 
 
 def secrets_of(runner: Runner) -> Iterator[str]:
-    yield from secrets_in(runner.variables)
+    variables = runner.variables
+    yield from secrets_in(variables)
     for agent in runner.agents.values():
         with suppress(CrewError):  # its task reports that the model cannot be found
             yield agent.endpoint.key
@@ -43,9 +44,5 @@ def secrets_of(runner: Runner) -> Iterator[str]:
         for server in agent.config.mcp_servers.values():
             own = {"authorization": server.options.authorization or ""}
             for settings in (own, server.options.headers, server.headers, server.env):
-                yield from secrets_in(
-                    {
-                        name: Template(text).safe_substitute(runner.variables)
-                        for name, text in settings.items()
-                    }
-                )
+                filled = {name: Template(text).safe_substitute(variables) for name, text in settings.items()}
+                yield from secrets_in(filled)

@@ -59,7 +59,7 @@ class Store:
 
     def restore(self, runner: Runner, conversation: str) -> Conversation:
         """By id, by the start of one, or "last"."""
-        found = self._find(runner.crew, conversation)
+        found = self._find_conversation(runner.crew, conversation)
         with self._reading() as database:
             text, task = database.execute(
                 "SELECT checkpoint, unfinished_task FROM conversations WHERE id = ?", (found,)
@@ -166,7 +166,7 @@ class Store:
         if error := self.writer.take_failure():
             raise error
 
-    def _find(self, crew: CrewDefinition, wanted: str) -> str:
+    def _find_conversation(self, crew: CrewDefinition, wanted: str) -> str:
         if wanted == "last":
             if newest := self.conversations(crew, 1):
                 return newest[0].id
@@ -185,13 +185,11 @@ class Store:
             raise CrewError("input", message, "Give more of the id.")
         if owners:
             found, owner = owners.popitem()
-            message = (
-                f"Conversation {found} belongs to the crew {owner.partition(':')[2]}, not to {crew.name}."
-            )
+            other = owner.partition(":")[2]
+            message = f"Conversation {found} belongs to the crew {other}, not to {crew.name}."
             raise CrewError("input", message, "Continue it with that crew.")
-        raise CrewError(
-            "input", f"There is no conversation '{wanted}'.", "Give its id, or 'last' for the newest."
-        )
+        hint = "Give its id, or 'last' for the newest."
+        raise CrewError("input", f"There is no conversation '{wanted}'.", hint)
 
     def _forget(self, choose: Callable[[sqlite3.Connection], set[str]]) -> int:
         from axcrew_tui.engine.record.forgetting import forget

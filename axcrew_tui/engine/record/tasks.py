@@ -68,18 +68,13 @@ def summaries(database: sqlite3.Connection, wanted: Filter, limit: int, offset: 
         " ORDER BY number DESC LIMIT ? OFFSET ?",
         [*(value for _, values in conditions for value in values), limit, offset],
     )
-    return [
-        TaskSummary._make(
-            [
-                *head,
-                cost_of(prompt, completion, is_complete),
-                tokens,
-                None if good is None else bool(good),
-                origin,
-            ]
-        )
-        for *head, prompt, completion, is_complete, tokens, good, origin in rows
-    ]
+    return list(map(_summary, rows))
+
+
+def _summary(row: tuple[Any, ...]) -> TaskSummary:
+    *head, prompt, completion, is_complete, tokens, thumb, forked_from = row
+    cost, rating = cost_of(prompt, completion, is_complete), None if thumb is None else bool(thumb)
+    return TaskSummary._make([*head, cost, tokens, rating, forked_from])
 
 
 def find(database: sqlite3.Connection, wanted: str) -> str:

@@ -19,10 +19,10 @@ MAX_JSON_VALUES = 2_000_000
 MAX_DIGITS = 4000  # Python refuses to print an integer of 4,300
 MAX_MATCH_SECONDS = 1
 
+TOO_MANY = f"holds more than {MAX_JSON_VALUES:,} values."
 _TOO_DEEP = f"is nested more than {MAX_VALUE_DEPTH} deep."
-_BOOLEANS = dict.fromkeys(("true", "yes", "y", "on", "1"), True) | dict.fromkeys(
-    ("false", "no", "n", "off", "0"), False
-)
+_BOOLEANS = dict.fromkeys(("true", "yes", "y", "on", "1"), True)
+_BOOLEANS |= dict.fromkeys(("false", "no", "n", "off", "0"), False)
 # Signs from word processors and East Asian keyboards, and the spaces that group digits.
 _NUMBER_SIGNS = str.maketrans("−–－＋．，\xa0\u202f\u2009'’", "---+.,     ")
 _DECODER = json.JSONDecoder(strict=False)  # small models write real line breaks in strings
@@ -76,7 +76,7 @@ def must_be(wanted: str, value: Any) -> ValueError:
 def _text(value: Any, wanted: str = "a string") -> str:
     if isinstance(value, str):
         return well_formed(value)
-    if isinstance(value, datetime.date):  # YAML reads a bare date as one
+    if isinstance(value, datetime.date):
         return value.isoformat()
     if isinstance(value, int | float | Decimal) and not isinstance(value, bool):
         _number(value)
@@ -132,7 +132,7 @@ def _boolean(value: Any) -> bool:
 def _label(labels: tuple[str, ...], value: Any) -> str:
     if value in labels:
         return str(value)
-    if isinstance(value, bool):  # YAML reads a bare yes or no as one
+    if isinstance(value, bool):  # it stands for a label such as "yes"
         matches = [label for label in labels if _BOOLEANS.get(label.lower()) is value]
     elif isinstance(value, str | int | float):
         folded = _folded(str(value))
@@ -176,13 +176,13 @@ def _iso(parse: Callable[[str], datetime.date], value: Any) -> str:
 
 
 def _json(root: Any) -> Any:
-    budget = MAX_JSON_VALUES  # YAML aliases can make a small file a huge tree
+    budget = MAX_JSON_VALUES  # a list that holds another many times can stand for a huge tree
 
     def copy(value: Any, depth: int) -> Any:
         nonlocal budget
         budget -= 1
         if budget < 0:
-            raise ValueError(f"holds more than {MAX_JSON_VALUES:,} values.")
+            raise ValueError(TOO_MANY)
         if depth > MAX_VALUE_DEPTH:
             raise ValueError(_TOO_DEEP)
         if value is None or isinstance(value, bool):

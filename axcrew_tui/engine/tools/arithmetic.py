@@ -5,6 +5,7 @@ import math
 import operator
 import re
 import warnings
+from decimal import ROUND_HALF_UP, Context, Decimal
 from typing import Any
 
 from simpleeval import InvalidExpression, SimpleEval
@@ -41,13 +42,10 @@ def _factorial(number: int) -> Any:
 
 def _round(number: float, digits: int = 0) -> float:
     """Halves round away from zero, as at school."""
-    from decimal import ROUND_HALF_UP, Context, Decimal
-
     if not isinstance(digits, int) or abs(digits) > _MOST_PLACES:
         raise ValueError(f"round takes a whole number of places, from -{_MOST_PLACES} to {_MOST_PLACES}.")
-    rounded = Decimal(str(number)).quantize(
-        Decimal(1).scaleb(-digits), ROUND_HALF_UP, Context(2 * MAX_DIGITS)
-    )
+    last_place = Decimal(1).scaleb(-digits)
+    rounded = Decimal(str(number)).quantize(last_place, ROUND_HALF_UP, Context(2 * MAX_DIGITS))
     return float(rounded) if digits > 0 else int(rounded)
 
 

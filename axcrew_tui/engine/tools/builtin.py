@@ -5,6 +5,7 @@ from datetime import date, datetime
 from typing import Any, Literal
 
 from axcrew_tui.engine.signature import Field
+from axcrew_tui.engine.signature.dates import parse_date
 from axcrew_tui.engine.signature.values import validate
 from axcrew_tui.engine.state import State
 from axcrew_tui.engine.suggest import suggest
@@ -20,8 +21,6 @@ async def current_date_time(format: Literal["iso", "datetime", "date"] = "iso") 
 
 async def days_between_dates(startDate: str, endDate: str) -> int:
     """Days from startDate to endDate. Each is YYYY-MM-DD or "today"."""
-    from axcrew_tui.engine.signature.dates import parse_date
-
     start, end = (
         date.today() if text.strip().lower() in ("today", "now") else parse_date(text)
         for text in (startDate, endDate)

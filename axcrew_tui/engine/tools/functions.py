@@ -96,10 +96,11 @@ def _own_traceback(error: BaseException) -> str:
 
 def _read_hints(function: Callable[..., Any]) -> tuple[str, dict[str, Any], Callable[[Arguments], Arguments]]:
     description, notes = _read_docstring(inspect.getdoc(function) or "")
+    supplied = _supplied(function)
     parameters = [
         parameter
         for parameter in inspect.signature(function, eval_str=True).parameters.values()
-        if parameter.name not in _supplied(function)
+        if parameter.name not in supplied
         and parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
     ]
     fields: dict[str, Any] = {}
