@@ -305,3 +305,15 @@ async def test_a_crew_that_is_dropped_without_closing_leaves_nothing_behind(prov
     assert asyncio.all_tasks() == before
     assert [str(each.message) for each in caught if each.category is ResourceWarning] == []
     assert "destroyed" not in caplog.text
+
+
+async def test_the_debug_log_cannot_command_the_terminal(provider, direct, capsys):
+    def noisy() -> str:
+        print("\x1b[2J")
+        return "Done."
+
+    provider.script(call("noisy"), "Done.")
+    config = {"defaults": direct, "crew": [{"name": "A", "functions": ["noisy"]}]}
+    async with Crew(config, {"noisy": noisy}, debug=True) as crew:
+        await crew.send("Hello")
+    assert "[1.2] ␛[2J" in capsys.readouterr().err

@@ -157,3 +157,9 @@ def test_a_refused_fork_is_not_resumed_into_a_second_payment(command, provider, 
     done = command("fork", "last", MINE="a-k3y")
     assert (done.returncode, len(provider.requests), (tmp_path / "paid.txt").read_text()) == (2, 3, "5\n")
     assert f"fork {task} --at 1.5" in done.stderr
+
+
+def test_a_result_that_is_no_finite_json_stays_text(task, command, provider):
+    provider.script("Second")
+    assert command("fork", task, "--at", "1.2", "--result", "[1e999]", MINE="a-k3y").returncode == 0
+    assert provider.requests[-1].results[0] == "[1e999]"

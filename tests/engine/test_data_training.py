@@ -5,7 +5,7 @@ import json
 import pytest
 
 from axcrew_tui import Crew
-from axcrew_tui.api.training import compile_on_start, optimize_offline
+from axcrew_tui.api.training import optimize_offline
 from axcrew_tui.engine.errors import CrewError
 from tests.support.provider import Reply, as_json, call
 
@@ -161,14 +161,15 @@ async def test_compile_on_start_trains_once_and_hides_the_examples(team, provide
     agent, told = ROUTER | {"examples": tickets(), "ace": {"compileOnStart": True}}, []
     crew = team(agent)
     crew.subscribe(lambda event: told.append(getattr(event, "message", "")))
-    await compile_on_start(crew, "Router")
+    await crew.add_agent("Router")
     assert f"+ {RULES['refund']}" in told[-1]
     assert not any("hello 0" in request.system for request in provider.requests)
     provider.requests.clear()
     for again in (crew, team(agent)):
-        await compile_on_start(again, "Router")
+        again.agents.clear()
+        await again.add_agent("Router")
     assert not provider.requests
-    await compile_on_start(team(agent | {"examples": tickets(2)}), "Router")
+    await team(agent | {"examples": tickets(2)}).add_agent("Router")
     assert provider.requests
 
 

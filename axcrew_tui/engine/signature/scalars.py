@@ -19,7 +19,6 @@ MAX_JSON_VALUES = 2_000_000
 MAX_DIGITS = 4000  # Python refuses to print an integer of 4,300
 MAX_MATCH_SECONDS = 1
 
-TOO_MANY = f"holds more than {MAX_JSON_VALUES:,} values."
 _TOO_DEEP = f"is nested more than {MAX_VALUE_DEPTH} deep."
 _BOOLEANS = dict.fromkeys(("true", "yes", "y", "on", "1"), True)
 _BOOLEANS |= dict.fromkeys(("false", "no", "n", "off", "0"), False)
@@ -182,7 +181,7 @@ def _json(root: Any) -> Any:
         nonlocal budget
         budget -= 1
         if budget < 0:
-            raise ValueError(TOO_MANY)
+            raise ValueError(f"holds more than {MAX_JSON_VALUES:,} values.")
         if depth > MAX_VALUE_DEPTH:
             raise ValueError(_TOO_DEEP)
         if value is None or isinstance(value, bool):

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from axcrew_tui.engine.signature.errors import FieldError, shown
 from axcrew_tui.engine.signature.field import RANGE_TYPES, Field
 from axcrew_tui.engine.signature.media import MAX_ATTACHED_BYTES, read_media
-from axcrew_tui.engine.signature.scalars import MAX_JSON_VALUES, TOO_MANY, load_json, must_be, read_scalar
+from axcrew_tui.engine.signature.scalars import MAX_JSON_VALUES, load_json, must_be, read_scalar
 from axcrew_tui.engine.suggest import suggest
 
 # Who wrote the values: a person, a model calling an agent, a model answering, or the crew's author.
@@ -80,7 +80,7 @@ class _Checker:
             value = _array_from_text(field, value.strip())
         if isinstance(value, list | tuple):
             if len(value) > MAX_JSON_VALUES:
-                raise ValueError(TOO_MANY)
+                raise ValueError(f"holds more than {MAX_JSON_VALUES:,} values.")
             return list(value)
         if self.source == "reply":
             raise must_be("an array", value)

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from axcrew_tui.display import size
 from axcrew_tui.engine.embedded.child import OnProgress
 from axcrew_tui.engine.embedded.locations import HubModel, bytes_in
 from axcrew_tui.engine.embedded.worker.convert import convert
@@ -69,8 +68,8 @@ def _download(model: HubModel, repository: Repository, selection: Selection, rep
 def _verify(model: HubModel, selection: Selection, report: OnProgress) -> None:
     checked = 0
 
-    def on_size(done: int) -> None:
-        report(f"Checking {model.name}", checked + done, selection.total_bytes)
+    def on_size(size: int) -> None:
+        report(f"Checking {model.name}", checked + size, selection.total_bytes)
 
     for file in selection.files:
         if not is_intact(file, _local(model, file), on_size):
@@ -87,8 +86,8 @@ def _require_space(model: HubModel, selection: Selection, staging: Path) -> None
     if free < needed:
         raise CrewError(
             "setup",
-            f"{model.name} needs {size(needed)} of disk to install, "
-            f"and {model.folder.parent} has {size(free)} free.",
+            f"{model.name} needs {_size(needed)} of disk to install, "
+            f"and {model.folder.parent} has {_size(free)} free.",
             "Free some space, or set AXCREW_HOME to a folder on another disk.",
         )
 
@@ -100,3 +99,7 @@ def _local(model: HubModel, file: RemoteFile) -> Path:
 def _fetched_bytes(model: HubModel, selection: Selection) -> int:
     paths = (_local(model, file) for file in selection.files)
     return sum(path.stat().st_size for path in paths if path.exists())
+
+
+def _size(count: int) -> str:
+    return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:.0f} MB"
