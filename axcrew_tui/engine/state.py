@@ -90,6 +90,7 @@ class State(MutableMapping[str, Any]):
     def set(self, key: str, value: Any) -> None:
         self._values[key] = value
         self._announce(key, self._take_snapshot(key, value), deleted=False)
+        self._untouched.discard(key)  # the caller still holds it, as after `setdefault(key, []).append(…)`
 
     def get_all(self) -> dict[str, Any]:
         self._untouched.clear()

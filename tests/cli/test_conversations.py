@@ -57,3 +57,13 @@ def test_a_long_list_changed_in_place_and_words_that_a_variable_also_holds_are_k
     command("run", path, "Add", SORT_KEY="created_at")
     state = json.loads(command("run", path, "Hi", "--continue", "last", "--json").stdout)["state"]
     assert state == {"rows": [*range(25_000), "created_at"]}
+
+
+def test_a_list_that_is_filled_after_it_was_set_is_kept(command, provider, direct, write):
+    write("own.py", "def Add(item: str, state):\n    state.setdefault('cart', []).append(item)")
+    agent = {"name": "A", "functions": ["Add"]}
+    write("crew.json", {"defaults": direct, "modules": ["own.py"], "crew": [agent]})
+    provider.script(call("Add", item="tea"), "Added.", call("Add", item="milk"), "Added.")
+    command("run", "crew.json", "Tea")
+    done = command("run", "crew.json", "Milk", "--continue", "last", "--json")
+    assert json.loads(done.stdout)["state"] == {"cart": ["tea", "milk"]}

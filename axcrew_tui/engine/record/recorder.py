@@ -164,6 +164,6 @@ class Recorder:
 def _detached(event: AnyEvent) -> AnyEvent:
     name = _CHANGEABLE.get(type(event))
     if name and isinstance(value := getattr(event, name), dict | list):
-        copy = snapshot(value)  # text where it holds broken text
+        copy = snapshot(value)  # text where it holds itself
         return event if isinstance(copy, str) else replace(event, **{name: copy})
     return event
