@@ -271,7 +271,7 @@ def test_whole_numbers_are_calculated_exactly(case):
 def test_json_rows_are_the_same_wherever_a_read_ends(monkeypatch, write, rows, gap, has_commas, size):
     monkeypatch.setattr(formats, "_CHUNK", size)
     texts = [json.dumps(row)[:-1] + "," * (has_commas and bool(row)) + "}" for row in rows]
-    records = list(formats.read_records(write("rows.jsonl", gap.join(texts)), []))
+    records = list(formats.read_raw_rows(write("rows.jsonl", gap.join(texts)), []))
     assert [(record.values, record.problem) for record in records] == [(row, "") for row in rows]
     assert [record.line for record in records] == [1 + index * gap.count("\n") for index in range(len(rows))]
 
@@ -285,7 +285,7 @@ def test_json_rows_are_the_same_wherever_a_read_ends(monkeypatch, write, rows, g
 def test_a_table_gives_back_its_cells(write, rows, delimiter, encoding):
     text = io.StringIO()
     csv.writer(text, delimiter=delimiter).writerows([["Tickets"], [], ["a", "b"], *rows])
-    records = formats.read_records(write("rows.csv", text.getvalue().encode(encoding)), ["a", "b"])
+    records = formats.read_raw_rows(write("rows.csv", text.getvalue().encode(encoding)), ["a", "b"])
     assert [record.values for record in records] == [{"a": a, "b": b} for a, b in rows]
 
 
