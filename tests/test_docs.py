@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from axcrew_tui.cli import commands
+from axcrew_tui.cli.group import commands
 from axcrew_tui.engine.settings import Settings
 from axcrew_tui.ui.commands import COMMANDS
 from tests.support.provider import call

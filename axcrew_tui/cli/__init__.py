@@ -1,90 +1,54 @@
-"""The `axcrew-tui` command. Commands import the engine only when they run, so `--help` is instant."""
+"""The `axcrew-tui` command. This file imports little, so that Ctrl+C is handled from the start."""
 
-from typing import Any
+import atexit
+import os
+import signal
+import sys
 
-import click
-from click.shell_completion import CompletionItem
-
-from axcrew_tui import __version__
-from axcrew_tui.cli import completion
-from axcrew_tui.cli.app import app
-from axcrew_tui.cli.check import check
-from axcrew_tui.cli.eval import evaluate
-from axcrew_tui.cli.export import export
-from axcrew_tui.cli.feedback import feedback
-from axcrew_tui.cli.forget import forget
-from axcrew_tui.cli.fork import fork
-from axcrew_tui.cli.history import history
-from axcrew_tui.cli.init import init
-from axcrew_tui.cli.playbook import playbook
-from axcrew_tui.cli.ratings import ratings
-from axcrew_tui.cli.replay import replay
-from axcrew_tui.cli.run import run
-from axcrew_tui.cli.schema import schema
-from axcrew_tui.cli.serve import serve
-from axcrew_tui.cli.show import show
-from axcrew_tui.cli.terminal import INTERRUPTED, exit_code, report_error, set_up_encoding
-from axcrew_tui.cli.train import train
-from axcrew_tui.engine.errors import CrewError
-
-
-class _AppByDefault(click.Group):
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        for_group = args and args[0] in (*self.commands, *ctx.help_option_names, "--version")
-        return super().parse_args(ctx, args if for_group or ctx.resilient_parsing else ["app", *args])
-
-    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
-        return super().shell_complete(ctx, incomplete) or completion.crews(ctx, self, incomplete)
-
-    def invoke(self, ctx: click.Context) -> Any:
-        try:
-            return super().invoke(ctx)
-        except CrewError as error:
-            report_error(error.failure)
-            ctx.exit(exit_code(error.failure))
-        except (KeyboardInterrupt, click.Abort):
-            click.echo("Interrupted.", err=True)
-            ctx.exit(INTERRUPTED)
-
-
-@click.group(
-    cls=_AppByDefault,
-    commands=[
-        app,
-        run,
-        history,
-        show,
-        export,
-        forget,
-        fork,
-        replay,
-        feedback,
-        playbook,
-        ratings,
-        check,
-        init,
-        serve,
-        evaluate,
-        train,
-        schema,
-    ],
-    subcommand_metavar="[PATH... | COMMAND ...]",
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    epilog="Exit codes: 0 done, 1 the task failed, 2 bad usage or crew file, 130 interrupted.",
-)
-@click.version_option(__version__, message="axcrew-tui %(version)s")
-def commands() -> None:
-    """The debugger for agent crews. With no command, it opens the app.
-
-    \b
-    Examples:
-      axcrew-tui                       open ./crews and the bundled crews
-      axcrew-tui my-crew.yaml          open one crew
-      axcrew-tui run planner "What is 17% of 2300?"
-      axcrew-tui check crews/*.json
-    """
+INTERRUPTED = 130
 
 
 def main() -> None:
-    set_up_encoding()
-    commands(prog_name="axcrew-tui")
+    code = 0
+    try:
+        stop_on_termination()
+        atexit.register(_ignore_signals)  # the outcome is printed by then, so its exit code must stand
+        sys.unraisablehook = _repeat_lost_interrupt
+        from axcrew_tui.cli.group import run_command
+
+        run_command()
+    except SystemExit as end:
+        code = end.code if isinstance(end.code, int) else 1
+        raise
+    except BaseException as error:
+        # While a class is being made, Python wraps an interrupt in another error.
+        if not any(isinstance(each, KeyboardInterrupt) for each in (error, error.__cause__)):
+            code = 1
+            raise
+        _ignore_signals()
+        print("Interrupted.", file=sys.stderr)
+        sys.exit(code := INTERRUPTED)
+    finally:
+        signal.signal(signal.SIGINT, lambda *_: os._exit(code))  # only a function's thread can be left
+
+
+def stop_on_termination() -> None:
+    """SIGTERM ends a command as tidily as Ctrl+C, which a shell's background job would ignore."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+
+
+def _ignore_signals() -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
+
+
+def _repeat_lost_interrupt(lost: "sys.UnraisableHookArgs") -> None:
+    """One that lands in a finaliser, of which each import has one, would be printed and forgotten."""
+    if lost.exc_type is KeyboardInterrupt:
+        import _thread
+        import threading
+
+        threading.Timer(0.01, _thread.interrupt_main).start()
+    else:
+        sys.__unraisablehook__(lost)

@@ -1,10 +1,15 @@
 """A crew opened for a command, with its record, telemetry and debug log."""
 
 import asyncio
+import os
 import signal
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+import threading
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from types import FrameType
 
+from axcrew_tui.cli import INTERRUPTED
+from axcrew_tui.cli import stop_on_termination as stop_on_termination
 from axcrew_tui.cli.terminal import tell, warn
 from axcrew_tui.engine.config.discovery import resolve_crew
 from axcrew_tui.engine.config.loader import load_crew
@@ -16,6 +21,8 @@ from axcrew_tui.engine.runner import Runner, RunOptions
 from axcrew_tui.engine.telemetry import start_telemetry
 from axcrew_tui.engine.threads import DaemonThreads
 
+TIDYING_SECONDS = 10  # after Ctrl+C; a second one leaves a tenth of that
+
 
 @asynccontextmanager
 async def running(
@@ -24,6 +31,7 @@ async def running(
     asyncio.get_running_loop().set_default_executor(DaemonThreads())
     definition = load_crew(resolve_crew(crew))
     async with AsyncExitStack() as stack:
+        stack.enter_context(_bounded_interrupts())
         runner = await stack.enter_async_context(Runner(definition, options, events))
         for warning in runner.warnings(keys=False):
             warn(f"{crew}: {warning}")
@@ -36,12 +44,30 @@ async def running(
         yield runner, recorder, store
 
 
-def stop_on_termination() -> None:
-    """SIGTERM ends a command as tidily as Ctrl+C."""
-    signal.signal(
-        signal.SIGINT, signal.default_int_handler
-    )  # a shell's background job starts with it ignored
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+@contextmanager
+def _bounded_interrupts() -> Iterator[None]:
+    """An async function may block the loop or ignore its cancellation. Record and servers survive a kill."""
+    cancel, count = signal.getsignal(signal.SIGINT), 0
+
+    def give_up() -> None:
+        os.write(2, b"Interrupted, without waiting for what would not stop.\n")
+        os._exit(INTERRUPTED)
+
+    def interrupt(number: int, frame: FrameType | None) -> None:
+        nonlocal count
+        count += 1
+        deadline = threading.Timer(TIDYING_SECONDS / (1 if count == 1 else 10), give_up)
+        deadline.daemon = True
+        deadline.start()
+        if count == 1 and callable(cancel):
+            cancel(number, frame)
+
+    signal.signal(signal.SIGINT, interrupt)
+    try:
+        yield
+    finally:
+        if not count:
+            signal.signal(signal.SIGINT, cancel)
 
 
 def _close(store: Store) -> None:

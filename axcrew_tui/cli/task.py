@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from axcrew_tui.cli.options import ModelOptions
 from axcrew_tui.cli.progress import ProgressPrinter
-from axcrew_tui.cli.running import running, stop_on_termination
+from axcrew_tui.cli.running import running
 from axcrew_tui.cli.terminal import FAILED, exit_code, print_json, private_stdout, report_error, tell
 from axcrew_tui.display import as_text, inert, json_or_text, printable
 from axcrew_tui.engine.conversation import Conversation
@@ -25,6 +25,7 @@ class TaskCommand:
     def __init__(self, options: ModelOptions, output: Literal["plain", "json", "events"]) -> None:
         self._options, self._output = options, output
         self._stdout = private_stdout()
+        self._output_error: OSError | None = None
         self._events, self._metrics = EventBus(), Metrics()
         self._conversation: Conversation | None = None
         self._end = TaskFinished("", "", "", "failed", {}, None, 0)
@@ -33,13 +34,14 @@ class TaskCommand:
 
     def execute(self, work: Callable[[], Coroutine[Any, Any, None]]) -> int:
         """Do the work, print the outcome whatever it is, and return the exit code."""
-        stop_on_termination()
         try:
             asyncio.run(work())
         except (Exception, KeyboardInterrupt) as error:
             if not self._end.task:
                 self._end = replace(self._end, error=failure_of(error))
                 self._observe(self._end)
+        if self._output_error and not isinstance(self._output_error, BrokenPipeError):
+            raise self._output_error
         failure = self._end.error
         if self._output == "json":
             print_json(self._report(failure), indent=2, file=self._stdout)
@@ -97,8 +99,10 @@ class TaskCommand:
         if self._output == "events":
             try:
                 print_json(event_to_json(event), file=self._stdout)
-            except BrokenPipeError:  # the reader has seen enough, so stop paying for more
-                self._output = "plain"
+            except (
+                OSError
+            ) as error:  # the reader has seen enough or the disk is full, so stop paying for more
+                self._output, self._output_error = "plain", error
                 signal.raise_signal(signal.SIGINT)
 
     def _report(self, failure: Failure | None) -> dict[str, Any]:

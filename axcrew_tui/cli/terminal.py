@@ -8,9 +8,10 @@ from typing import Any, TextIO
 
 import click
 
+from axcrew_tui.cli import INTERRUPTED
 from axcrew_tui.engine.errors import Failure
 
-FAILED, BAD_USAGE, INTERRUPTED = 1, 2, 130
+FAILED, BAD_USAGE = 1, 2
 
 
 def set_up_encoding() -> None:
@@ -23,7 +24,9 @@ def set_up_encoding() -> None:
 
 
 def exit_code(failure: Failure) -> int:
-    return {"config": BAD_USAGE, "input": BAD_USAGE, "cancelled": INTERRUPTED}.get(failure.kind, FAILED)
+    if failure.kind in ("config", "input", "crew_changed"):
+        return BAD_USAGE
+    return INTERRUPTED if failure.kind == "cancelled" else FAILED
 
 
 def tell(text: str, label: str = "", colour: str | None = None) -> None:

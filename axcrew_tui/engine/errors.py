@@ -5,6 +5,7 @@ from typing import Literal
 
 ErrorKind = Literal[
     "config",  # the crew file
+    "crew_changed",  # so that a fork no longer fits its record
     "input",  # the message, an input or an option
     "setup",  # the embedded model
     "auth",

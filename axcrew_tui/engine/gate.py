@@ -205,9 +205,9 @@ def failure_of(error: BaseException) -> Failure:
         return error.failure
     if isinstance(error, asyncio.CancelledError | KeyboardInterrupt):
         return Failure("cancelled", "Stopped before the end.")
+    hint = "This is a bug in axcrew-tui. Please report it with the output of --debug."
+    if isinstance(error, OSError):
+        hint = "Check that the disk has room and can be written. If so, report this with --debug."
     return Failure(
-        "internal",
-        f"{type(error).__name__}: {error}",
-        "This is a bug in axcrew-tui. Please report it with the output of --debug.",
-        "".join(traceback.format_exception(error)),
+        "internal", f"{type(error).__name__}: {error}", hint, "".join(traceback.format_exception(error))
     )

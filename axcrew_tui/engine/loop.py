@@ -145,7 +145,7 @@ class AgentLoop:
         raise CrewError(
             "limit",
             f"{agent.name} did not answer within its limit of {agent.max_steps} model calls (maxSteps).",
-            "Raise limits.maxSteps or the agent's options.maxSteps if it really needs more.",
+            _hint_at_step_limit(turn.history),
         )
 
     async def _playbook(self, agent: Agent, step: Step) -> Playbook | None:
@@ -228,6 +228,16 @@ class AgentLoop:
         turn.successor = target
         step.emit(HandedOff, target.name)
         return f"Transferred. You are now {target.name}."
+
+
+def _hint_at_step_limit(history: list[Message]) -> str:
+    asked = [[(c.name, c.arguments) for c in each.tool_calls] for each in history if each.role == "assistant"]
+    if len(asked) >= 3 and asked[-1] and asked[-1] == asked[-2] == asked[-3]:
+        return (
+            f"It kept repeating one call of {asked[-1][0][0]}. Look at what that returns, "
+            "say in its definition when to answer, or choose a stronger model."
+        )
+    return "Raise limits.maxSteps or the agent's options.maxSteps if it really needs more."
 
 
 def _user_message(agent: Agent, inputs: Values) -> Message:

@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from axcrew_tui import Crew
-from axcrew_tui.cli import commands
+from axcrew_tui.cli.group import commands
 from axcrew_tui.engine.record.exports import read_export
 from tests.support.provider import call
 

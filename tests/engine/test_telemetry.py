@@ -271,3 +271,15 @@ stop()"""
         )
     assert (ended.returncode, ended.stderr) == (0, "")
     assert "did not take it in time" in ended.stdout
+
+
+async def test_a_chat_span_says_where_it_went_and_with_which_settings(provider, direct, crew, tracer, spans):
+    provider.script("Hi")
+    session = crew(direct, {"name": "Helper", "ai": {"maxTokens": 9, "topP": 0.5, "stopSequences": ["END"]}})
+    stop = start_telemetry(session.runner.events, {}, tracer=tracer)
+    await session.send()
+    stop()
+    said = by_step(spans)["1.1"].attributes
+    assert f"http://{said['server.address']}:{said['server.port']}" == provider.url
+    settings = [said[f"gen_ai.request.{name}"] for name in ("max_tokens", "top_p", "stop_sequences")]
+    assert settings == [9, 0.5, ("END",)]

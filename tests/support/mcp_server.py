@@ -110,9 +110,11 @@ def handle(request):
         accepted = subscription | {"notifications": params["notifications"]}
         send(method="notifications/subscriptions/acknowledged", params=accepted)
     elif method == "tools/list" and "toolless" not in QUIRKS:
-        start = int(params.get("cursor", 0))
+        start = int(params.get("cursor", 0) or 7 * ("cursor" in params))
         more = start + 7 < len(tools) or "circular" in QUIRKS
         cursor = {"nextCursor": str(min(start + 7, len(tools)))} if more else {}
+        if "blank" in QUIRKS and not start:
+            cursor = {"nextCursor": ""}
         answer(request, tools=tools[start : start + 7], **cursor)
     elif method == "tools/call":
         threading.Thread(

@@ -18,7 +18,6 @@ from axcrew_tui.engine.runner import Playback, Runner
 from axcrew_tui.engine.tools.tool import ToolSpec
 
 _MOST_LISTED = 30
-_CHANGED = "The crew has changed"
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,8 +123,8 @@ class Fork:
             was.kind == "tool" and pending.name != was.name
         ):
             raise CrewError(
-                "config",
-                f"{_CHANGED}: step {step.id} was {was.kind} {was.name}, "
+                "crew_changed",
+                f"The crew has changed: step {step.id} was {was.kind} {was.name}, "
                 f"and is now {pending.kind} {pending.name}.",
                 "Fork at an earlier step.",
             )
@@ -143,7 +142,7 @@ class Fork:
 
 def was_refused(end: TaskFinished | None) -> bool:
     """Whether a fork stopped because the crew no longer fits the record."""
-    return bool(end and end.error and end.error.message.startswith(_CHANGED))
+    return bool(end and end.error and end.error.kind == "crew_changed")
 
 
 def _got_going(recording: Recording) -> bool:

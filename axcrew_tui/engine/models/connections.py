@@ -68,7 +68,7 @@ def _fault(error: Exception, route: Route) -> Fault:
         case aiohttp.InvalidURL() | UnicodeError():
             return Fault("connection", "that is no valid address", reached=False, remedy="Check the URL.")
         case _:
-            return Fault.of_break(error)
+            return Fault.of_break()
     return Fault("connection", detail, reached=False)
 
 

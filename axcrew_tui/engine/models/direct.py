@@ -38,7 +38,7 @@ class DirectTransport:
                     response.content, (lambda event: on_chunk(translate(event))) if translate else on_chunk
                 )
         except (aiohttp.ClientError, OSError) as error:
-            raise Fault.of_break(error) from error
+            raise Fault.of_break() from error
 
 
 async def _refusal_in(response: aiohttp.ClientResponse) -> Fault:

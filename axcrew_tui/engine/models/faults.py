@@ -51,6 +51,7 @@ class Fault(Exception):
     ) -> None:
         super().__init__(detail)
         self.kind, self.detail, self.status = kind, detail, status
+        self.shown_status = status  # not one that was only inferred
         self.may_be_billed = reached and not status
         self.remedy = remedy  # where only the user can help, so that no retry is made
         self._headers = {name.lower(): value for name, value in (headers or {}).items()}
@@ -78,16 +79,15 @@ class Fault(Exception):
         """An error inside a 200 reply."""
         code = str(error.get("code")) if isinstance(error, dict) else ""
         body = json.dumps({"error": error})
-        if re.fullmatch(r"[45][0-9][0-9]", code):
-            return cls.of_status(int(code), body)
         guess = 400 if _TOO_LONG.search(body) or _NO_CREDIT.search(body) else 500
-        return cls.of_status(
-            next((status for sign, status in _REPORTED.items() if sign in body), guess), body
-        )
+        guess = next((status for sign, status in _REPORTED.items() if sign in body), guess)
+        fault = cls.of_status(int(code) if re.fullmatch(r"[45][0-9][0-9]", code) else guess, body)
+        fault.shown_status = 0
+        return fault
 
     @classmethod
-    def of_break(cls, error: BaseException) -> "Fault":
-        return cls("connection", f"it broke before the reply was whole ({type(error).__name__})")
+    def of_break(cls) -> "Fault":
+        return cls("connection", "it broke before the reply was whole")
 
     @property
     def is_passing(self) -> bool:
@@ -134,7 +134,7 @@ class Fault(Exception):
         if self.retry_after and self.is_passing:
             hint = f"It asks to wait {self.retry_after:.0f} s before a retry."
         hint = self.remedy or hint
-        status = f" (HTTP {self.status})" if self.status else ""
+        status = f" (HTTP {self.shown_status})" if self.shown_status else ""
         return CrewError(self.kind, f"{message}{status}: {said}" if said else f"{message}{status}.", hint)
 
 

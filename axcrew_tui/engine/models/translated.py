@@ -2,10 +2,12 @@
 
 import logging
 import os
+import re
 import threading
 import warnings
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -16,13 +18,24 @@ from axcrew_tui.engine.models.faults import Fault
 from axcrew_tui.engine.models.reply import Chunk
 
 if TYPE_CHECKING:
+    from aiohttp import ClientResponse
+
     from axcrew_tui.engine.models.connections import Connections
 
 # Given no key, litellm would send the provider's usual one to whatever URL it has.
 _NO_KEY = "no-key"
 _AWS_VARIABLES = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 _importing = threading.Lock()
-_connections: "ContextVar[Connections | None]" = ContextVar("connections", default=None)  # during our calls
+_CUT_OFF = re.compile(r"ended (before|without)|Unexpected response|Error parsing chunk", re.IGNORECASE)
+
+
+@dataclass(slots=True)
+class _Call:
+    connections: "Connections"
+    is_accepted: bool = False  # the provider began to answer, so it may bill
+
+
+_call: ContextVar[_Call | None] = ContextVar("call", default=None)
 
 
 def load_litellm() -> Any:
@@ -62,10 +75,10 @@ def _lend_connections() -> None:
     send_itself = transport.handle_async_request
 
     async def send(self: Any, request: httpx.Request) -> Any:
-        if (connections := _connections.get()) is None:  # the program's own use of litellm
+        if (call := _call.get()) is None:  # the program's own use of litellm
             return await send_itself(self, request)
         request.headers.pop("transfer-encoding", None)
-        response = await connections.request(
+        response = await call.connections.request(
             request.method,
             URL(str(request.url), encoded=True),
             headers=request.headers,
@@ -73,13 +86,24 @@ def _lend_connections() -> None:
             auto_decompress=False,
             server_hostname=request.extensions.get("sni_hostname"),
         )
-        if request.method == "POST" and 300 <= response.status < 400:
-            response.close()
-            raise Fault.of_status(response.status, "", response.headers)
+        if request.method == "POST":  # and no download of an attachment
+            await _refuse_detours(response)
+            call.is_accepted = response.status == 200
         stream = AiohttpResponseStream(response)
         return httpx.Response(response.status, headers=response.raw_headers, stream=stream, request=request)
 
     transport.handle_async_request = send
+
+
+async def _refuse_detours(response: "ClientResponse") -> None:
+    """litellm would follow a redirect, and read a proxy's page as an empty stream."""
+    if 300 <= response.status < 400:
+        response.close()
+        raise Fault.of_status(response.status, "", response.headers)
+    if response.status == 200 and response.content_type == "text/html":
+        async with response:
+            opening = await response.content.readany()
+        raise Fault("connection", "<html>" + opening.decode(errors="replace"))
 
 
 class TranslatedTransport:
@@ -88,7 +112,7 @@ class TranslatedTransport:
 
     async def send(self, endpoint: Endpoint, body: dict[str, Any], on_chunk: Callable[[Chunk], None]) -> None:
         body.pop("stream_options", None)  # with it, litellm invents the usage that a provider leaves out
-        lent = _connections.set(self._connections)
+        token = _call.set(call := _Call(self._connections))
         try:
             reply = await self._litellm.acompletion(
                 **body, **self._target(endpoint), num_retries=0, max_retries=0
@@ -102,9 +126,9 @@ class TranslatedTransport:
         except Fault:
             raise
         except Exception as error:
-            raise _fault(error) from error
+            raise _fault(error, call) from error
         finally:
-            _connections.reset(lent)
+            _call.reset(token)
 
     async def _relay(self, stream: Any, on_chunk: Callable[[Chunk], None]) -> None:
         from litellm.litellm_core_utils.streaming_handler import calculate_total_usage
@@ -151,7 +175,7 @@ class TranslatedTransport:
         }
 
 
-def _fault(error: Exception) -> Fault | CrewError:
+def _fault(error: Exception, call: _Call) -> Fault | CrewError:
     """litellm gives broken connections a status of its own, so the chain of causes decides."""
     causes = causes_of(error)
     for cause in causes:
@@ -159,12 +183,17 @@ def _fault(error: Exception) -> Fault | CrewError:
             return cause
         if type(cause).__name__.endswith("HTTPStatusError"):
             response = cause.response  # type: ignore[attr-defined]
-            return Fault.of_status(response.status_code, _said(error), response.headers)
+            body = response.text if response.is_stream_consumed else ""  # litellm keeps only its message
+            return Fault.of_status(response.status_code, body or _said(error), response.headers)
     names = {type(cause).__name__ for cause in causes}
-    if names & {"ReadError", "RemoteProtocolError", "ClientPayloadError", "JSONDecodeError"}:
-        return Fault.of_break(causes[-1])
+    is_broken = names & {"ReadError", "RemoteProtocolError", "ClientPayloadError", "JSONDecodeError"}
+    if is_broken or (call.is_accepted and _CUT_OFF.search(str(error))):
+        return Fault.of_break()
     headers = getattr(error, "litellm_response_headers", None)
-    return Fault.of_status(getattr(error, "status_code", None) or 400, _said(error), headers)
+    fault = Fault.of_status(getattr(error, "status_code", None) or 400, _said(error), headers)
+    if call.is_accepted:  # litellm has made the status up
+        fault.shown_status, fault.may_be_billed = 0, True
+    return fault
 
 
 def _true_ending(choice: Any) -> Any:
@@ -175,4 +204,4 @@ def _true_ending(choice: Any) -> Any:
 
 def _said(error: Exception) -> str:
     text = str(getattr(error, "message", error)).split("\nTraceback")[0]
-    return text.partition("Exception - ")[2] or text
+    return re.sub(r"^(litellm\.\w+: )*(.{0,60}?(Exception|Error)\w* ?- )?", "", text)

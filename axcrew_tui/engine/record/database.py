@@ -1,5 +1,6 @@
 """The store's file: its schema, how it is opened, and its errors in a user's words."""
 
+import os
 import sqlite3
 import time
 from collections.abc import Iterator
@@ -84,6 +85,7 @@ _SCHEMA = (
 _HINTS = {
     sqlite3.SQLITE_BUSY: "Close the program that holds it.",
     sqlite3.SQLITE_FULL: "Free some disk space.",
+    sqlite3.SQLITE_IOERR: "Check that the disk has room, or set AXCREW_HOME to another folder.",
     sqlite3.SQLITE_CORRUPT: "Move the file away to start a new history.",
     sqlite3.SQLITE_NOTADB: "Move the file away to start a new history.",
 }
@@ -103,7 +105,12 @@ def crew_file(key: str) -> str:
 
 def connect(path: Path) -> sqlite3.Connection:
     _keep_private(path)
-    database = sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+    # Even to read, SQLite makes files beside this one, unless it is told that nothing can change.
+    is_frozen = not (os.access(path.parent, os.W_OK) or Path(f"{path}-wal").exists())
+    address = f"{path.absolute().as_uri()}?mode=ro&immutable=1" if is_frozen else path
+    database = sqlite3.connect(
+        address, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=is_frozen
+    )
     try:
         version = _version(database)
         if version > VERSION:

@@ -1,6 +1,10 @@
 """How a step is named in OpenTelemetry's GenAI semantic conventions."""
 
+from typing import Any
+
 from axcrew_tui.engine.events import StepFinished, StepStarted
+from axcrew_tui.engine.models.messages import ModelRequest
+from axcrew_tui.engine.models.providers import origin
 
 OPERATIONS = {"agent": "invoke_agent", "model": "chat", "tool": "execute_tool"}
 _PROVIDERS = {  # the others have our name there too, or none
@@ -13,6 +17,21 @@ _PROVIDERS = {  # the others have our name there too, or none
     "vertex": "gcp.vertex_ai",
     "watsonx": "ibm.watsonx.ai",
 }
+_SETTINGS = {
+    **{name: name for name in ("temperature", "top_p", "top_k", "presence_penalty", "frequency_penalty")},
+    **dict.fromkeys(("max_tokens", "max_completion_tokens"), "max_tokens"),
+    "stop": "stop_sequences",
+}
+
+
+def request_attributes(request: ModelRequest) -> dict[str, Any]:
+    settings = request.settings
+    attributes = {f"gen_ai.request.{_SETTINGS[name]}": settings[name] for name in settings.keys() & _SETTINGS}
+    if "response_format" in settings:
+        attributes["gen_ai.output.type"] = "json"
+    if not request.model and (url := request.address.get("url")):
+        _, attributes["server.address"], attributes["server.port"] = origin(url)
+    return attributes
 
 
 def step_attributes(step: StepStarted | StepFinished) -> dict[str, str]:

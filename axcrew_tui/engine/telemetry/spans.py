@@ -7,7 +7,7 @@ from opentelemetry.trace import Span, SpanKind, StatusCode, Tracer, set_span_in_
 from axcrew_tui.engine import events
 from axcrew_tui.engine.errors import Failure
 from axcrew_tui.engine.telemetry.content import Content
-from axcrew_tui.engine.telemetry.conventions import step_attributes
+from axcrew_tui.engine.telemetry.conventions import request_attributes, step_attributes
 from axcrew_tui.engine.usage import Cost, Usage
 
 
@@ -64,6 +64,8 @@ class Spans:
 
     def _start_step(self, event: events.StepStarted, task: _Task) -> None:
         attributes = step_attributes(event) | task.identity | {"axcrew.step.id": event.step}
+        if event.kind == "model":
+            attributes |= request_attributes(event.request)
         name = f"{attributes['gen_ai.operation.name']} {attributes.get('gen_ai.request.model', event.name)}"
         parent = task.spans.get(event.step.rpartition(".")[0]) or task.spans[""]
         kind = SpanKind.CLIENT if event.kind == "model" else SpanKind.INTERNAL

@@ -172,9 +172,11 @@ class Link:
             for tool in page.tools:
                 read_only = bool(tool.annotations and tool.annotations.read_only_hint)
                 tools[tool.name] = ListedTool(tool.name, tool.description or "", tool.input_schema, read_only)
-            if not page.next_cursor or page.next_cursor in cursors:
+            # Servers from before discovery may end a list with "", which is a cursor like any other since.
+            cursor = page.next_cursor if self._session.discover_result else page.next_cursor or None
+            if cursor is None or cursor in cursors:
                 return list(tools.values())
-            cursors.append(page.next_cursor)
+            cursors.append(cursor)
 
     async def _relist(self) -> None:
         self._stale = True
