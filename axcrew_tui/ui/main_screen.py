@@ -195,7 +195,11 @@ class MainScreen(PromptScreen):
         )
         self.composer.border_title = Content(one_line(title))
         self.composer.box.placeholder = "Type / for commands" if session.recording else PLACEHOLDER
-        hint = "Esc goes back" * self.looking_back.can_go_back
+        hint = (
+            "reading · Esc goes back"
+            if session.is_resuming
+            else "Esc goes back" * self.looking_back.can_go_back
+        )
         doing = "paused · F8 continues" if session.debugger.pauses else "working · Esc stops"
         self.composer.border_subtitle = doing if session.activity.is_running else hint
 

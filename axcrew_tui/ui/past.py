@@ -39,6 +39,7 @@ def read_past(store: Store, runner: Runner, conversation: str) -> Past:
         past.metrics.observe(event)
         past.activity.observe(event)
         past.timeline.observe(event)
+    past.timeline.outline_latest()
     return past
 
 

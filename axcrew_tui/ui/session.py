@@ -55,7 +55,7 @@ class Session:
     ) -> None:
         self._source, self._options, self.store, self._debug = source, options, store, debug
         self.path = source if isinstance(source, Path) else source.path or Path(source.name)
-        self.is_read = self.is_started = False
+        self.is_read = self.is_started = self.is_resuming = False
         self.crew: CrewDefinition | None = None
         self.error = ""
         self._stamps: dict[Path, int] = {}

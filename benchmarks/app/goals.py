@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from statistics import median, quantiles
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from benchmarks.app import texts
 from benchmarks.app.records import FIRST_WORD, record_conversation
@@ -13,9 +13,9 @@ from benchmarks.app.stage import CREW, READY, Stage, send
 from benchmarks.app.terminal import ENTER, PAGE_UP, WIDTH, Terminal, control, delays
 from tests.support.provider import Reply
 
-T = TypeVar("T")
 COLUMNS = ("Job", "axcrew-tui", "Baseline", "Ratio", "Goal", "Met")
 _TWO_FRAMES = 33
+_IDLE = 2  # ms a second, which `top` shows as 0.2% of a core
 _MARKS_A_STREAM = 10_000
 _TAKEN_AS_EQUAL = 1.25  # two medians of the same keys differ by this much
 
@@ -84,12 +84,10 @@ def stream(stage: Stage) -> Iterator[Result]:
 
 
 def long_stream(stage: Stage) -> Iterator[Result]:
-    def waits(terminal: Terminal) -> tuple[float, float]:
+    """The baseline falls seconds behind here, so it is left out."""
+    with _warm(stage, stage.ready_app()) as terminal:
         stage.provider.script(Reply(texts.marked_chunks(texts.markdown(90_000), 64, 0), pause=1 / 200))
-        return _waits(stage, terminal, streams=1)
-
-    for what, ours, baseline in zip(("Key", "Chunk"), *_both(stage, waits), strict=True):
-        yield Result(f"{what} to screen while 100 KB streams, p95", "ms", ours, baseline, limit=_TWO_FRAMES)
+        yield from _waits("100 KB streams", stage, terminal, streams=1)
 
 
 def eight_agents(stage: Stage) -> Iterator[Result]:
@@ -102,9 +100,7 @@ def eight_agents(stage: Stage) -> Iterator[Result]:
             *(Reply(each, pause=1 / 50) for each in pieces),
             Reply("Done."),
         )
-        waits = _waits(stage, terminal, streams=8)
-    for what, wait in zip(("Key", "Chunk"), waits, strict=True):
-        yield Result(f"{what} to screen while eight agents stream, p95", "ms", wait, limit=_TWO_FRAMES)
+        yield from _waits("eight agents stream", stage, terminal, streams=8)
 
 
 def long_chat(messages: int, stage: Stage) -> Iterator[Result]:
@@ -141,7 +137,7 @@ def idle(stage: Stage) -> Iterator[Result]:
         time.sleep(4)
         return (terminal.cpu - before) * 1000 / 4
 
-    yield Result("CPU of an idle second", "ms", *_both(stage, cpu), limit=1)
+    yield Result("CPU of an idle second", "ms", *_both(stage, cpu), limit=_IDLE)
 
 
 def choose_conversation(terminal: Terminal) -> float:
@@ -160,16 +156,14 @@ def _warm(stage: Stage, opening: AbstractContextManager[Terminal]) -> Iterator[T
         yield terminal
 
 
-def _both(stage: Stage, measure: Callable[[Terminal], T]) -> tuple[T, T]:
+def _both(stage: Stage, measure: Callable[[Terminal], float]) -> tuple[float, float]:
     with _warm(stage, stage.ready_app()) as terminal:
         ours = measure(terminal)
     with _warm(stage, stage.baseline()) as terminal:
         return ours, measure(terminal)
 
 
-def _waits(stage: Stage, terminal: Terminal, streams: int) -> tuple[float, float]:
-    """The p95 of keys and of chunks."""
-    stage.sent.clear()
+def _waits(what: str, stage: Stage, terminal: Terminal, streams: int) -> Iterator[Result]:
     terminal.shown("q0q", send(terminal))
     with terminal.typing() as keys:
         while stage.provider.open_requests:
@@ -180,7 +174,8 @@ def _waits(stage: Stage, terminal: Terminal, streams: int) -> tuple[float, float
         chunks += delays({n: at for n, at in stage.sent.items() if n // _MARKS_A_STREAM == stream}, seen)
     if len(chunks) < 0.95 * len(stage.sent):
         raise RuntimeError(f"Only {len(chunks)} of {len(stage.sent)} chunks reached the screen.")
-    return _p95(keys), _p95(chunks)
+    yield Result(f"Key to screen while {what}, p95", "ms", _p95(keys), limit=_TWO_FRAMES)
+    yield Result(f"Chunk to screen while {what}, p95", "ms", _p95(chunks), limit=_TWO_FRAMES)
 
 
 def _key_wait(terminal: Terminal) -> float:

@@ -19,13 +19,18 @@ _CHARGE = ("openai", "scripted", Usage(1200, 40), Cost(Decimal("0.0012"), Decima
 
 
 def record_conversation(stage: Stage, turns: int, tool_calls: int = 0) -> None:
-    """It begins with FIRST_WORD and ends with LAST_WORD."""
+    """It begins with FIRST_WORD and ends with LAST_WORD.
+
+    Only the last turn's requests hold all that came before, which saves time. Resuming reads none."""
 
     async def record() -> None:
         runner, store = Runner(load_crew(stage.folder / CREW)), Store(stage.home / "history.sqlite")
         conversation, recorder = runner.new_conversation(), Recorder(store, runner)
         recorder.watch(conversation)
+        history, said = conversation.histories[MAIN], list[Message]()
         for turn in range(turns):
+            said += history
+            history[:] = said if turn == turns - 1 else []
             message = f"{FIRST_WORD if turn == 0 else 'And'} {texts.words(10)}?"
             answer = texts.paragraph() + (texts.LAST_WORD if turn == turns - 1 else f"- {texts.words(6)}")
             _play_task(runner, conversation, message, answer, tool_calls)

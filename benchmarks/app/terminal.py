@@ -14,6 +14,7 @@ from pathlib import Path
 
 WIDTH, HEIGHT = 140, 40
 ENTER, ESCAPE, PAGE_UP, END = "\r", "\x1b", "\x1b[5~", "\x1b[F"
+_BACKSPACE = "\x7f"
 _PATIENCE = 60
 _QUIET_SECONDS = 0.25
 _KEY_SECONDS = 0.073  # a fast typist, and out of step with the frames
@@ -99,6 +100,7 @@ class Terminal:
                 return self._time_of(found + len(wanted))
             start = max(length - len(wanted), start)
             time.sleep(0.005)
+        time.sleep(0.1)  # for a traceback
         ending = re.sub(r"\x1b\[[\d;?]*\w| {3,}", "", self._output[-60_000:].decode(errors="replace"))
         raise TimeoutError(f"'{text}' was never shown. The output ends:\n{ending[-1500:]}")
 
@@ -143,7 +145,7 @@ class Terminal:
         waits += delays(
             pressed, ((ord(found[0].decode()), moment) for found, moment in self.sightings(_LETTER))
         )
-        self.settled(self.press(control("u")))
+        self.response(lambda: self.press(_BACKSPACE * len(pressed)))
 
     def _read(self) -> None:
         with suppress(OSError):  # the program has ended

@@ -134,7 +134,7 @@ async def long_resume(provider, crew_file, using, monkeypatch):
         await user.press("ctrl+o")
         await user.sees("Resume a conversation")
         await user.press("enter")
-        await user.sees(f"Answer to question {TURNS - 1}.")
+        await user.sees(f"Answer to question {TURNS - 1}.", "reading · Esc goes back")
         yield user, go_on
         go_on.set()
 

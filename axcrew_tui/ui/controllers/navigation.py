@@ -81,6 +81,8 @@ class Navigation:
             return past, Builder(older)
 
         try:
+            session.is_resuming = True
+            self._screen.redraw()
             if is_long and (
                 latest := await in_thread(lambda: latest_events(session.store, runner.crew, conversation))
             ):
@@ -91,6 +93,8 @@ class Navigation:
         except BaseException:
             transcript.show(before)
             raise
+        finally:
+            session.is_resuming = False
         session.resume(past)
         if latest:
             transcript.prepend(older)

@@ -33,7 +33,7 @@ class StepDialog(Dialog[None]):
         super().__init__(
             f"Step {step.id} · {started.name}", ["Close", *["Copy as curl (C)"] * self._is_model]
         )
-        tokens, cost = task.tokens[step.id], task.costs.get(step.id)
+        tokens, cost = task.outline.tokens[step.id], task.outline.costs.get(step.id)
         self._facts = (
             "agent" if started.kind == "agent" else f"{started.kind} call of {started.agent}",
             duration(end.seconds) if end else "unfinished",

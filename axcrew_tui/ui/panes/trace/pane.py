@@ -125,7 +125,7 @@ here, State, Metrics and Playbook show what they held after the selected step.
         self._list.advance()
         if self._tick:
             self._tick.stop()
-        is_moving = task and not (task.finished or task.paused) and self.app.animation_level != "none"
+        is_moving = task and not (task.finished or task.outline.paused) and self.app.animation_level != "none"
         self._tick = self.set_timer(_TICK_SECONDS, self._keep_time) if is_moving else None
 
     def _label(self, task: TaskLog | None) -> None:
@@ -133,9 +133,9 @@ here, State, Metrics and Playbook show what they held after the selected step.
         self.set_title(task.started.message[:60] if task and is_rich else "")
         parts = []
         if task and task.finished:
-            parts.append(duration(task.finished.seconds or task.ends[""] - task.started.at))
+            parts.append(duration(task.finished.seconds or task.outline.ends[""] - task.started.at))
         if task and is_rich:
-            parts += [f"{count(task.tokens[''])} tokens", money(task.costs[""])]
+            parts += [f"{count(task.outline.tokens[''])} tokens", money(task.outline.costs[""])]
         labels = [Content(part) for part in parts]
         if task and len(tasks) > 1:
             back, forth = (Style.from_meta({"@click": f"turn({by})"}) for by in (-1, 1))

@@ -29,7 +29,7 @@ class Line(NamedTuple):
 
 
 def lines_of(task: TaskLog, folded: Collection[str]) -> list[Line]:
-    lines, pending = [], task.steps.top[::-1]
+    lines, pending = [], task.outline.steps.top[::-1]
     while pending:
         step = pending.pop()
         lines.append(Line(step.id, step))
@@ -37,8 +37,8 @@ def lines_of(task: TaskLog, folded: Collection[str]) -> list[Line]:
             pending += step.children[::-1]
     waiting = [
         Line(step, None)
-        for step in task.paused
-        if step not in task.steps.by_id and not any(step.startswith(f"{each}.") for each in folded)
+        for step in task.outline.paused
+        if step not in task.outline.steps.by_id and not any(step.startswith(f"{each}.") for each in folded)
     ]
     return sorted(lines + waiting, key=lambda line: order_of(line.id)) if waiting else lines
 
@@ -57,7 +57,7 @@ def draw(line: Line, task: TaskLog, now: float, is_folded: bool, width: int, loo
     room = width - width_of(right) - 1
     indent = blank(min(line.depth * (2 if is_rich else 1), room // 3))
     if step is None:
-        name = span(one_line(task.paused[line.id].name), inks.text)
+        name = span(one_line(task.outline.paused[line.id].name), inks.text)
     elif step.started.kind == "model":
         name = span(one_line(step.started.name.rpartition("/")[2]) if is_rich else "model", inks.muted)
     else:
@@ -81,7 +81,7 @@ def _bar_width(width: int) -> int:
 
 def _sign(line: Line, task: TaskLog, is_folded: bool, look: Look) -> Segment:
     inks, step = look.inks, line.step
-    if step is None or line.id in task.paused:
+    if step is None or line.id in task.outline.paused:
         return Segment("‖ ", inks.warning + Style(bold=True))
     if step.children:
         return Segment("▸ " if is_folded else "▾ ", inks.muted)
@@ -93,7 +93,7 @@ def _sign(line: Line, task: TaskLog, is_folded: bool, look: Look) -> Segment:
 def _marks(line: Line, task: TaskLog, look: Look) -> list[tuple[str, str, Style]]:
     """Each as a word, and as a sign for a narrow pane."""
     inks, step = look.inks, line.step
-    marks = [("paused", "", inks.warning)] * (line.id in task.paused)
+    marks = [("paused", "", inks.warning)] * (line.id in task.outline.paused)
     if step is None:
         return marks
     end = step.finished
@@ -114,7 +114,7 @@ def _bar(line: Line, task: TaskLog, now: float, room: int, look: Look) -> Spans:
     if step is None or not room:
         return (blank(room),)
     scale = halves / max(now - task.started.at, 1e-6)
-    end = task.ends[line.id] if step.finished else now
+    end = task.outline.ends[line.id] if step.finished else now
     first = min(max(int((step.started.at - task.started.at) * scale), 0), halves - 1)
     last = min(max(ceil((end - task.started.at) * scale), first + 1), halves)
     cells = (" ╸╺━"[(first <= 2 * cell < last) + 2 * (first <= 2 * cell + 1 < last)] for cell in range(room))
@@ -123,8 +123,12 @@ def _bar(line: Line, task: TaskLog, now: float, room: int, look: Look) -> Spans:
 
 
 def _figures(line: Line, task: TaskLog, now: float, look: Look) -> Spans:
-    step, cost = line.step, task.costs.get(line.id)
+    step, cost = line.step, task.outline.costs.get(line.id)
     time = duration(step.finished.seconds if step.finished else max(now - step.started.at, 0)) if step else ""
-    cells = (time, count(task.tokens[line.id]) if task.tokens[line.id] else "", money(cost) if cost else "")
+    cells = (
+        time,
+        count(task.outline.tokens[line.id]) if task.outline.tokens[line.id] else "",
+        money(cost) if cost else "",
+    )
     text = "".join(cell.rjust(room) for cell, room in zip(cells, _FIGURES.values(), strict=True))
     return (Segment(text, look.inks.text if step and step.children else look.inks.muted),)
