@@ -151,6 +151,8 @@ async def test_a_long_conversation_shows_its_end_first_and_then_is_whole(provide
     assert user.main.session.metrics.total.requests == TURNS
     await user.send("More")
     assert len(provider.requests[-1].messages) == 2 * TURNS + 1
+    await user.send("/find Answer to")
+    await user.sees(f"{TURNS + 1} of {TURNS + 1}")
 
 
 async def test_escape_during_a_resume_leaves_the_conversation_as_it_was(provider, long_resume):

@@ -12,6 +12,7 @@ from axcrew_tui.ui.panes.crews.rows import Row
 from axcrew_tui.ui.past import LATEST_TASKS, Past, latest_events, read_past
 from axcrew_tui.ui.session import Session
 from axcrew_tui.ui.transcript.builder import Builder
+from axcrew_tui.ui.transcript.search import Index
 
 if TYPE_CHECKING:
     from axcrew_tui.ui.main_screen import MainScreen
@@ -75,10 +76,10 @@ class Navigation:
         transcript, runner = self._screen.chat.transcript_of(session), session.runner
         before, latest = transcript.builder, list[Event]()
 
-        def read() -> tuple[Past, Builder]:
+        def read() -> tuple[Past, Builder, Index]:
             past = read_past(session.store, runner, conversation)
-            older = takewhile(lambda event: not latest or event.task != latest[0].task, past.events)
-            return past, Builder(older)
+            older = Builder(takewhile(lambda event: not latest or event.task != latest[0].task, past.events))
+            return past, older, Index(older.root)
 
         try:
             session.is_resuming = True
@@ -89,7 +90,7 @@ class Navigation:
                 transcript.show(Builder(latest))
                 self.open(session, None)
             with lasting_objects(self._screen.app):
-                past, older = await in_thread(read)
+                past, older, index = await in_thread(read)
         except BaseException:
             transcript.show(before)
             raise
@@ -97,7 +98,7 @@ class Navigation:
             session.is_resuming = False
         session.resume(past)
         if latest:
-            transcript.prepend(older)
+            transcript.prepend(older, index)
         else:
             transcript.show(older)
             self.open(session, None)

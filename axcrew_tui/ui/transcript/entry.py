@@ -80,9 +80,9 @@ class Entry:
             index += direction
         return None
 
-    def descendants(self) -> Iterator["Entry"]:
+    def descendants(self, first_child: int = 0) -> Iterator["Entry"]:
         """In reading order, folded or not."""
-        pending = self.children[::-1]
+        pending = self.children[first_child:][::-1]
         while pending:
             entry = pending.pop()
             if not entry.is_void:

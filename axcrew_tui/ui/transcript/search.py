@@ -14,13 +14,17 @@ Stretch = tuple[Place, int, int]  # of one row's characters
 class Index:
     """The texts of a tree as they are now, so that each letter of a query need not walk it again."""
 
-    def __init__(self, root: Entry) -> None:
-        self.root = root
-        self.entries = [entry for entry in root.descendants() if entry.title or entry.document]
-        self.texts = [
-            (f"{entry.title}\n{entry.document.text}" if entry.document else entry.title).lower()
-            for entry in self.entries
+    def __init__(self, root: Entry, older: "Index | None" = None) -> None:
+        """`older` has the first of the root's children, which no longer change."""
+        self.root, self._children = root, len(root.children)
+        newer = root.descendants(older._children if older else 0)
+        entries = [entry for entry in newer if entry.title or entry.document]
+        texts = [
+            (f"{each.title}\n{each.document.text}" if each.document else each.title).lower()
+            for each in entries
         ]
+        self.entries: list[Entry] = older.entries + entries if older else entries
+        self.texts: list[str] = older.texts + texts if older else texts
 
 
 class Search:

@@ -130,12 +130,14 @@ Agents that work in parallel are shown side by side: unfold them to read or sele
 
     def show(self, builder: Builder) -> None:
         self.builder = builder
+        self._older_index: Index | None = None
         self._index: Index | None = None  # of the open search, until the chat changes
         self._show(builder.root)
 
-    def prepend(self, older: Builder) -> None:
+    def prepend(self, older: Builder, index: Index) -> None:
         """What is on screen stays there."""
         self.builder.prepend(older)
+        self._older_index = index
         self._ruler.forget(0)
         self._changed()
 
@@ -147,7 +149,7 @@ Agents that work in parallel are shown side by side: unfold them to read or sele
         return self.builder.last_answer.source() if self.builder.last_answer else None
 
     def search(self, query: str) -> None:
-        self._index = (self._index or Index(self.builder.root)) if query else None
+        self._index = (self._index or Index(self.builder.root, self._older_index)) if query else None
         self._search = Search(query, self._index) if self._index else None
         self._visit_match(-1)
 
@@ -155,7 +157,7 @@ Agents that work in parallel are shown side by side: unfold them to read or sele
         if self._search:
             wanted = self._search.current + (-1 if backwards else 1)
             if self._index is None:
-                self._index = Index(self.builder.root)
+                self._index = Index(self.builder.root, self._older_index)
                 self._search = Search(self._search.query, self._index)
             self._visit_match(wanted)
 
