@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from axcrew_tui.cli import completion
-from axcrew_tui.cli.options import ModelOptions, model_options
+from axcrew_tui.cli.options import ModelOptions, agent_option, model_options
 from axcrew_tui.engine.collector import loading_for_good
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.files import describe_read_error, read_stream
@@ -23,14 +23,7 @@ def _pairs(context: click.Context, parameter: click.Parameter, values: tuple[str
 @click.command(short_help="Run one task and print the answer.")
 @click.argument("crew", shell_complete=completion.crews)
 @click.argument("text", default="")
-@click.option(
-    "--agent",
-    "-a",
-    default="",
-    metavar="AGENT",
-    shell_complete=completion.agents,
-    help="Address this agent directly.",
-)
+@agent_option("Address this agent directly.")
 @click.option(
     "--input", "-i", "inputs", multiple=True, callback=_pairs, metavar="NAME=VALUE", help="An input."
 )

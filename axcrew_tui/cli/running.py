@@ -11,8 +11,7 @@ from types import FrameType
 from axcrew_tui.cli import INTERRUPTED
 from axcrew_tui.cli import stop_on_termination as stop_on_termination
 from axcrew_tui.cli.terminal import tell, warn
-from axcrew_tui.engine.config.discovery import resolve_crew
-from axcrew_tui.engine.config.loader import load_crew
+from axcrew_tui.engine.config.loader import load_named_crew
 from axcrew_tui.engine.debug_log import debug_logger
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.events import EventBus
@@ -29,7 +28,7 @@ async def running(
     crew: str, options: RunOptions, events: EventBus, *, debug: bool
 ) -> AsyncIterator[tuple[Runner, Recorder, Store]]:
     asyncio.get_running_loop().set_default_executor(DaemonThreads())
-    definition = load_crew(resolve_crew(crew))
+    definition = load_named_crew(crew)
     async with AsyncExitStack() as stack:
         stack.enter_context(_bounded_interrupts())
         runner = await stack.enter_async_context(Runner(definition, options, events))

@@ -13,7 +13,6 @@ from axcrew_tui.cli.terminal import FAILED, exit_code, print_json, private_stdou
 from axcrew_tui.display import as_text, inert, json_or_text, printable
 from axcrew_tui.engine.conversation import Conversation
 from axcrew_tui.engine.data import compile_where_asked
-from axcrew_tui.engine.errors import Failure
 from axcrew_tui.engine.event_json import event_to_json
 from axcrew_tui.engine.events import Event, EventBus, TaskFinished
 from axcrew_tui.engine.gate import failure_of
@@ -44,7 +43,7 @@ class TaskCommand:
             raise self._output_error
         failure = self._end.error
         if self._output == "json":
-            print_json(self._report(failure), indent=2, file=self._stdout)
+            print_json(self._report(), indent=2, file=self._stdout)
         elif self._output == "plain" and not failure:
             self._print_outputs()
         if not failure:
@@ -105,17 +104,14 @@ class TaskCommand:
                 self._output, self._output_error = "plain", error
                 signal.raise_signal(signal.SIGINT)
 
-    def _report(self, failure: Failure | None) -> dict[str, Any]:
-        conversation = self._conversation
-        report = {
-            "taskId": self._end.task or None,
-            "conversationId": conversation.id if conversation else None,
-            "agent": self._end.agent or None,
-            "outputs": self._end.outputs,
-            "state": conversation.state.snapshots() if conversation else {},
-            "metrics": self._metrics.report(),
-        }
-        return report | ({"error": failure.to_data()} if failure else {})
+    def _report(self) -> dict[str, Any]:
+        from axcrew_tui.engine.record.report import task_report
+
+        end, conversation = self._end, self._conversation
+        conversation_id, state = (
+            (conversation.id, conversation.state.snapshots()) if conversation else ("", {})
+        )
+        return task_report(end.task, conversation_id, end.agent, end, state, self._metrics)
 
     def _print_outputs(self) -> None:
         outputs = self._end.outputs

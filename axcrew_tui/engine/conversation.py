@@ -5,6 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from axcrew_tui.engine.models.messages import Message
+from axcrew_tui.engine.models.wire import Wire
 from axcrew_tui.engine.state import State
 from axcrew_tui.engine.tools.tool import Tool
 
@@ -22,4 +23,7 @@ class Conversation:
     histories: defaultdict[str, list[Message]] = field(default_factory=lambda: defaultdict(list))
     id: str = field(default_factory=new_id)
     functions: dict[str, Tool] = field(default_factory=dict, compare=False)  # bound to this state
+    wires: defaultdict[str, Wire] = field(
+        default_factory=lambda: defaultdict(Wire), compare=False
+    )  # by agent
     watcher: object = field(default=None, compare=False, repr=False)  # a recorder's, kept alive by this

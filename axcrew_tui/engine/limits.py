@@ -45,6 +45,11 @@ class TaskLimits:
     def spent(self) -> Decimal:
         return self._budgets[-1].spent - self._budgets[-1].assumed
 
+    @property
+    def has_stated_cap(self) -> bool:
+        """Whether the user capped the whole command, which no default does."""
+        return self._budgets[0].cap is not None
+
     def observe(self, event: Event) -> None:
         if type(event) is ModelCharged:
             cost, unknown = event.cost.total, Decimal(0)

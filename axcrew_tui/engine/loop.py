@@ -110,7 +110,10 @@ class AgentLoop:
         agent, step = turn.agent, turn.step
         instructions = agent.instructions(await self._playbook(agent, step))
         repairs: list[Message] = []  # shown to the model, and kept out of the history
-        rejected, wire = 0, Wire()
+        wire = (
+            Wire() if "." in step.id else self.toolbox.conversation.wires[agent.name]
+        )  # a sub-agent starts fresh
+        rejected = 0
         for _ in range(agent.max_steps):
             tools = await self.toolbox.tools_of(agent, step)
             specs = tuple(tool.spec for tool in tools.values())

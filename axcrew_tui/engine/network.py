@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache
 from ipaddress import ip_address, ip_network
-from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 from urllib.request import getproxies, getproxies_environment, proxy_bypass
 
 from axcrew_tui.engine.errors import CrewError, causes_of
+from axcrew_tui.engine.files import user_path
 from axcrew_tui.engine.models.providers import is_loopback
 
 _BUNDLE_NAMES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
@@ -97,11 +97,11 @@ def _trust(bundles: tuple[tuple[str, str], ...]) -> ssl.SSLContext | bool:
         return True
     for place, name in bundles:
         try:
-            path = Path(place).expanduser()
+            path = user_path(place)
             is_folder = name == "SSL_CERT_DIR" or path.is_dir()
             context.load_verify_locations(**{"capath" if is_folder else "cafile": str(path)})
-        except (OSError, RuntimeError) as error:
-            is_unreadable = isinstance(error, OSError) and not isinstance(error, ssl.SSLError)
+        except OSError as error:
+            is_unreadable = not isinstance(error, ssl.SSLError)
             reason = "cannot be read" if is_unreadable else "holds no certificate in PEM form"
             raise CrewError("config", f"{name} names {place}, which {reason}.", "Fix or unset it.") from error
     return context

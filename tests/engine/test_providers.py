@@ -1,10 +1,13 @@
 """Each protocol, and where keys may go."""
 
 import json
+from decimal import Decimal
 
 import pytest
 
 from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.events import Warned
+from axcrew_tui.engine.limits import Budget
 from axcrew_tui.engine.models.catalog import chat_models, model_facts
 from axcrew_tui.engine.models.endpoint import ModelChoice
 from axcrew_tui.engine.models.providers import PROVIDERS
@@ -259,3 +262,14 @@ async def test_a_bare_url_speaks_openais_protocol_whatever_the_default_model(pro
         "/v1/chat/completions?api-key=hidden",
         False,
     )
+
+
+@pytest.mark.parametrize(("key", "status"), [({"providerKeyName": "MINE"}, "failed"), ({}, "done")])
+async def test_a_cap_that_cannot_hold_stops_a_model_that_may_bill(provider, crew, secrets, key, status):
+    provider.script("Hi")
+    unpriced = {"apiURL": provider.url, "ai": {"model": "m"}, **key}
+    session = crew(unpriced, options=RunOptions(budget=Budget(Decimal(1))))
+    end = await session.send()
+    said = end.error.message if key else session.of(Warned)[0].message
+    assert (end.status, len(provider.requests)) == (status, 0 if key else 1)
+    assert "the price of openai/m is not known" in said

@@ -5,7 +5,7 @@ from typing import Any
 
 from axcrew_tui.engine.errors import Failure
 from axcrew_tui.engine.event_json import event_to_json, to_json
-from axcrew_tui.engine.events import ModelCharged
+from axcrew_tui.engine.events import ModelCharged, TaskFinished
 from axcrew_tui.engine.metrics import Metrics, Tally
 from axcrew_tui.engine.record.recording import RecordedStep, Recording
 from axcrew_tui.engine.step import lineage
@@ -24,20 +24,35 @@ def spending(recording: Recording) -> dict[str, Tally]:
     return dict(spent)
 
 
+def task_report(
+    task: str,
+    conversation: str,
+    agent: str,
+    end: TaskFinished | None,
+    state: dict[str, Any],
+    metrics: Metrics,
+) -> dict[str, Any]:
+    """The object of `run --json`."""
+    return {
+        "taskId": task or None,
+        "conversationId": conversation or None,
+        "agent": agent or None,
+        "outputs": end.outputs if end else {},
+        "state": state,
+        "metrics": metrics.report(),
+        **_error(end.error if end else None),
+    }
+
+
 def whole_task(recording: Recording) -> dict[str, Any]:
     """A model step's request is left out, as each is as long as its history."""
     started, end, metrics, spent = recording.started, recording.finished, Metrics(), spending(recording)
     for event in recording.events:
         metrics.observe(event)
     top = recording.steps.top
+    agent, state = (end or (top[-1].started if top else started)).agent, recording.state_after()
     return {
-        "taskId": recording.id,
-        "conversationId": started.conversation,
-        "agent": (end or (top[-1].started if top else started)).agent,
-        "outputs": end.outputs if end else {},
-        "state": recording.state_after(),
-        "metrics": metrics.report(),
-        **_error(end.error if end else None),
+        **task_report(recording.id, started.conversation, agent, end, state, metrics),
         "status": recording.status,
         "crew": recording.crew_name,
         "message": started.message,
