@@ -8,6 +8,7 @@ import sqlite3
 import stat
 import subprocess
 import sys
+import threading
 import weakref
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -449,7 +450,7 @@ async def test_a_broken_store_is_reported_once_and_tasks_answer(
 
 async def test_a_failure_found_at_the_end_is_raised_by_close(provider, recorded, store, monkeypatch):
     monkeypatch.setattr(writer, "GATHER_SECONDS", 600)
-    monkeypatch.setattr(store.writer, "settle", lambda: None)
+    monkeypatch.setattr(store.writer, "settle", lambda: asyncio.sleep(0))
     provider.script("Hi")
     store.path.parent.mkdir()
     corrupt(store, monkeypatch)
@@ -475,3 +476,19 @@ async def test_what_a_locked_store_missed_is_saved_once_it_is_free(provider, rec
     store.close()
     assert "locked" in session.of(Warned)[0].message
     assert store.restore(session.runner, "last") == session.conversation
+
+
+async def test_a_task_waits_for_a_slow_commit_and_the_event_loop_does_not(
+    provider, recorded, store, monkeypatch
+):
+    monkeypatch.setattr(writer, "PATIENCE_SECONDS", 600)
+    provider.script("Hi")
+    disk = threading.Event()
+    store.writer.submit(lambda: disk.wait(60))
+    session = recorded()
+    sending = asyncio.create_task(session.send())
+    await until(lambda: any(event.kind == "model" for event in session.of(StepStarted)))
+    await asyncio.sleep(0.05)
+    assert (provider.requests, sending.done()) == ([], False)
+    disk.set()
+    assert (await sending).outputs == {"reply": "Hi"}

@@ -102,7 +102,7 @@ class Recorder:
         """What led to a call or an answer must survive a kill."""
         if len(self._running) > 1:
             await asyncio.sleep(0)  # tasks that are ready to run share the commit
-        self._writer.settle()
+        await self._writer.settle()
 
     def _observe(self, event: Event) -> None:
         if running := self._running.get(event.task):

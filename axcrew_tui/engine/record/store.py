@@ -144,17 +144,18 @@ class Store:
                 for task, thumb, *details, is_learnt in database.execute(query, (crew_key(crew),))
             ]
 
-    def events(self, conversation_id: str) -> Iterator[Event]:
-        """Task by task. A model step's request is None here; `recording` has it."""
+    def events(self, conversation_id: str, latest: int = -1) -> Iterator[Event]:
+        """Task by task, of all or of the `latest` so many. A model step's request is None here; `recording` has it."""
         if not self._exists():
             return
         with self._reading() as database:
             tasks = database.execute(
-                "SELECT id, agent, status, started_at FROM tasks WHERE conversation = ? ORDER BY number",
-                (conversation_id,),
-            )
+                "SELECT id, agent, status, started_at FROM tasks WHERE conversation = ?"
+                " ORDER BY number DESC LIMIT ?",
+                (conversation_id, latest),
+            ).fetchall()
             reader = Reader(database)
-            for task, agent, status, started_at in tasks:
+            for task, agent, status, started_at in reversed(tasks):
                 yield from reader.events(task)
                 if status == "running":
                     (at,) = database.execute("SELECT max(at) FROM events WHERE task = ?", (task,)).fetchone()

@@ -1,11 +1,13 @@
 """The thread that writes the store, in batches."""
 
+import asyncio
 import logging
 import sqlite3
 import threading
 from collections.abc import Callable
 from pathlib import Path
 from queue import SimpleQueue
+from time import monotonic
 from typing import Any
 
 from axcrew_tui.engine.errors import CrewError
@@ -13,7 +15,8 @@ from axcrew_tui.engine.record.database import BUSY_SECONDS, connect, explain
 from axcrew_tui.engine.record.presence import Presence
 
 GATHER_SECONDS = 0.05  # how long a job waits for others, unless someone waits for it
-PATIENCE_SECONDS = 0.25  # the longest that the event loop waits
+BLOCKING_SECONDS = 0.01  # the longest that the event loop waits for a commit
+PATIENCE_SECONDS = 2  # and the longest that a task does
 MOST_PENDING = 50_000  # jobs kept for a store that may come back
 
 
@@ -29,7 +32,8 @@ class Writer:
         self._pending: list[Callable[[], object]] = []
         self._deletions = 0
         self._is_settled = True  # nothing was submitted since the last wait
-        self._awaited: threading.Event | None = None
+        self._awaited = self._when_written(), 0.0  # the latest commit that was asked for, and when
+        self._overdue: threading.Event | None = None
         self.presence = Presence(path)
         self.era = 0  # changes whenever rows that were written may be gone
         self._failure: CrewError | None = None
@@ -52,11 +56,19 @@ class Writer:
     def flush(self) -> None:
         self._when_written().wait(0 if self._failure else BUSY_SECONDS)  # reading needs no lock
 
-    def settle(self) -> None:
+    async def settle(self) -> None:
         """A flush for the event loop. A store that is slow or failing is not waited for again."""
-        if not (self._failure or self._is_settled) and (self._awaited is None or self._awaited.is_set()):
-            self._is_settled, self._awaited = True, self._when_written()
-            self._awaited.wait(PATIENCE_SECONDS)
+        if self._failure or (self._overdue and not self._overdue.is_set()):
+            return
+        if not self._is_settled:
+            self._is_settled, self._awaited = True, (self._when_written(), monotonic())
+        written, since = self._awaited
+        written.wait(max(since + BLOCKING_SECONDS - monotonic(), 0))  # cheaper than waking the loop
+        while not written.is_set():
+            if monotonic() > since + PATIENCE_SECONDS:
+                self._overdue = written
+                return
+            await asyncio.sleep(BLOCKING_SECONDS)
 
     def _when_written(self) -> threading.Event:
         written = threading.Event()
