@@ -145,7 +145,7 @@ class Store:
             ]
 
     def events(self, conversation_id: str, latest: int = -1) -> Iterator[Event]:
-        """Task by task, of all or of the `latest` so many. A model step's request is None here; `recording` has it."""
+        """Task by task, or of the `latest` so many. Only `recording` has the requests to a model."""
         if not self._exists():
             return
         with self._reading() as database:
