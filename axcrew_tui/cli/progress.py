@@ -47,6 +47,8 @@ class ProgressPrinter:
                 self._clear()
                 line = f"{self._calls.pop(event.step)} → {one_line(outcome, 80)}"
                 click.secho(one_line(line, 400), dim=True, err=True)
+            case events.StepFinished(kind="tool") if event.error and event.error.kind == "tool":
+                warn(one_line(f"{event.name} failed, and {event.agent} was told: {event.error.message}", 400))
             case events.HandedOff() if self._is_terminal:
                 self._calls.pop(event.step, None)
                 self._clear()

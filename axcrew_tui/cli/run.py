@@ -20,7 +20,7 @@ def _pairs(context: click.Context, parameter: click.Parameter, values: tuple[str
     return {name.strip(): text for name, _, text in (value.partition("=") for value in values)}
 
 
-@click.command(short_help="Run one task and print the answer.")
+@click.command(short_help="Run one task and print the answer.", context_settings={"allow_extra_args": True})
 @click.argument("crew", shell_complete=completion.crews)
 @click.argument("text", default="")
 @agent_option("Address this agent directly.")
@@ -62,6 +62,8 @@ def run(
       axcrew-tui run crew.yaml -a Writer -i topic=owls -i words=50 --json
       cat report.txt | axcrew-tui run crew.yaml - --model ollama/qwen3
     """
+    if more := click.get_current_context().args:
+        raise click.UsageError(f'TEXT is one argument, so put quotes round it: "{" ".join([text, *more])}"')
     if as_json and as_events:
         raise click.UsageError("Choose one of --json and --events.")
     with loading_for_good():

@@ -1,9 +1,11 @@
 """What all commands share when they speak to the user."""
 
+import atexit
 import io
 import json
 import os
 import sys
+from contextlib import suppress
 from typing import Any, TextIO
 
 import click
@@ -57,4 +59,10 @@ def private_stdout() -> TextIO:
     sys.stdout.flush()
     private = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding, errors="replace")
     os.dup2(2, 1)
+    atexit.register(_close_quietly, private)
     return private
+
+
+def _close_quietly(file: TextIO) -> None:
+    with suppress(OSError):  # each write is flushed, so a failure has been reported
+        file.close()

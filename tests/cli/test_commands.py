@@ -203,3 +203,17 @@ def test_a_name_that_starts_with_a_tilde_and_is_no_user_is_a_file(command, write
     write("~draft.json", {"modules": ["~tools.py"], "crew": [{"name": "A"}]})
     write("~tools.py", "")
     assert command("check", "~draft.json").returncode == 0
+
+
+def test_a_script_is_told_of_a_tool_that_failed(command, provider, direct, write):
+    provider.script(call("Calculate", expression="1/0"), "I cannot.")
+    done = command(
+        "run", write("a.json", {"crew": [direct | {"name": "A", "functions": ["Calculate"]}]}), "Hi"
+    )
+    assert (done.returncode, done.stdout) == (0, "I cannot.\n")
+    assert done.stderr.startswith("warning: Calculate failed, and A was told: ")
+
+
+def test_text_without_quotes_is_shown_with_them(command):
+    done = command("run", "planner", "where", "is", "Dune")
+    assert (done.returncode, '"where is Dune"' in done.stderr) == (2, True)

@@ -44,7 +44,7 @@ class Fork:
                 if recording.status == "running"
                 else "is done, so there is nothing to resume"
             )
-            raise CrewError("input", f"Task {recording.id} {state}.", "Name a step to fork at.")
+            raise CrewError("input", f"Task {recording.id} {state}.", "Name a step to fork at, with --at.")
         if not at and not _got_going(recording):  # it would run again all that it had yet to reuse
             started = recording.started
             raise CrewError(

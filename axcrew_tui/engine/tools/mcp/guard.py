@@ -34,7 +34,7 @@ def main(client: int, command: list[str]) -> None:
     try:
         while not signals and os.getppid() == client:
             if (code := _reap().get(server.pid)) is not None:
-                how = f"Exit code {code}." if code >= 0 else f"Ended by signal {-code}."
+                how = f"(Exit code {code}.)" if code >= 0 else f"(Ended by signal {-code}.)"
                 print(how, file=sys.stderr, flush=True)
                 break
             time.sleep(_POLL_SECONDS)
