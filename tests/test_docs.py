@@ -47,7 +47,7 @@ def test_a_python_example_runs(program, provider, classroom):
     assert "Scripted." in done.stdout
 
 
-def test_the_getting_started_page_works_as_written(provider, write, command):
+def test_the_getting_started_page_works_as_written(provider, write, command, monkeypatch):
     page = text_of(ROOT / "docs/getting-started.md")
     for name, content in [
         *FILES.findall(page),
@@ -58,6 +58,9 @@ def test_the_getting_started_page_works_as_written(provider, write, command):
     Settings.update(model="openai/scripted", api_url=provider.url)
     check, run, show = (command(*words) for words in commands_in(page))
     assert (check.returncode, run.stdout, "spending" in show.stdout) == (0, "42.5\n", True)
+    crew = Path("crews/budget.yaml").absolute()
+    monkeypatch.chdir("crews")
+    assert command("run", crew, "And on food?").stdout == "42.5\n"
 
 
 def commands_in(page):

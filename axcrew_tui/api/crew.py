@@ -5,7 +5,7 @@ import atexit
 import logging
 import threading
 import warnings
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterable, Mapping
 from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
@@ -38,17 +38,29 @@ from axcrew_tui.engine.models.endpoint import ModelChoice
 from axcrew_tui.engine.record.scrubbing import secrets_of
 from axcrew_tui.engine.runner import Runner, RunOptions
 from axcrew_tui.engine.state import State
+from axcrew_tui.engine.suggest import suggest
 from axcrew_tui.engine.telemetry import start_telemetry
 from axcrew_tui.engine.threads import call_function
 
 T = TypeVar("T")
 
 
+class _AddedAgents(dict[str, CrewAgent]):
+    def __init__(self, known: Collection[str]) -> None:
+        self._known = known
+
+    def __missing__(self, name: str) -> CrewAgent:
+        if name in self._known:
+            raise KeyError(f"{name} is not added yet. Call add_all_agents() first.")
+        raise KeyError(f"There is no agent '{name}'. {suggest(str(name), self._known)}")
+
+
 class Crew:
     """A crew from a file, a bundled crew's name or a dict. Raises CrewError with all of its faults.
 
     Args:
-        functions: Functions by the names that agents list, beside the built-in ones and the modules'.
+        functions: A list of functions, or a dict of them by the names that agents list. They come beside
+            the built-in ones and the modules'.
         model, api_url, api_key_name: Override every agent's model, like the command's options.
         max_cost: No model call starts once this many dollars are spent, over all tasks.
         approve: Asked before an MCP tool that may change something. It returns True, False, other
@@ -63,7 +75,7 @@ class Crew:
     def __init__(
         self,
         source: str | Path | Mapping[str, Any],
-        functions: Mapping[str, Any] | None = None,
+        functions: Mapping[str, Any] | Iterable[Callable[..., Any]] | None = None,
         *,
         model: str = "",
         api_url: str = "",
@@ -85,10 +97,12 @@ class Crew:
             answer: Answer = await call_function(approve, request)
             return answer
 
+        if functions is not None and not isinstance(functions, Mapping):
+            functions = {function.__name__: function for function in functions}
         self.definition = load_crew(
             source if isinstance(source, Mapping) else resolve_crew(str(source)), functions
         )
-        self.agents: dict[str, CrewAgent] = {}
+        self.agents: dict[str, CrewAgent] = _AddedAgents(self.definition.agents)
         self.metrics, self._traces, self._events = Metrics(), Traces(), EventBus()
         self._options = RunOptions(
             ModelChoice(model, api_url, api_key_name).checked(),

@@ -10,19 +10,21 @@ from axcrew_tui.engine.errors import CrewError
 
 
 @click.command(short_help="Validate crew files.")
-@click.argument("crews", nargs=-1, required=True, metavar="CREW...", shell_complete=completion.crews)
+@click.argument("crews", nargs=-1, metavar="[CREW]...", shell_complete=completion.crews)
 def check(crews: tuple[str, ...]) -> None:
     """Validate each CREW (a file, a folder or a bundled crew) and import its modules.
 
-    It calls no model and starts no server. A missing key is a warning.
+    With no CREW, it checks the current folder's crews. It calls no model and starts no server. A missing key,
+    or a missing program of an MCP server, is a warning.
     """
     from axcrew_tui.display import printable
     from axcrew_tui.engine.config.discovery import find_crews
     from axcrew_tui.engine.config.loader import load_crew
     from axcrew_tui.engine.runner import Runner
+    from axcrew_tui.engine.tools.programs import missing_programs
 
     broken = False
-    for path in find_crews(crews):
+    for path in find_crews(crews or ["."]):
         try:
             runner = Runner(load_crew(path))
             runner.verify(str(path))
@@ -30,7 +32,7 @@ def check(crews: tuple[str, ...]) -> None:
             report_error(error.failure)
             broken = True
             continue
-        for warning in runner.warnings(keys=True):
+        for warning in (*runner.warnings(keys=True), *missing_programs(runner.crew)):
             warn(f"{path}: {warning}")
         count = len(runner.agents)
         click.echo(printable(f"{path}: ok, {count} agent{'s' * (count != 1)}"))

@@ -8,12 +8,12 @@ from axcrew_tui.cli.terminal import print_json
 
 @click.command(short_help="Print an agent's playbook, or undo its last change.")
 @click.argument("crew", shell_complete=completion.crews)
-@click.argument("agent", shell_complete=completion.agents)
+@click.argument("agent", default="", shell_complete=completion.agents)
 @click.option("--json", "as_json", is_flag=True, help="Print it in ax-crew's file format.")
 @click.option("--history", is_flag=True, help="Print each change, with the task and comment behind it.")
 @click.option("--undo", is_flag=True, help="Take back the last change; again, the one before.")
 def playbook(crew: str, agent: str, as_json: bool, history: bool, undo: bool) -> None:
-    """Print the playbook of AGENT in CREW."""
+    """Print the playbook of AGENT in CREW. A crew of one agent needs no AGENT."""
     if as_json + history + undo > 1:
         raise click.UsageError("Choose one of --json, --history and --undo.")
     import asyncio
@@ -24,7 +24,9 @@ def playbook(crew: str, agent: str, as_json: bool, history: bool, undo: bool) ->
     from axcrew_tui.engine.config.loader import load_named_crew
 
     definition = load_named_crew(crew)
-    shelf = Shelf(definition, definition.agent(agent))
+    if not agent and len(definition.agents) > 1:
+        raise click.UsageError(one_line(f"Name the agent: {', '.join(definition.agents)}.", 1000))
+    shelf = Shelf(definition, definition.agent(agent or definition.entry))
     book = asyncio.run(shelf.fetch())
     if as_json:
         print_json(book.to_data(), indent=2)
@@ -37,6 +39,8 @@ def playbook(crew: str, agent: str, as_json: bool, history: bool, undo: bool) ->
         for change in shelf.history():
             click.secho(one_line(change.heading, 1000), bold=True)
             print_change(change)
+    elif not any(book.sections.values()):
+        click.echo('The playbook is empty. To teach it: axcrew-tui feedback last --down -m "the rule"')
     else:
         for section, bullets in book.sections.items():
             if bullets:

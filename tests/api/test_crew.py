@@ -317,3 +317,16 @@ async def test_the_debug_log_cannot_command_the_terminal(provider, direct, capsy
     async with Crew(config, {"noisy": noisy}, debug=True) as crew:
         await crew.send("Hello")
     assert "[1.2] ␛[2J" in capsys.readouterr().err
+
+
+async def test_a_list_of_functions_and_an_agent_that_is_not_there(direct, provider):
+    def double(number: int):
+        return 2 * number
+
+    provider.respond = lambda request: request.last if request.results else call("double", number=4)
+    async with Crew({"crew": [{"name": "Desk", "functions": ["double"], **direct}]}, [double]) as crew:
+        with pytest.raises(KeyError, match="add_all_agents"):
+            crew.agents["Desk"]
+        with pytest.raises(KeyError, match="Did you mean 'Desk'"):
+            crew.agents["desk"]
+        assert (await crew.send("Twice four?"))["reply"] == "8"

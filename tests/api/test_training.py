@@ -47,7 +47,7 @@ async def test_files_as_people_save_them(team, provider, write, content):
         (CSV.encode("cp1252"), "line 2 is not Unicode"),
         ("itemName,due,total,Total\n", "two columns for 'total'"),
         (json.dumps([ROW, ROW, 7]), "row 3: A row must be an object"),
-        ("a,b\n1,2", "no header that names a field"),
+        ("a,b\n1,2", "no header that names a field. The rows run on Clerk. Inputs: itemName, due. Outputs"),
         ("itemName,due,total\n", "has no rows"),
         (f"{json.dumps(ROW)}\n" * 2000 + '{"itemName": \n', "line 2001: This row is not valid JSON"),
     ],

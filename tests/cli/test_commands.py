@@ -192,6 +192,24 @@ def test_check_reports_each_crew_and_warns_of_keys_and_idle_settings(command, wr
     assert "bad.json: agent A: Ollama has no default model" in done.stderr
 
 
+def test_check_takes_the_current_folder_and_warns_of_missing_programs(command, write):
+    assert "holds no crew file" in command("check").stderr
+    write("server.py", "")
+    servers = {
+        "good": {"command": sys.executable, "args": ["server.py"]},
+        "moved": {"command": sys.executable, "args": ["sever.py"]},
+        "joined": {"command": "python3 server.py"},
+        "off": {"command": "no-such-program", "disabled": True},
+        "varied": {"command": "${PROGRAM:-python3}"},
+    }
+    write("crews/a.json", {"crew": [{"name": "A", "mcpServers": servers}]})
+    done = command("check")
+    moved, joined = done.stderr.splitlines()
+    assert (done.returncode, done.stdout.count(": ok, ")) == (0, 1)
+    assert "mcpServers.moved: there is no file" in moved
+    assert "'python3 server.py' was not found. Put only the program" in joined
+
+
 def test_a_mistyped_command_and_an_app_without_a_terminal(command):
     assert "Did you mean 'check'?" in command("chek").stderr
     done = command()

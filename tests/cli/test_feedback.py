@@ -40,6 +40,8 @@ def test_feedback_prints_the_diff_and_playbook_prints_and_undoes_it(
     assert command("playbook", crew_file, "Desk", "--undo").stdout == "  - Parcels go to blue.\n"
     assert contents_of(tmp_path / "playbooks/desk.Desk.json") == []
     assert command("playbook", crew_file, "Desk", "--undo").returncode == 2
+    assert "The playbook is empty" in command("playbook", crew_file).stdout
+    assert "Name the agent: Planner" in command("playbook", "planner").stderr
 
 
 def test_a_failed_lesson_exits_1_and_its_rating_is_kept_for_a_retry(command, classroom, answer, tmp_path):

@@ -47,7 +47,7 @@ def test_files_as_people_save_them_give_the_same_crew(write, name, text, encodin
         ("a.json", "[]", "should be an object"),
         ("a.json", "[" * 5000, "limit of 100 levels"),
         ("a.json", '{\n"name": "é"}'.encode("cp1252"), "line 2 is not Unicode text"),
-        ("a.yaml", "crew:\n  - name: A\n   bad: 1", "on line 3"),
+        ("a.yaml", "crew:\n  - name: A\n   bad: 1", "on line 3. Check the line's indentation"),
         ("a.yaml", "crew:\n  - name: A\n    name: B", "'name' is repeated on line 3"),
         ("a.yaml", "a: &a [*a]", "limit of 100 levels"),
         (
@@ -103,6 +103,38 @@ def test_all_errors_come_at_once_with_the_file_the_agent_the_key_and_the_nearest
         "a cycle: A → B → C → A.",
     ):
         assert sum(expected in line for line in lines) == 1, expected
+
+
+@pytest.mark.parametrize(
+    ("top", "agent", "said"),
+    [
+        ({}, {"instructions": "x"}, "Did you mean 'definition'?"),
+        ({}, {"system_prompt": "x"}, "Did you mean 'definition'?"),
+        ({}, {"tools": []}, "Did you mean 'functions'?"),
+        ({}, {"model": "x"}, "It belongs under an agent's `ai`."),
+        ({}, {"modules": []}, "It belongs at the top level, beside `crew`."),
+        ({}, {"functions": "Calculate"}, "Put it in [square brackets]."),
+        ({"agents": []}, {}, "Did you mean 'crew'?"),
+        ({"mcpServers": {}}, {}, "It belongs in an agent, or under `defaults`."),
+        ({"maxCalls": 1}, {}, "It belongs under `limits`."),
+    ],
+)
+def test_a_key_of_another_framework_or_in_the_wrong_place(top, agent, said):
+    (problem,) = problems({"crew": [{"name": "A", **agent}], **top})
+    assert problem.endswith(said)
+
+
+@pytest.mark.parametrize(
+    ("listed", "code", "said"),
+    [
+        ("tool.py", "", "Did you mean 'tools.py'?"),
+        ("tools.py", "\ndef f()\n", "tools.py, line 2: SyntaxError: expected ':'"),
+    ],
+)
+def test_a_module_that_cannot_be_imported_names_the_way_out(write, listed, code, said):
+    write("tools.py", code)
+    (problem,) = problems(write("a.json", {"modules": [listed], "crew": [{"name": "A"}]}))
+    assert said in problem
 
 
 def test_a_key_pasted_in_place_of_its_name_is_not_echoed():
@@ -236,9 +268,10 @@ def test_listing_a_crew_runs_nothing(write, tmp_path):
 def test_a_broken_module_is_named_with_its_line(write):
     write("functions.py", "\nimport no_such_library")
     path = write("a.json", {"modules": ["functions.py"], "crew": [{"name": "A", "functions": ["Lookup"]}]})
-    assert problems(path) == [
-        "modules: functions.py, line 2: ModuleNotFoundError: No module named 'no_such_library'"
-    ]
+    (problem,) = problems(path)
+    cause, advice = problem.split(". ", 1)
+    assert cause == "modules: functions.py, line 2: ModuleNotFoundError: No module named 'no_such_library'"
+    assert "add `--with PACKAGE` to `uv tool install`" in advice
 
 
 def test_crews_are_found_in_the_current_folder_before_the_bundled_ones(write):

@@ -26,7 +26,7 @@ def resolve_crew(name: str) -> Path:
         return bundled[name]
     nearby = [str(found) for found in (_crews_in(path) if path.is_dir() else _files_in(path.parent))]
     if path.is_dir():
-        hint = f"Name a crew file, such as {nearby[0]}." if nearby else "Name a crew file."
+        hint = f"Name a crew file, such as {nearby[0]}." if nearby else "It holds no crew file."
         raise CrewError("input", f"{name} is a folder.", hint)
     known = [*bundled, *nearby, *map(str, _files_in(Path("crews")))]
     raise CrewError("input", f"There is no crew file or bundled crew '{name}'.", suggest(name, known))

@@ -6,11 +6,34 @@ from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from axcrew_tui.engine.config.schema import OpenSection
+from axcrew_tui.engine.config.schema import AgentDefaults, Ai, CrewConfig, Limits, OpenSection
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.suggest import suggest
 
 KeyPath = Sequence[str | int]
+
+# What other frameworks call our keys. Spelling would mislead: `instructions` is near `functions`.
+_OUR_NAMES = {
+    "instructions": "definition",
+    "system": "definition",
+    "systemprompt": "definition",
+    "backstory": "definition",
+    "role": "description",
+    "goal": "description",
+    "tools": "functions",
+    "subagents": "agents",
+    "mcp": "mcpServers",
+    "llm": "ai",
+    "baseurl": "apiURL",
+    "apikey": "providerKeyName",
+    "agents": "crew",
+}
+_PLACES: dict[type[BaseModel], str] = {
+    AgentDefaults: "in an agent, or under `defaults`",
+    CrewConfig: "at the top level, beside `crew`",
+    Ai: "under an agent's `ai`",
+    Limits: "under `limits`",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,13 +62,15 @@ def explain(error: ValidationError, model: type[BaseModel]) -> Iterator[tuple[Ke
     for detail in error.errors(include_url=False):
         path, kind = detail["loc"], detail["type"]
         if kind == "extra_forbidden":
-            yield path, f"unknown key. {suggest(str(path[-1]), _keys(_section_at(model, path[:-1])))}"
+            yield path, f"unknown key. {_way_out(str(path[-1]), _section_at(model, path[:-1]))}"
         elif kind == "missing":
             yield path, "is required."
         elif kind in ("too_short", "string_too_short"):
             yield path, "should not be empty."
         elif kind == "value_error":
             yield path, f"{detail['ctx']['error']}."
+        elif kind == "list_type" and isinstance(detail["input"], str):
+            yield path, f"should be a list, not {_shown(detail['input'])}. Put it in [square brackets]."
         elif kind in ("model_type", "dict_type"):
             yield path, f"should be an object with keys, not {_shown(detail['input'])}."
         else:
@@ -66,6 +91,18 @@ def idle_keys(section: BaseModel, path: KeyPath = ()) -> Iterator[tuple[KeyPath,
             for key, inner in value.items():
                 if isinstance(inner, BaseModel):
                     yield from idle_keys(inner, (*here, key))
+
+
+def _way_out(key: str, section: type[BaseModel]) -> str:
+    """For a key that the section lacks: our name for it, its right place, or the nearest spelling."""
+    keys = _keys(section)
+    if (ours := _OUR_NAMES.get(key.lower().replace("_", ""))) in keys:
+        return f"Did you mean '{ours}'?"
+    if issubclass(section, AgentDefaults | CrewConfig) and key != "name":
+        for other, place in _PLACES.items():
+            if key in _keys(other):
+                return f"It belongs {place}."
+    return suggest(key, keys)
 
 
 def _keys(model: type[BaseModel]) -> dict[str, Any]:

@@ -110,5 +110,9 @@ def _describe(error: yaml.MarkedYAMLError, text: str) -> str:
         if unseen := re.match(r" *(\t)|[^:]*:?(\xa0)", lines[line]):
             return f"line {line + 1} cannot be read. {_UNSEEN[unseen[1] or unseen[2]]}"
     line = error.problem_mark.line if error.problem_mark else 0
-    advice = " Put quotes round a text that holds ': '." if "mapping values" in str(error.problem) else ""
-    return f"{error.problem} on line {line + 1}.{advice}"
+    said = f"{error.problem} on line {line + 1}."
+    if "mapping values" in said:
+        return f"{said} Put quotes round a text that holds ': ', and check the line's indentation."
+    if str(error.context).startswith("while parsing a block"):
+        return f"{said} Check the line's indentation, and its quotes."
+    return said

@@ -14,6 +14,7 @@ from axcrew_tui.engine.ace.traces import AgentCall, Traces, shortened
 from axcrew_tui.engine.config.definition import CrewDefinition, module_path
 from axcrew_tui.engine.data.columns import Columns, Row
 from axcrew_tui.engine.data.examples import without_answers
+from axcrew_tui.engine.data.formats import MismatchError
 from axcrew_tui.engine.data.ledger import Ledger, digest
 from axcrew_tui.engine.data.report import MOST_LISTED, Miss, Report, Scores
 from axcrew_tui.engine.data.rows import Data, Rows
@@ -58,7 +59,8 @@ class Bench:
             raise CrewError("input", "The concurrency must be at least 1.")
         self.runner, self.job, self.report = runner, job, Report()
         crew, recipients = runner.crew, runner.recipients(runner.new_conversation(job.agent))
-        self.agents = crew.called_by([agent.name for agent in recipients], handoffs=True)
+        self._recipients = [agent.name for agent in recipients]
+        self.agents = crew.called_by(self._recipients, handoffs=True)
         self.answerers = [recipients[-1].name]
         for name in self.answerers:
             self.answerers += [other for other in crew.agents[name].handoffs if other not in self.answerers]
@@ -78,13 +80,25 @@ class Bench:
         self.concurrency = job.concurrency or (1 if is_local else DEFAULT_CONCURRENCY)
         self._faults, self._has_answered = Counter[str](), set[str]()
 
+    def _read_rows(self) -> Rows:
+        try:
+            return Rows(self.job.data, self.columns)
+        except MismatchError as error:
+            inputs, outputs = ", ".join(self.columns.inputs), ", ".join(self.columns.outputs)
+            hint = (
+                f"The rows run on {', then '.join(self._recipients)}. Inputs: {inputs}. Outputs: {outputs}."
+            )
+            if len(self.runner.agents) > 1:
+                hint += " If they are meant for another agent, choose that one."
+            raise CrewError("input", error.failure.message, hint) from error
+
     @asynccontextmanager
     async def opened(self, *purpose: object) -> AsyncIterator[None]:
         """The progress file outlives the block only if the run is unfinished."""
         job, columns, report = self.job, self.columns, self.report
         self.playbooks = {name: await self.runner.agents[name].shelf.fetch() for name in self.agents}
         is_file = isinstance(job.data, str | os.PathLike)  # a program's iterator may be bound to its thread
-        self.rows = await in_thread(lambda: Rows(job.data, columns)) if is_file else Rows(job.data, columns)
+        self.rows = await in_thread(self._read_rows) if is_file else self._read_rows()
         with closing(self.rows) as rows:
             if not rows.scorable:
                 raise CrewError("input", f"No row has an expected output ({' or '.join(columns.outputs)}).")

@@ -28,6 +28,10 @@ _HEADER_LENGTH = 1_000_000  # of those together
 _BETWEEN_ROWS = re.compile(r"(?:[\s,\[\]\ufeff]++|(?://|#|```)[^\n]*+\n|/\*.*?\*/)*+", re.DOTALL)
 
 
+class MismatchError(CrewError):
+    """The rows do not fit the agent's fields."""
+
+
 @dataclass(frozen=True, slots=True)
 class RawRow:
     line: int
@@ -169,6 +173,5 @@ def _find_header(file: TextIO, path: Path, columns: Collection[str]) -> tuple[st
             if named > best[0]:
                 best = named, delimiter, above
     if not best[0]:
-        names = ", ".join(name for name in columns if not name.startswith("_"))
-        raise CrewError("input", f"{path} has no header that names a field.", f"The fields are: {names}.")
+        raise MismatchError("input", f"{path} has no header that names a field.")
     return best[1:]

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from axcrew_tui.engine.data.columns import Columns, Row
-from axcrew_tui.engine.data.formats import RawRow, read_raw_rows
+from axcrew_tui.engine.data.formats import MismatchError, RawRow, read_raw_rows
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.files import user_path
 from axcrew_tui.engine.signature import FieldError
@@ -94,8 +94,7 @@ class Rows:
         if bad:
             rest = [f"And {bad - len(problems):,} more."] * (bad > len(problems))
             heading = f"{source} has {bad:,} bad row{'s' * (bad > 1)}, so nothing was run."
-            fields = f"Inputs: {', '.join(columns.inputs)}. Outputs: {', '.join(columns.outputs)}."
-            raise CrewError("input", "\n  ".join([heading, *problems, *rest]), fields)
+            raise MismatchError("input", "\n  ".join([heading, *problems, *rest]))
         if not len(self):
             raise CrewError("input", f"{source} has no rows.")
         for column in () if columns.has_metric else self.other_columns:

@@ -16,7 +16,7 @@ class ModuleError(Exception):
 def import_functions(path: Path) -> dict[str, Any]:
     """Run the file as it is now, and return its public callables by name."""
     if not path.is_file():
-        raise ModuleError(f"there is no file {path}. Paths start from the project folder.")
+        raise ModuleError(f"there is no file {path}. {_nearest_file(path)}")
     module = types.ModuleType(f"axcrew_module_{path.stem}_{crc32(bytes(path)):x}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
@@ -26,7 +26,26 @@ def import_functions(path: Path) -> dict[str, Any]:
         with redirect_stdout(sys.stderr):
             exec(compile(path.read_bytes(), path, "exec"), vars(module))
     except (Exception, SystemExit) as error:
-        lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
-        place = f"{path.name}, line {lines[-1]}" if lines else path.name
-        raise ModuleError(f"{place}: {type(error).__name__}: {error}") from error
+        raise ModuleError(_describe(error, path)) from error
     return {name: value for name, value in vars(module).items() if callable(value) and name[0] != "_"}
+
+
+def _nearest_file(path: Path) -> str:
+    from difflib import get_close_matches
+
+    close = get_close_matches(path.name, [file.name for file in path.parent.glob("*.py")], n=1, cutoff=0.8)
+    return f"Did you mean '{close[0]}'?" if close else "Paths start from the project folder."
+
+
+def _describe(error: BaseException, path: Path) -> str:
+    lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
+    cause = str(error)
+    if isinstance(error, SyntaxError) and error.lineno and not lines:
+        lines, cause = [error.lineno], error.msg
+    elif isinstance(error, ModuleNotFoundError):
+        cause += (
+            f". Modules run in axcrew-tui's own Python, so a package must be installed in {sys.prefix}: "
+            "add `--with PACKAGE` to `uv tool install`, or use `pipx inject axcrew-tui PACKAGE`."
+        )
+    place = f"{path.name}, line {lines[-1]}" if lines else path.name
+    return f"{place}: {type(error).__name__}: {cause}"
