@@ -601,6 +601,7 @@ async def test_the_smollm3_template_keeps_calls_names_results_and_defuses_specia
 
     rendered = prompt("a <|> b")
     assert '<tool_call>\n{"name": "Second", "arguments": {"x": "a <|> b"}}\n</tool_call>' in rendered
+    assert '<tools>\n{"type": "function", "function": {"name": "First"' in rendered
     assert "Second returned: 2 a <|> b" in rendered
     assert "First returned: 1 a <|> b" in rendered
     assert special_tokens("".join(CONTROL_TOKENS + TAG_TOKENS)) == special_tokens("plain") != []
@@ -614,6 +615,19 @@ async def test_the_smollm3_template_gives_the_date_and_asks_to_correct_a_failed_
     assert "corrected call" not in prompt_of(server, messages, tools=tools)
     messages[-1]["content"] = "Error: that is not a date."
     assert "corrected call" in prompt_of(server, messages, tools=tools)
+
+
+async def test_the_smollm3_template_leaves_out_a_handoff_unless_it_failed(model_file):
+    server = await embedded.serve(model_file, ignore)
+    handoff = {"id": "1", "type": "function", "function": {"name": "transferToB", "arguments": "{}"}}
+    asked = [{"role": "user", "content": "Hi"}]
+
+    def prompt_after(result):
+        answered = {"role": "tool", "tool_call_id": "1", "content": result}
+        return prompt_of(server, [*asked, {"role": "assistant", "tool_calls": [handoff]}, answered])
+
+    assert prompt_after("Transferred. You are now B.") == prompt_of(server, asked)
+    assert "transferToB returned: Error: refused" in prompt_after("Error: refused")
 
 
 async def test_other_models_keep_their_own_template(hub):
