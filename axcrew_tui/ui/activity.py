@@ -33,7 +33,9 @@ class Activity:
                 self.is_running, self._is_aside = True, event.purpose == "again"
                 if not self._is_aside:
                     self.last_request = event.message, event.inputs
-            case events.ModelCharged() if event.task != self.task_id:  # a lesson, or a row of data
+            case events.ModelCharged():
+                if event.task == self.task_id:  # and not a lesson, or a row of data
+                    self.task_cost += event.cost
                 if event.usage:
                     self.recent_calls.append((event.agent, event.usage.total))
             case events.Event() if event.task not in ("", self.task_id):
@@ -50,10 +52,6 @@ class Activity:
                 self.is_running = False
             case events.HandedOff():
                 self.edges.add((event.agent, event.target))
-            case events.ModelCharged():
-                self.task_cost += event.cost
-                if event.usage:
-                    self.recent_calls.append((event.agent, event.usage.total))
             case events.StateChanged() if not (event.task and self._is_aside):
                 self.writes[event.key] = Write(event.agent, event.step, event.task or self.task_id)
 

@@ -3,10 +3,10 @@
 import asyncio
 import gc
 import logging
-import signal
 import sys
 from collections.abc import Callable, Iterable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +21,7 @@ from axcrew_tui.engine.settings import Settings
 from axcrew_tui.engine.threads import DaemonThreads
 from axcrew_tui.ui.heap import lasting_objects
 from axcrew_tui.ui.opening import Opening
+from axcrew_tui.ui.signals import on_ending_signals
 from axcrew_tui.ui.theme import DARK, LIGHT
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from axcrew_tui.engine.runner import RunOptions
     from axcrew_tui.ui.main_screen import MainScreen
 
+_INTERRUPTED = 130
 _COLLECTIONS = (3000, 2, 30)  # a frame makes more objects than the usual 700, and few of them last
 _TURN_SECONDS = 0.0005  # how long a busy thread may keep the screen's own waiting
 _THEMES = {"dark": DARK.theme(), "light": LIGHT.theme()}
@@ -70,6 +72,7 @@ class CrewApp(App[CrewError]):
         self._crews, self._options = crews, options
         self._flags = {"trusted": trusted, "agreed": agreed, "debug": debug}
         self.main: MainScreen | None = None
+        self._signals = ExitStack()
         for theme in _THEMES.values():
             self.register_theme(theme)
         self.theme = _THEMES.get(Settings.load().theme, _THEMES["dark"]).name
@@ -78,6 +81,9 @@ class CrewApp(App[CrewError]):
         return Opening()
 
     def on_load(self) -> None:
+        if not self.is_headless:  # before the terminal is taken over; the exit waits until the app is open
+            interrupt = partial(self.call_later, self.exit, return_code=_INTERRUPTED)
+            self._signals.enter_context(on_ending_signals(interrupt))
         self.call_later(self._open)  # ahead of any key, so those that are typed meanwhile wait
 
     async def _open(self) -> None:
@@ -98,14 +104,20 @@ class CrewApp(App[CrewError]):
         await self.push_screen(self.main)
 
     def _take_over_process(self) -> None:
-        loop = asyncio.get_running_loop()
-        loop.set_default_executor(DaemonThreads())
+        asyncio.get_running_loop().set_default_executor(DaemonThreads())
         gc.set_threshold(*_COLLECTIONS)
         sys.setswitchinterval(_TURN_SECONDS)
         logging.getLogger().addHandler(logging.NullHandler())  # a library's warning must not draw on us
-        with suppress(NotImplementedError, AttributeError):  # Windows
-            for stop in (signal.SIGTERM, signal.SIGHUP):
-                loop.add_signal_handler(stop, self.exit, None, 130)
+
+    def _fatal_error(self) -> None:
+        """In place of Textual's own report, whose local variables can hold keys."""
+        from axcrew_tui.ui.crash import crash_report
+
+        reports = []
+        if self._exception and not self._exit_renderables:  # later errors only follow from the first
+            runners = [each.runner for each in self.main.sessions if each.crew] if self.main else []
+            reports.append(Text(crash_report(self._exception, runners)))
+        self.panic(*reports)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "command_palette" or self.screen is self.main
@@ -123,7 +135,9 @@ class CrewApp(App[CrewError]):
             if self.main:
                 await self.main.close()
         except CrewError as error:
-            self.exit(message=Text(printable(str(error))))
+            self.exit(return_code=self.return_code or 0, message=Text(printable(str(error))))
+        finally:
+            self._signals.close()
 
     def action_toggle_dark(self) -> None:
         name = "light" if self.current_theme.dark else "dark"

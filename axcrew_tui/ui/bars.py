@@ -10,6 +10,8 @@ from axcrew_tui.ui.panes.pane import spread
 from axcrew_tui.ui.session import Session
 from axcrew_tui.ui.theme import palette_of
 
+_LEAST_NEEDED = ("ctrl+p", "f2", "ctrl+g", "ctrl+n", "f3", "ctrl+q")  # the first to leave a full footer
+
 
 class Header(Bar):
     def __init__(self, session: Session) -> None:
@@ -43,16 +45,16 @@ class Footer(Bar):
         self.screen.bindings_updated_signal.subscribe(self, lambda _: self.refresh())
 
     def render(self) -> Text:
-        active = {key: each.binding for key, each in self.screen.active_bindings.items()}
-        by_action: dict[str, Binding] = {}
-        for binding in active.values():
-            if binding.show:
-                by_action.setdefault(binding.action, binding)
-        keys = Text("  ", no_wrap=True).join(map(self._label, by_action.values()))
-        palette_key = active.get(self.app.COMMAND_PALETTE_BINDING)
-        right = self._label(palette_key) if palette_key else Text()
-        keys.truncate(max(self.size.width - right.cell_len, 0), pad=True)
-        return keys + right
+        palette_key, by_action = self.app.COMMAND_PALETTE_BINDING, dict[str, Binding]()
+        for key, active in self.screen.active_bindings.items():
+            if active.binding.show or key == palette_key:
+                by_action.setdefault(active.binding.action, active.binding)
+        labels = {binding.key: self._label(binding) for binding in by_action.values()}
+        for key in _LEAST_NEEDED:
+            if sum(len(label) + 2 for label in labels.values()) - 2 > self.size.width:
+                labels.pop(key, None)
+        right = labels.pop(palette_key, Text())
+        return spread(Text("  ").join(labels.values()), right, self.size.width)
 
     def _label(self, binding: Binding) -> Text:
         palette = palette_of(self.app.current_theme)

@@ -17,6 +17,7 @@ COMMANDS = (
     Command("resume", "Resume an earlier conversation", "ctrl+o"),
     Command("history", "Browse and search all recorded tasks", "ctrl+g", "History", "TEXT"),
     Command("compare", "Compare the shown task with its original, or the one before", argument="TASK"),
+    Command("export", "Export the shown task to a file"),
     Command("stop", "Stop the running task", "escape"),
     Command("retry", "Send the last message again", "ctrl+r"),
     Command("break", "Stop before an agent or tool, or list the breakpoints", argument="NAME"),

@@ -71,6 +71,7 @@ class Composer(Vertical, Steady):
         border-title-color: $text-muted;
         border-subtitle-color: $text-muted;
         &:focus-within { border: round $accent; border-title-color: $accent; }
+        &:focus-within:nocolor { border: heavy $accent; }
         MessageBox, MessageBox:focus { background: $background; }
         OptionList {
             display: none; height: auto; max-height: 8; padding: 0 1; background: $background;

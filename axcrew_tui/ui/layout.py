@@ -46,6 +46,11 @@ class PaneLayout(Holder, Generic[Pane]):
         self._columns = [Holder(*left, id="left"), Holder(*right, id="right")]
         self._below = below
 
+    @property
+    def are_tabs(self) -> bool:
+        width, height = self.app.size
+        return self.is_zoomed or width < NARROW_WIDTH or height < SHORT_HEIGHT
+
     def compose(self) -> ComposeResult:
         yield self._tabs
         yield from self._columns
@@ -63,8 +68,7 @@ class PaneLayout(Holder, Generic[Pane]):
         self.arrange_panes()
 
     def arrange_panes(self) -> None:
-        width, height = self.app.size
-        self.set_class(self.is_zoomed or width < NARROW_WIDTH or height < SHORT_HEIGHT, "single")
+        self.set_class(self.are_tabs, "single")
         for widget in list[Widget]([*self.panes, *self._columns]):
             widget.set_class(widget in (self.current, self.current.parent), "current")
         self._tabs.current = self.current.title

@@ -191,7 +191,9 @@ class MainScreen(PromptScreen):
         title = (
             "Read-only recording"
             if session.recording
-            else "To " + " → ".join(session.recipients or ["nobody"])
+            else "To " + " → ".join(session.recipients)
+            if session.crew
+            else "This crew has errors"
         )
         self.composer.border_title = Content(one_line(title))
         self.composer.box.placeholder = "Type / for commands" if session.recording else PLACEHOLDER
@@ -288,8 +290,10 @@ class MainScreen(PromptScreen):
 
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:
         pane = next((node for node in event.widget.ancestors_with_self if isinstance(node, Pane)), None)
-        if pane or not self.panes.has_class("single"):
+        if pane or not self.panes.are_tabs:
             self.panes.bring_forward(pane or self.chat)
+        if pane is not self.trace and not (pane in self._right and self.panes.are_tabs):
+            self.trace.let_go()
 
     def action_command(self, slash: str, argument: str = "") -> None:
         self.commands.run(slash, argument)

@@ -60,6 +60,13 @@ class User:
         await self.enter(text)
         await self.waits()
 
+    async def goes_to(self, pane):
+        await self.enter(f"/pane {pane}")
+        await self.is_in(pane)
+
+    async def is_in(self, pane):
+        await self.until(lambda: self.main.query_one(f"#{pane}").has_focus_within)
+
     async def waits(self, seconds=30):
         await self.until(lambda: not self.main.session.is_busy, seconds)
         await self.pilot.pause(0.1)

@@ -3,10 +3,13 @@
 import json
 import subprocess
 import sys
+from decimal import Decimal
 
 import pytest
 from rich.cells import cell_len
 
+from axcrew_tui.engine.limits import Budget
+from axcrew_tui.engine.runner import RunOptions
 from tests.support.provider import Reply, as_json, call
 
 HOSTILE = "[/b] [@click=app.quit]x[/] \x1b[2J\x1b]0;title\x07 日本語"
@@ -111,8 +114,7 @@ async def test_an_agent_with_several_inputs_gets_a_form_that_checks_them(provide
 async def test_state_keys_are_added_edited_deleted_and_brought_back(provider, crew_file, using):
     async with using(crew_file()) as user:
         state = user.main.session.conversation.state
-        await user.enter("/pane state")
-        await user.pilot.pause(0.1)
+        await user.goes_to("state")
         await user.press("a")
         await user.sees("Add a key")
         await user.press(*"n", "enter", *"[1]", "enter")
@@ -120,9 +122,9 @@ async def test_state_keys_are_added_edited_deleted_and_brought_back(provider, cr
         assert dict(state) == {"n": [1]}
         await user.press("e")
         await user.sees("Edit a key")
-        await user.press("f7", *'"5"', "enter")
+        await user.press(*'"5"', "enter")
         await user.until(lambda: dict(state) == {"n": "5"})
-        await user.pilot.pause(0.1)
+        await user.until(lambda: user.app.screen is user.main and "Edit a key" not in user.screen)
         await user.press("d")
         await user.sees("What agents store")
         await user.press("u")
@@ -131,8 +133,7 @@ async def test_state_keys_are_added_edited_deleted_and_brought_back(provider, cr
 
 async def test_a_large_state_is_shown_a_page_at_a_time(crew_file, using):
     async with using(crew_file(state={"rows": list(range(100_000)), "text": "x" * 2_000_000})) as user:
-        await user.enter("/pane state")
-        await user.pilot.pause(0.1)
+        await user.goes_to("state")
         await user.press("end")
         await user.sees("99,900 more")
 
@@ -143,10 +144,31 @@ async def test_metrics_reset_and_an_unknown_cost_is_never_zero(provider, crew_fi
         await user.send("a")
         await user.send("b")
         await user.sees("≥$0.00020")
-        await user.enter("/pane metrics")
-        await user.pilot.pause(0.1)
+        await user.goes_to("metrics")
         await user.press("r")
         await user.sees("Tokens, cost and speed")
+
+
+async def test_the_budget_shows_only_what_is_known_to_be_spent(provider, crew_file, using):
+    provider.script("one", Reply("two", usage=None))
+    budget = Budget(Decimal("0.002"))
+    async with using(crew_file(), options=RunOptions(budget=budget)) as user:
+        await user.send("a")
+        await user.send("b")
+        assert budget.spent > Decimal("0.00022")
+        await user.sees("≥10% of $0.002")
+
+
+async def test_a_hint_that_names_a_flag_gives_the_way_in_the_app(crew_file, using):
+    async with using(crew_file({"name": "Helper", "provider": "anthropic"}), size=(240, 40)) as user:
+        await user.send("Hello")
+        await user.sees("ANTHROPIC_API_KEY is not set", "F2")
+
+
+async def test_a_full_footer_drops_whole_keys_and_keeps_the_ways_out(crew_file, using):
+    async with using(crew_file(), size=(80, 24)) as user:
+        await user.goes_to("playbook")
+        await user.sees("h History  f4 Pane  f1 Help  ^q Quit")
 
 
 async def test_the_playbook_follows_the_agent_under_the_cursor(crew_file, using, write):
@@ -157,8 +179,7 @@ async def test_the_playbook_follows_the_agent_under_the_cursor(crew_file, using,
     write("playbooks/team.Boss.json", "{broken")
     async with using(crew_file(*TEAM)) as user:
         await user.sees("Playbook · Boss", "team.Boss.json")
-        await user.enter("/pane crews")
-        await user.pilot.pause(0.1)
+        await user.goes_to("crews")
         await user.press("down", "down", "down")
         await user.sees("Playbook · Clerk", "Rules", "File it.", "▲3 ▼0")
 
@@ -200,7 +221,7 @@ async def test_search_copy_and_the_palette(provider, crew_file, using, monkeypat
         await user.press("enter")
         await user.sees("1 of 2")
         await user.press("escape", "ctrl+p", *"copy last")
-        await user.pilot.pause(0.5)
+        await user.until(lambda: "Copy the last" in user.screen and "Start a new" not in user.screen)
         await user.press("enter")
         await user.until(lambda: copied == [user.app.clipboard] == ["An owl, and another owl."])
 
@@ -274,7 +295,9 @@ from axcrew_tui.engine.config.discovery import find_crews
 from axcrew_tui.ui.app import CrewApp
 async def main():
     async with CrewApp(find_crews([])).run_test() as pilot:
-        await pilot.pause(0.5)
+        async with asyncio.timeout(30):
+            while not (pilot.app.main and all(each.is_read for each in pilot.app.main.sessions)):
+                await pilot.pause(0.02)
         print(json.dumps(list(sys.modules)), file=sys.__stdout__)
 asyncio.run(main())
 """
@@ -295,7 +318,7 @@ async def test_keys_that_arrive_in_one_burst_keep_their_order_and_open_or_close_
         await user.bursts("enter", "enter")
         await user.until(lambda: user.app.screen is user.main)
         await user.press("f4", "f4", "f4", "f4")
-        await user.pilot.pause(0.2)
+        await user.is_in("state")
         await user.press("a")
         await user.sees("Add a key")
         await user.bursts(*"key", "enter", *"value", "enter", "enter")
@@ -322,8 +345,8 @@ async def test_a_bare_slash_does_nothing_and_escape_closes_its_menu_before_it_st
         await user.enter("Hi")
         await user.sees("Half")
         await user.press("/", "enter", "escape")
-        await user.pilot.pause(0.2)
-        assert (user.main.session.is_busy, "/new" in user.screen) == (True, False)
+        await user.until(lambda: "/new" not in user.screen)
+        assert user.main.session.is_busy
 
 
 async def test_corrections_in_one_burst_of_keys_keep_their_order(provider, crew_file, using):

@@ -59,7 +59,7 @@ async def test_a_server_is_asked_for_its_models_used_without_a_key_and_remembere
     async with using(path) as user:
         await user.sees("Welcome to axcrew")
         await user.press("down", "enter", "enter", "end", "enter")
-        await user.pilot.pause(0.1)
+        await user.until(lambda: "11434" not in user.screen)
         await user.press("tab", *provider.url.removeprefix("http://"), "enter")
         await user.sees("large-chat")
         await user.press("down", "enter")

@@ -114,8 +114,7 @@ async def test_the_pane_adds_pins_mutes_deletes_undoes_and_tells_where_a_bullet_
         await user.send("The first question")
         await user.enter("/bad My comment")
         await user.sees("+ Learnt.")
-        await user.enter("/pane playbook")
-        await user.pilot.pause(0.2)
+        await user.goes_to("playbook")
         await user.press("enter")
         await user.sees("Where this bullet came from", "My comment", "The first question")
         await user.press("escape", "a")
@@ -145,8 +144,7 @@ async def test_a_thousand_bullets_scroll_to_their_end(crew_file, using, write):
         {"sections": {"Rules": [{"content": f"Rule number {n} " + "word " * 20} for n in range(1000)]}},
     )
     async with using(crew_file()) as user:
-        await user.enter("/pane playbook")
-        await user.pilot.pause(0.2)
+        await user.goes_to("playbook")
         await user.press("end")
         await user.sees("Rule number 999")
 

@@ -98,6 +98,21 @@ asyncio.run(main())
     assert [name for name in late if not name.startswith("encodings.")] == []
 
 
+@pytest.mark.parametrize(("functions", "is_warmed"), [(["Calculate"], True), ([], False)])
+async def test_litellm_is_loaded_early_for_a_model_that_reasons_while_it_has_tools(
+    provider, write, using, monkeypatch, functions, is_warmed
+):
+    loads = []
+    monkeypatch.setattr("axcrew_tui.engine.models.transports.load_litellm", lambda: loads.append(1))
+    model = {"provider": "openai", "apiURL": provider.url, "ai": {"model": "gpt-5.4-mini", "effort": "low"}}
+    agent = {"name": "Helper", "functions": functions, **model}
+    async with using(write("a.json", {"crew": [agent]})) as user:
+        await user.paste("Please begin")
+        await user.sees("Please begin")
+        await user.app.workers.wait_for_complete()
+    assert bool(loads) == is_warmed
+
+
 @pytest.mark.parametrize("is_named", [True, False])
 async def test_typing_imports_the_modules_only_of_a_crew_that_is_trusted(
     provider, crew_file, write, using, is_named
@@ -155,11 +170,21 @@ async def test_a_long_conversation_shows_its_end_first_and_then_is_whole(provide
     await user.sees(f"{TURNS + 1} of {TURNS + 1}")
 
 
+async def test_a_message_that_is_sent_during_a_resume_follows_it(provider, long_resume):
+    user, go_on = long_resume
+    await user.enter("Meanwhile")
+    await user.until(lambda: "once the conversation has been read" in user.toasts)
+    go_on.set()
+    await user.sees("Answer to Meanwhile")
+    assert len(provider.requests[-1].messages) == 2 * TURNS + 1
+
+
 async def test_escape_during_a_resume_leaves_the_conversation_as_it_was(provider, long_resume):
     user, _ = long_resume
+    await user.enter("Afresh")
     await user.press("escape")
-    await user.sees("Type a message below")
-    await user.send("Afresh")
+    await user.until(lambda: "Type a message below" in user.screen and user.typed == "Afresh")
+    await user.send("")
     assert len(provider.requests[-1].messages) == 1
 
 

@@ -49,6 +49,7 @@ def look(snap_compare, monkeypatch):
 
     def compare(app, act=None, size=WIDE):
         async def run_before(pilot):
+            await User(pilot).until(lambda: pilot.app.main)
             await pilot.pause(0.3)
             if act:
                 await act(User(pilot))

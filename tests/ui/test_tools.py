@@ -95,8 +95,7 @@ async def test_a_server_shows_its_state_tools_and_log_and_restarts(crew_file, us
     async with using(
         crew_file({"name": "A", "mcpServers": {"small": small(), "bad": small("broken")}}), size=(140, 60)
     ) as user:
-        await user.enter("/pane crews")
-        await user.pilot.pause(0.1)
+        await user.goes_to("crews")
         await user.press("down", "down", "right")
         await user.sees("small", "stopped")
         assert received() == []
@@ -106,7 +105,8 @@ async def test_a_server_shows_its_state_tools_and_log_and_restarts(crew_file, us
         await user.until(lambda: received().count("start") == 2)
         await user.sees("ready")
         await user.press("escape")
-        await user.pilot.pause(0.2)
+        await user.until(lambda: user.app.screen is user.main)
+        await user.sees("ready")
         await user.press("right")
         await user.sees("chatter")
         await user.press("left", "down", "enter")
@@ -116,8 +116,7 @@ async def test_a_server_shows_its_state_tools_and_log_and_restarts(crew_file, us
 async def test_a_function_is_tried_from_a_form_made_from_its_schema(provider, crew_file, using, write):
     write("functions.py", MODULE)
     async with using(crew_file({"name": "A", "functions": ["Double"]}, modules=["functions.py"])) as user:
-        await user.enter("/pane crews")
-        await user.pilot.pause(0.1)
+        await user.goes_to("crews")
         await user.press("down", "down", "right", "down", "enter")
         await user.sees("Twice the number.", "integer")
         await user.press("x", "enter")
@@ -164,7 +163,7 @@ def test_a_crew_built_in_python_opens_in_the_app(provider, direct, monkeypatch):
     async def drive(pilot):
         user = User(pilot)
         await user.sees("To A")
-        await pilot.pause(0.2)
+        await user.until(lambda: user.main.composer.box.has_focus)
         await user.send("Go")
         await user.sees("Lookup() → found", "Oslo")
         pilot.app.exit()

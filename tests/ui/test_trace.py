@@ -61,10 +61,39 @@ async def test_a_selected_step_shows_the_past(using, provider, crew_file, write)
         await user.sees("4 calls")
 
 
+async def test_among_tabs_a_picked_step_is_taken_along_until_escape(using, provider, crew_file):
+    async with using(crew_file(), size=(80, 24)) as user:
+        await two_tasks(user, provider)
+        await user.goes_to("trace")
+        await user.press("f4")  # only passing through
+        await user.sees("Press a to add a key")
+        await user.press("escape")
+        await user.goes_to("trace")
+        await user.press("[", "down", "f4")
+        await user.sees("State · after 1.1")
+        await user.press("f4")
+        await user.sees("Metrics · after 1.1", "1 call", "Esc goes back")
+        await user.press("f4")
+        await user.sees("Playbook · Helper · after 1.1")
+        await user.press("escape")
+        await user.goes_to("metrics")
+        await user.sees("2 calls")
+
+
+async def test_the_shown_task_is_exported(using, provider, crew_file):
+    async with using(crew_file()) as user:
+        await two_tasks(user, provider)
+        await user.enter("/export")
+        await user.sees("Export the task")
+        await user.press(*"a.json", "enter")
+        await user.until(lambda: "Exported" in user.toasts)
+    assert read_export(Path("a.json")).started.message == "About larks"
+
+
 async def test_the_mouse_turns_folds_and_opens(using, provider, crew_file):
     async with using(crew_file()) as user:
         await two_tasks(user, provider)
-        await user.clicks("← 2/2")
+        await user.clicks("[ 2/2")
         await user.sees("1/2")
         await user.clicks("◇ model")
         await user.sees("State · after 1.1")

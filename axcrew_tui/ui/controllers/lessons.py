@@ -87,6 +87,7 @@ class Learning:
                 if all(change.undoes != change_id for change in shelf.history()):
                     await shelf.undo(change_id)
             card.is_undone = True
+            self._app.notify("The lesson is undone.", timeout=3)  # its card may be out of view
         finally:
             self._chat.redraw(card)
             self._changed()

@@ -82,8 +82,7 @@ class LookingBack:
         except CrewError as error:
             screen.notify(str(error), severity="warning")
         else:
-            copy_text(screen.app, command)
-            screen.notify(f"Copied as curl. {note}", timeout=8 if note else 2)
+            copy_text(screen.app, command, f"Copied as curl. {note}")
 
     async def do_history(self, text: str) -> None:
         from axcrew_tui.ui.dialogs.history import History
@@ -92,6 +91,16 @@ class LookingBack:
         crews = [session.crew for session in screen.sessions if session.crew]
         if task := await ask(screen.app, History(store, crews, text)):
             await self._open(lambda: store.recording(task))
+
+    async def do_export(self) -> None:
+        from axcrew_tui.ui.dialogs.export import export_task
+
+        screen, session = self._screen, self._screen.session
+        if shown := screen.trace.shown_task:
+            task = shown.started.task
+            await export_task(screen.app, task, lambda _: session.recording or session.store.recording(task))
+        else:
+            screen.notify("There is no task to export yet.")
 
     async def open_export(self, path: Path) -> None:
         from axcrew_tui.engine.record.exports import read_export

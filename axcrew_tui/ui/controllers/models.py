@@ -14,17 +14,22 @@ from axcrew_tui.engine import embedded
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.events import Event, Progress
 from axcrew_tui.engine.models.endpoint import Endpoint, ModelChoice
+from axcrew_tui.engine.models.messages import ModelRequest
+from axcrew_tui.engine.models.parameters import goes_direct
 from axcrew_tui.engine.models.providers import LOCAL
 from axcrew_tui.engine.runner import RunOptions
 from axcrew_tui.engine.settings import Settings
 from axcrew_tui.engine.step import Step
 from axcrew_tui.engine.threads import in_thread
+from axcrew_tui.engine.tools.tool import ToolSpec
 from axcrew_tui.engine.variables import load_variables, save_key
 from axcrew_tui.ui.asking import ask
 from axcrew_tui.ui.session import Session
 
 if TYPE_CHECKING:
     from axcrew_tui.ui.main_screen import MainScreen
+
+_ANY_TOOLS = (ToolSpec("any", "", {}),)
 
 
 class Models:
@@ -128,9 +133,9 @@ class Models:
         async def prepare() -> None:
             models = session.runner.models
             try:
+                for direct in await in_thread(partial(_transports, session)):
+                    await models.transports.get(direct=direct)
                 for endpoint in _endpoints(session):
-                    await models.transports.get(direct=endpoint.provider.direct)
-                    await in_thread(partial(getattr, endpoint, "facts"))  # the price list is large
                     if (
                         start_local
                         and endpoint.provider is LOCAL
@@ -156,6 +161,18 @@ class Models:
             "Download the model?", Text(printable(describe_download(download))), ["Download", "Cancel"]
         )
         return await ask(self._screen.app, question) == "Download"
+
+
+def _transports(session: Session) -> set[bool]:
+    """For each that the agents will need, whether it is the direct one. This reads the large price list."""
+    needed = set()
+    for agent in session.runner.agents.values():
+        config = agent.config
+        has_tools = bool(config.functions or config.mcp_servers or config.agents or config.handoffs)
+        with suppress(CrewError):  # the task will tell
+            _ = agent.endpoint.facts
+            needed.add(goes_direct(agent.endpoint, ModelRequest({}, (), _ANY_TOOLS if has_tools else ())))
+    return needed
 
 
 def _endpoints(session: Session) -> list[Endpoint]:

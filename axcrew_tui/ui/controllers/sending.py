@@ -28,10 +28,15 @@ Request = tuple[str, dict[str, Any]]
 class Sending:
     def __init__(self, screen: "MainScreen", trusted: bool) -> None:
         self._screen, self._trusted = screen, trusted
+        self._waiting: set[Session] = set()  # those with a message that waits for a resume
 
     def send(self, typed: str) -> None:
         """A message that cannot be sent goes back into the box."""
         session = self._screen.session
+        if session.is_resuming and session not in self._waiting:
+            self._waiting.add(session)
+            self._screen.attempt(self._send_once_resumed(session, typed))
+            return
         message = typed.removeprefix("/") if typed.startswith("//") else typed
 
         async def send_or_restore() -> None:
@@ -44,6 +49,18 @@ class Sending:
 
         if not self.start_job(session, send_or_restore):
             self._screen.composer.restore(typed)
+
+    async def _send_once_resumed(self, session: Session, typed: str) -> None:
+        screen, before = self._screen, session.conversation
+        screen.notify("Your message is sent once the conversation has been read.", timeout=3)
+        assert session.job
+        job = session.job
+        await asyncio.wait([job])
+        self._waiting.remove(session)
+        if not job.cancelled() and session.conversation is not before and screen.session is session:
+            self.send(typed)
+        else:
+            screen.composer.restore(typed)
 
     def do_retry(self) -> None:
         session = self._screen.session

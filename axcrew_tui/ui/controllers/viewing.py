@@ -19,7 +19,7 @@ class Viewing:
             return
         if screen.chat.close_search():
             screen.composer.box.focus()
-        elif screen.trace.has_focus_within:
+        elif screen.trace.has_focus_within or screen.trace.looked_at:
             self._back_to_chat()
         elif screen.session.is_busy and screen.session.job:
             screen.session.job.cancel()
@@ -37,7 +37,6 @@ class Viewing:
         screen = self._screen
         if selected := screen.chat.transcript.selected_text() or screen.get_selected_text():
             copy_text(screen.app, selected)
-            screen.notify("Copied", timeout=1.5)
         elif screen.session.is_busy and screen.session.job:
             screen.session.job.cancel()
         else:
@@ -75,7 +74,8 @@ class Viewing:
         screen = self._screen
         if answer := screen.chat.transcript.last_answer():
             copy_text(screen.app, answer)
-        screen.notify("Copied" if answer else "There is no answer to copy yet.", timeout=2)
+        else:
+            screen.notify("There is no answer to copy yet.", timeout=2)
 
     def do_help(self) -> None:
         from axcrew_tui.ui.dialogs.help import Help

@@ -17,6 +17,7 @@ from axcrew_tui.engine.errors import Failure
 from axcrew_tui.engine.gate import failure_of
 from axcrew_tui.ui.clipboard import copy_text
 from axcrew_tui.ui.dialogs.dialog import Dialog
+from axcrew_tui.ui.hints import in_the_app
 from axcrew_tui.ui.theme import palette_of
 
 _POLL_SECONDS = 0.2
@@ -75,7 +76,6 @@ class RunDialog(Dialog[None]):
         if button == "Copy":
             lines = wording.paragraphs([wording.summary(self._report)], self._drawn)
             copy_text(self.app, "\n".join(map(wording.plain, lines)))
-            self.notify("Copied", timeout=1.5)
         else:
             self.call_later(self.action_dismiss)
 
@@ -139,5 +139,5 @@ def _failure_lines(failure: Failure | None, report: Report) -> list[Line]:
         return []
     tone: Tone = "warning" if failure.kind == "cancelled" else "bad"
     lines: list[Line] = [[(line, tone)] for line in printable(failure.message).split("\n")]
-    hints = [one_line(failure.hint, 600), wording.RESUMABLE * bool(report.scores.rows)]
+    hints = [one_line(in_the_app(failure.hint), 600), wording.RESUMABLE * bool(report.scores.rows)]
     return lines + [[(hint, "muted")] for hint in hints if hint]

@@ -39,7 +39,7 @@ def actions_for(pending: Pending) -> dict[str, str]:
     labels = {
         "continue": "continue",
         "into": "into" * (is_before and kind == "agent"),
-        "over": "over",
+        "over": "step over",
         "out": "out",
         "edit": "" if is_handoff else request if is_before else f"redo {request}" * (kind != "agent"),
         "answer": "" if is_handoff else "answer" if is_before else "result",
@@ -57,6 +57,7 @@ class PauseBar(Widget, can_focus=True):
         display: none; height: auto; padding: 0 1;
         border: round $warning 50%; border-title-color: $warning; border-subtitle-color: $text-muted;
         &:focus { border: round $warning; border-title-style: bold; }
+        &:focus:nocolor { border: heavy $warning; }
     }
     """
     HELP = """\

@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+from textual import events
 from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import Select, Static
+from textual.widgets.text_area import Selection
 
 from axcrew_tui.display import one_line
 from axcrew_tui.engine.errors import CrewError
@@ -22,6 +24,17 @@ class FormField:
     value: str = ""
 
 
+class _ValueBox(TextBox):
+    """As in a one-line field, typing replaces the value that it had."""
+
+    def on_focus(self, event: events.Focus) -> None:
+        if not event.from_app_focus:
+            self.selection = Selection(self.document.end, self.document.start)
+
+    def on_blur(self) -> None:
+        self.selection = Selection.cursor(self.cursor_location)
+
+
 class Form(Dialog[dict[str, str]]):
     """`accept` raises CrewError to keep the form open, with the reason."""
 
@@ -32,6 +45,7 @@ class Form(Dialog[dict[str, str]]):
     Form TextBox, Form SelectCurrent { background: $surface; }
     Form SelectCurrent { padding: 0 1 !important; }
     Form TextBox:focus { background: $panel; }
+    Form TextBox, Form TextBox:focus { max-height: 25vh; }
     """
 
     def __init__(
@@ -88,6 +102,6 @@ class Form(Dialog[dict[str, str]]):
 
 def _editor(field: FormField, submit: Callable[[TextBox], None]) -> TextBox | Select[str]:
     if not field.options:
-        return TextBox(submit, field.value, one_line(field.placeholder))
+        return _ValueBox(submit, field.value, one_line(field.placeholder))
     choices = [(Content(one_line(option)), option) for option in dict.fromkeys(field.options)]
     return Select(choices, value=field.value if field.value in field.options else Select.NULL, compact=True)

@@ -13,6 +13,7 @@ class Help(Dialog[None]):
     BINDINGS = [("f1,q", "dismiss", "Close")]
     DEFAULT_CSS = """
     Help #foot { display: none; }
+    Help #frame { width: 100; }
     Help Markdown { padding: 0; }
     Help MarkdownH2 { margin: 0 0 1 0; text-style: bold; }
     Help MarkdownTableContent { keyline: none; grid-gutter: 0 1; }

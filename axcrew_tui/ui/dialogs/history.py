@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Iterable, Sequence
-from pathlib import Path
 from typing import Any, get_args
 
 from rich.text import Text
@@ -18,13 +17,12 @@ from axcrew_tui.display import count, duration, money, one_line
 from axcrew_tui.engine.config.definition import CrewDefinition
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.record import Store, TaskSummary
-from axcrew_tui.engine.record.exports import write_export
 from axcrew_tui.engine.record.recording import Status
 from axcrew_tui.engine.threads import in_thread
 from axcrew_tui.ui.asking import ask
 from axcrew_tui.ui.dialogs.comparison import show_comparison
 from axcrew_tui.ui.dialogs.dialog import Dialog, Question
-from axcrew_tui.ui.dialogs.form import Form, FormField
+from axcrew_tui.ui.dialogs.export import export_task
 from axcrew_tui.ui.panes.pane import spread
 from axcrew_tui.ui.theme import palette_of
 
@@ -185,11 +183,7 @@ class History(Dialog[str]):
             await show_comparison(self.app, *recordings)
 
     async def _export(self, task: TaskSummary) -> None:
-        field = FormField("file", "it holds all that was said, and no key", value=f"task-{task.id[:8]}.json")
-        if values := await ask(self.app, Form("Export the task", [field], lambda _: None, "Export")):
-            path = values["file"].strip()
-            await in_thread(lambda: write_export(self._store.recording(task.id), _expanded(path)))
-            self.notify(f"Exported. Open it with: axcrew-tui {path}")
+        await export_task(self.app, task.id, self._store.recording)
 
     async def _delete(self, task: TaskSummary) -> None:
         question = Question("Delete this task for good?", Text(one_line(task.title)), ["Delete", "Cancel"], 1)
@@ -197,7 +191,3 @@ class History(Dialog[str]):
             await in_thread(lambda: self._store.delete([task.id]))
             self._found, self._marked = [each for each in self._found if each != task], None
             self._draw(self._list.highlighted or 0)
-
-
-def _expanded(typed: str) -> Path:
-    return Path.home() / typed[2:] if typed.startswith("~/") else Path(typed)

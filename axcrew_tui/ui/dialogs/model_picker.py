@@ -49,11 +49,12 @@ class ModelPicker(Dialog[Pick]):
         self._ways: list[Way] = [ProviderWay(variables, current), ServerWay(current), EmbeddedWay(current)]
         self._offers_recording = first and RECORDING.is_file()
         self.recording: Path | None = None  # set where the user chose it in place of a model
-        self._start = next((index for index, way in enumerate(self._ways) if way.is_current), 0)
+        self._has_embedded = embedded.is_ready(embedded.DEFAULT_MODEL)
+        easiest = len(self._ways) - 1 if self._has_embedded else 0
+        self._start = next((index for index, way in enumerate(self._ways) if way.is_current), easiest)
 
     def body(self) -> Iterable[Widget]:
-        ready = embedded.is_ready(embedded.DEFAULT_MODEL)
-        download = "downloaded" if ready else f"{size(embedded.DEFAULT_DOWNLOAD_BYTES)} download"
+        download = "downloaded" if self._has_embedded else f"{size(embedded.DEFAULT_DOWNLOAD_BYTES)} download"
         offers = (
             ("Enter a key", "OpenAI, Anthropic, Gemini and more"),
             ("Use a model server", "Ollama, LM Studio or any URL"),
@@ -94,8 +95,10 @@ class ModelPicker(Dialog[Pick]):
     @on(OptionList.OptionSelected, "#ways")
     def _enter_way(self) -> None:
         self._show_way()
-        if self._way:
-            (self._way.first_field or self.query(Button).first()).focus()
+        if self._way and self._way.first_field:
+            self._way.first_field.focus()
+        elif self._way and not self._has_embedded:
+            self.query(Button).first().focus()  # a download of this size takes a second Enter
         else:
             self.pressed("")
 

@@ -63,6 +63,5 @@ class Viewer(Dialog[None]):
             self.dismiss()
         elif button == "Copy":
             copy_text(self.app, self._read()[1])
-            self.notify("Copied", timeout=1.5)
         else:
             self._actions[button]()

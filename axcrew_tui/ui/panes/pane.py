@@ -5,6 +5,7 @@ from typing import ClassVar
 from rich.text import Text
 from textual.content import Content
 from textual.timer import Timer
+from textual.widget import Widget
 from textual.widgets import Static
 
 from axcrew_tui.display import one_line
@@ -29,6 +30,7 @@ class Pane(Frame):
     Pane {
         &:focus-within { border: round $accent; border-title-color: $accent; border-title-style: bold; }
         &.past { border: round $warning 50%; border-title-color: $warning; }
+        &:focus-within:nocolor { border: heavy $accent; }
         Tree, OptionList, OptionList:focus, Tree:focus {
             background: $background; background-tint: $background 0%; border: none; padding: 0 1;
             height: 1fr; max-height: 100%; overflow-x: hidden;
@@ -64,8 +66,15 @@ class Pane(Frame):
         """For the title of a pane that can show the past."""
         moment = self.session.moment
         self.set_title(" · ".join(filter(None, [detail, moment.label if moment else ""])))
-        self.border_subtitle = "read-only" if moment else ""
-        self.set_class(self.session.visited is not None, "past")
+        is_visit = self.session.visited is not None
+        self.border_subtitle = "read-only · Esc goes back" if is_visit else "read-only" if moment else ""
+        self.set_class(is_visit, "past")
+
+    def show_either(self, content: Widget, empty: Empty, *, is_filled: bool) -> None:
+        had_focus = self.has_focus_within
+        content.display, empty.display = is_filled, not is_filled
+        if had_focus:
+            self.screen.set_focus(content if is_filled else empty)
 
     def on_mount(self) -> None:
         self.app.theme_changed_signal.subscribe(self, lambda _: self.redraw())

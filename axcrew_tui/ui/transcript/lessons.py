@@ -7,6 +7,7 @@ from rich.segment import Segment
 from axcrew_tui.display import cost_label, one_line
 from axcrew_tui.engine.ace.feedback import Lesson, Outcome
 from axcrew_tui.engine.ace.rating import Rating
+from axcrew_tui.ui.hints import in_the_app
 from axcrew_tui.ui.transcript.buttons import button
 from axcrew_tui.ui.transcript.entry import Entry
 from axcrew_tui.ui.transcript.look import Look
@@ -75,15 +76,8 @@ class LessonCard(Entry):
             )
         elif outcome.error:
             rows += wrap([span(outcome.error.message, inks.error)], inner)
-            rows += wrap(
-                [
-                    span(
-                        f"{outcome.error.hint} No playbook changed, and the rating is kept.".strip(),
-                        inks.muted,
-                    )
-                ],
-                inner,
-            )
+            hint = f"{in_the_app(outcome.error.hint)} No playbook changed, and the rating is kept."
+            rows += wrap([span(hint.strip(), inks.muted)], inner)
         else:
             for lesson in outcome.lessons:
                 rows += [Row()] * bool(rows) + self._lesson_rows(lesson, inner, look)

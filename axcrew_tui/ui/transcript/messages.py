@@ -7,6 +7,7 @@ from rich.segment import Segment
 
 from axcrew_tui.display import size
 from axcrew_tui.engine.errors import Failure
+from axcrew_tui.ui.hints import in_the_app
 from axcrew_tui.ui.transcript.document import Document, Form
 from axcrew_tui.ui.transcript.entry import Entry
 from axcrew_tui.ui.transcript.look import Look
@@ -85,7 +86,7 @@ class Notice(Entry):
         self.level = level
         self.is_branch = is_branch
         if hint:
-            self.add(Passage(Document(hint, "plain")))
+            self.add(Passage(Document(in_the_app(hint), "plain")))
 
     def body(self, document: Document, chunk: int, width: int, look: Look) -> list[Row]:
         inks = look.inks
@@ -141,7 +142,7 @@ class ErrorCard(Ending):
         super().__init__(task)
         self.document = Document(failure.message, "plain")
         self.failure = failure
-        self.title = failure.hint
+        self.title = in_the_app(failure.hint)
 
     def source(self) -> str:
         return str(self.failure)
@@ -154,8 +155,8 @@ class ErrorCard(Ending):
 
     def foot(self, width: int, look: Look) -> list[Row]:
         rows = []
-        if self.failure.hint:
-            hint = wrap([span(self.failure.hint, look.inks.muted)], max(width - 6, 4))
+        if self.title:
+            hint = wrap([span(self.title, look.inks.muted)], max(width - 6, 4))
             rows += hang(hint, Segment("→ ", look.inks.accent))
         if self.action:
             rows += [Row(end=""), Row(left=self._retry_button(look), end="", action=self.action)]

@@ -256,7 +256,6 @@ Agents that work in parallel are shown side by side: unfold them to read or sele
     def _copy(self, text: str | None) -> None:
         if text:
             copy_text(self.app, text)
-            self.notify("Copied", timeout=1.5)
 
     def watch_has_focus(self, has_focus: bool) -> None:
         super().watch_has_focus(has_focus)

@@ -14,7 +14,7 @@ from axcrew_tui.engine.events import StepFinished, StepStarted
 from axcrew_tui.ui.panes.crews import CrewsPane
 from axcrew_tui.ui.panes.flow.graph import Node, graph_of, graph_taken, rows_of
 from axcrew_tui.ui.panes.lines import LateLine, MakeLine
-from axcrew_tui.ui.panes.pane import Pane, spread
+from axcrew_tui.ui.panes.pane import Empty, Pane, spread
 from axcrew_tui.ui.session import Session
 
 _MOST_NAMED = 12  # more than fit a row
@@ -37,12 +37,13 @@ latest task is in colour, and `●` is working now. An agent that is drawn elsew
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self._list = OptionList()
+        self._list, self._empty = OptionList(), Empty("Who calls whom appears here.")
         self._looks: object = None
         self._rows: list[tuple[str, MakeLine]] = []
         self._drawn: tuple[Session, CrewDefinition | None] | None = None
 
     def compose(self) -> ComposeResult:
+        yield self._empty
         yield self._list
 
     def redraw(self) -> None:
@@ -61,6 +62,7 @@ latest task is in colour, and `●` is working now. An agent that is drawn elsew
         self._rows = rows = [row for place in rows_of(graph) for row in self._rows_for(*place)]
         self._list.set_options(LateLine(make) for _, make in rows)
         self._list.highlighted = min(highlighted or 0, len(rows) - 1) if rows else None
+        self.show_either(self._list, self._empty, is_filled=bool(rows))
         agents = crew.config.crew if crew else []
         kinds = ["─▶ calls"] * any(a.agents for a in agents) + ["╌▷ hands off"] * any(
             a.handoffs for a in agents

@@ -27,8 +27,9 @@ class MetricsPane(Pane):
 ## Metrics
 
 Model calls, errors, tokens, cost, mean latency and output tokens a second. The bar is the share of the
-budget that is spent: the latest task's of `limits.maxCostUSD`, or that of `--max-cost`. The sparkline shows
-each call's tokens in its agent's colour. `≥` marks a lower bound, where a price or some usage is unknown.
+budget that is spent: the latest task's of `limits.maxCostUSD`, or that of `--max-cost`, which also counts
+what is set aside for calls of unknown cost. The sparkline shows each call's tokens in its agent's colour.
+`≥` marks a lower bound, where a price or some usage is unknown.
 
 | Key | Action |
 |---|---|
@@ -61,13 +62,10 @@ each call's tokens in its agent's colour. `≥` marks a lower bound, where a pri
     def redraw(self) -> None:
         self.show_moment()
         tallies, width = self._source.metrics.by_agent, max(self.size.width - 3, 20)
-        had_focus = self.has_focus_within
-        self._figures.display, self._empty.display = bool(tallies), not tallies
+        self.show_either(self._figures, self._empty, is_filled=bool(tallies))
         if tallies:
             by_agent = self._table(width) if width >= sum(_COLUMNS.values()) + 12 else self._cards(width)
             self._figures.show([*(line.copy for line in self._summary(width)), Text, *by_agent])
-        if had_focus:
-            (self._figures if tallies else self._empty).focus()
 
     def _summary(self, width: int) -> Iterator[Text]:
         palette, total = self.palette, self._source.metrics.total
@@ -81,11 +79,12 @@ each call's tokens in its agent's colour. `≥` marks a lower bound, where a pri
         palette, session = self.palette, self.session
         budget = session.runner.options.budget
         cap, spent = session.runner.crew.config.limits.max_cost_usd, session.activity.task_cost
+        counted = spent.total
         if budget.cap is not None:
-            cap, spent = budget.cap, Cost(budget.spent, complete=total.cost.complete)
-        share = float(spent.total / cap) if cap else 1.0
-        percent = f"{share:.0%}" if share >= 0.01 or not share else "<1%"
-        label = f" {percent if spent.complete else f'≥{share:.0%}' if share >= 0.01 else '?'} of ${cap:f}"
+            cap, counted = budget.cap, budget.spent
+            spent = Cost(budget.spent - budget.assumed, complete=total.cost.complete and not budget.assumed)
+        share, known = (float(amount / cap) if cap else 1.0 for amount in (counted, spent.total))
+        label = f" {_percent(known, spent.complete)} of ${cap:f}"
         length = max(width - len(label), 1)
         filled = min(max(round(share * length), bool(share)), length)
         colour = palette.error if share >= 1 else palette.warning if share >= 0.8 else palette.accent
@@ -139,6 +138,12 @@ each call's tokens in its agent's colour. `≥` marks a lower bound, where a pri
         yield from (partial(agent_row, *each) for each in metrics.by_agent.items())
         yield Text().append("─" * width, palette.line).copy
         yield row(Text("Total", "bold"), cells(metrics.total), f"bold {palette.text}").copy
+
+
+def _percent(share: float, is_complete: bool) -> str:
+    if is_complete:
+        return "<1%" if 0 < share < 0.01 else f"{share:.0%}"
+    return "?" if share < 0.01 else f"≥{share:.0%}"
 
 
 def _tokens(tally: Tally) -> str:

@@ -80,7 +80,7 @@ its playbook.
                 playbook = self._shelf.load()
             except CrewError as error:
                 note = Text(printable(str(error)), self.palette.error)
-        has_bullets, had_focus = any(playbook.sections.values()), self.has_focus_within
+        has_bullets = any(playbook.sections.values())
         if has_bullets and not moment:
             from axcrew_tui.engine.data.ablation import saved_ablation
 
@@ -91,9 +91,7 @@ its playbook.
             self._shown = shown
             self._list.show(*shown)
         self._empty.update(note)
-        self._list.display, self._empty.display = has_bullets, not has_bullets
-        if had_focus:
-            (self._list if has_bullets else self._empty).focus()
+        self.show_either(self._list, self._empty, is_filled=has_bullets)
 
     @work
     async def _change(self, change: Awaitable[Change | None]) -> None:

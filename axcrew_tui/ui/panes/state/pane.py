@@ -81,13 +81,11 @@ at which step. `●` marks the keys that the latest task changed.
         state = self._values
         self.show_moment()
         self._empty.update("The state was empty." if self.session.moment else _ABOUT)
-        had_focus, line = self.has_focus_within, self._tree.cursor_line
-        self._tree.display, self._empty.display = bool(state), not state
+        line = self._tree.cursor_line
         self._tree.root.remove_children()
         self._add(self._tree.root, members((), state, 1 + self._pages[()]))
         self._tree.cursor_line = max(line, 0)
-        if had_focus:
-            (self._tree if state else self._empty).focus()
+        self.show_either(self._tree, self._empty, is_filled=bool(state))
 
     def _add(self, parent: TreeNode[Row], rows: Iterable[Row]) -> None:
         for row in rows:
@@ -187,4 +185,3 @@ at which step. `●` marks the keys that the latest task changed.
     def action_copy(self) -> None:
         if (key := self._key) is not None:
             copy_text(self.app, as_text(snapshot(self._values[key])))
-            self.notify("Copied", timeout=1.5)

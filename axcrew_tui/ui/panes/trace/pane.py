@@ -40,6 +40,7 @@ class TracePane(Pane):
 
 Every agent, model and tool call of a task, on its time line. Zoom in for time, tokens and cost. While you are
 here, State, Metrics and Playbook show what they held after the selected step.
+Where the panes are tabs, move to a step and then go to one of those.
 
 `‖` is paused, `✎` was changed by you, `↺` came from the record, `!` needed another try, and `×` failed.
 
@@ -102,8 +103,13 @@ here, State, Metrics and Playbook show what they held after the selected step.
 
     @property
     def looked_at(self) -> tuple[str, str] | None:
-        """The selected step, while the user is in the trace."""
-        return self.selected if self.screen.focused is self._list else None
+        """The selected step, while the user is in the trace or has taken it along to another tab."""
+        return self.selected if self.screen.focused is self._list or self._list.is_held else None
+
+    def let_go(self) -> None:
+        if self._list.is_held:
+            self._list.is_held = False
+            self.post_message(self.Moved())
 
     def observe(self, event: Event) -> None:
         if type(event) is events.TaskStarted and event.task in self.session.timeline.tasks:
@@ -111,12 +117,11 @@ here, State, Metrics and Playbook show what they held after the selected step.
         super().observe(event)
 
     def redraw(self) -> None:
-        task, had_focus = self.shown_task, self.has_focus_within
-        self._list.display, self._empty.display = task is not None, task is None
+        task = self.shown_task
+        self.show_either(self._list, self._empty, is_filled=task is not None)
         self._list.show(task, self.session.agents)
         self._label(task)
-        if had_focus:
-            self.screen.set_focus(self._list if task else self._empty)
+        if self.has_focus_within or self.session.visited:
             self.post_message(self.Moved())
         self._keep_time()
 
@@ -140,7 +145,7 @@ here, State, Metrics and Playbook show what they held after the selected step.
         if task and len(tasks) > 1:
             back, forth = (Style.from_meta({"@click": f"turn({by})"}) for by in (-1, 1))
             labels.append(
-                Content.assemble(("← ", back), f"{tasks.index(task) + 1}/{len(tasks)}", (" →", forth))
+                Content.assemble(("[ ", back), f"{tasks.index(task) + 1}/{len(tasks)}", (" ]", forth))
             )
         self.border_subtitle = Content(" · ").join(labels)
 

@@ -46,6 +46,7 @@ class Waterfall(ScrollView, Steady, can_focus=True):
         self._agents: list[str] = []
         self._cursor, self._now = 0, 0.0
         self._is_following = True  # the newest or the paused step, until the user picks one
+        self.is_held = False  # the user has picked a step, which outlasts the focus until it is let go
 
     @property
     def line(self) -> Line | None:
@@ -58,6 +59,7 @@ class Waterfall(ScrollView, Steady, can_focus=True):
     def show(self, task: TaskLog | None, agents: list[str]) -> None:
         if task is not self._shown:
             self._folded, self._lines, self._cursor, self._is_following = set(), [], 0, True
+            self.is_held = False
             self.scroll_to(y=0, animate=False, immediate=True)
         wanted = self.line.id if self.line else ""
         self._shown, self._agents = task, agents
@@ -81,6 +83,7 @@ class Waterfall(ScrollView, Steady, can_focus=True):
 
     def action_move(self, by: int) -> None:
         self._cursor, self._is_following = clamp(self._cursor + by, 0, max(len(self._lines) - 1, 0)), False
+        self.is_held = True
         self._reveal()
         self.refresh()
         self.post_message(self.Moved())

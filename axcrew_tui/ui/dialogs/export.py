@@ -1,0 +1,21 @@
+"""Asking for a file, and exporting a task to it."""
+
+from collections.abc import Callable
+from typing import Any
+
+from textual.app import App
+
+from axcrew_tui.engine.files import user_path
+from axcrew_tui.engine.record.exports import write_export
+from axcrew_tui.engine.record.recording import Recording
+from axcrew_tui.engine.threads import in_thread
+from axcrew_tui.ui.asking import ask
+from axcrew_tui.ui.dialogs.form import Form, FormField
+
+
+async def export_task(app: App[Any], task: str, read: Callable[[str], Recording]) -> None:
+    field = FormField("file", "it holds all that was said, and no key", value=f"task-{task[:8]}.json")
+    if values := await ask(app, Form("Export the task", [field], lambda _: None, "Export")):
+        path = values["file"].strip()
+        await in_thread(lambda: write_export(read(task), user_path(path)))
+        app.notify(f"Exported. Open it with: axcrew-tui {path}")
