@@ -36,11 +36,6 @@ async def ask(user, message):
     await user.waits(PATIENCE)
 
 
-async def retype(user, text):
-    await user.press("f7" if hasattr(user.app.focused, "text") else "ctrl+shift+a", "backspace")
-    await user.paste(text)
-
-
 async def planner(user):
     await ask(user, DAYS)
     await user.sees("296")
@@ -61,14 +56,14 @@ async def tutorial(user):
     await user.press("e")
     await user.sees("Edit 2.2")
     await user.press("tab")
-    await retype(user, "2027-12-31")
+    await user.paste("2027-12-31")
     await user.press("enter")
     await user.waits(PATIENCE)
     await picture(user, "edited")
     await user.sees("302")
     await user.enter("/fork 2.2")
     await user.sees("Fork at 2.2")
-    await retype(user, "300")
+    await user.paste("300")
     await user.press("enter")
     await user.until(lambda: user.main.session.is_busy)
     await user.waits(PATIENCE)

@@ -48,9 +48,9 @@ class CrewApp(App[CrewError]):
     ToastRack { margin-bottom: 4; }
     CommandPalette { background: $background 70%; }
     CommandPalette > Vertical { width: 76; max-width: 100%; background: $surface; }
-    CommandPalette #--input { border: none; padding: 1 1 0 1; }
+    CommandPalette #--input { border: none; padding: 1; }
     CommandPalette SearchIcon { display: none; }
-    CommandPalette CommandInput, CommandPalette CommandInput:focus { height: 2; }
+    CommandPalette CommandInput, CommandPalette CommandInput:focus { border: none; height: 1; }
     CommandPalette CommandList { border: none; padding: 0 1 1 1; background: $surface; }
     CommandPalette CommandList > .option-list--option { text-style: none; }
     CommandPalette CommandList > .option-list--option-highlighted { background: $block-cursor-background; }

@@ -222,6 +222,7 @@ async def test_search_copy_and_the_palette(provider, crew_file, using, monkeypat
         await user.sees("1 of 2")
         await user.press("escape", "ctrl+p", *"copy last")
         await user.until(lambda: "Copy the last" in user.screen and "Start a new" not in user.screen)
+        await user.sees("copy last")
         await user.press("enter")
         await user.until(lambda: copied == [user.app.clipboard] == ["An owl, and another owl."])
 

@@ -75,7 +75,7 @@ async def test_by_keyboard_a_failed_lesson_is_retried_and_its_bullet_edited(
         await user.sees("+ Be kind")
         await user.press("e")
         await user.sees("Edit a bullet")
-        await user.press(*"er", "enter")
+        await user.press("right", *"er", "enter")
         await user.until(lambda: contents_of(book()) == ["Be kinder"])
         await user.enter("/undo")
         await user.sees("Lesson undone")

@@ -100,11 +100,12 @@ asyncio.run(main())
 
 @pytest.mark.parametrize(("functions", "is_warmed"), [(["Calculate"], True), ([], False)])
 async def test_litellm_is_loaded_early_for_a_model_that_reasons_while_it_has_tools(
-    provider, write, using, monkeypatch, functions, is_warmed
+    write, using, monkeypatch, functions, is_warmed
 ):
     loads = []
+    monkeypatch.setenv("OPENAI_API_KEY", "never-sent")
     monkeypatch.setattr("axcrew_tui.engine.models.transports.load_litellm", lambda: loads.append(1))
-    model = {"provider": "openai", "apiURL": provider.url, "ai": {"model": "gpt-5.4-mini", "effort": "low"}}
+    model = {"provider": "openai", "ai": {"model": "gpt-5.4-mini", "effort": "low"}}
     agent = {"name": "Helper", "functions": functions, **model}
     async with using(write("a.json", {"crew": [agent]})) as user:
         await user.paste("Please begin")

@@ -68,7 +68,7 @@ async def test_once_deny_edit_and_always(provider, writer, using, tmp_path):
             await user.sees("Approve this call?", f" {name} ", seconds=120)
             await user.press(*["right"] * place, "enter")
         await user.sees("Edit the call of write_file")
-        await user.press(*"ed", "enter", "enter")
+        await user.press("right", *"ed", "enter", "enter")
         await user.sees("Approve this call?", " always ")
         await user.clicks(" Always  ")
         await user.sees("All done")

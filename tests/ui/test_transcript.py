@@ -242,12 +242,10 @@ async def test_progress_is_one_line_that_goes_when_the_model_answers():
 async def test_events_are_drawn_unasked_and_no_timer_runs_when_idle():
     async with open_chat() as chat:
         chat.ask()
-        await chat.pilot.pause(0.1)
-        assert "Manager" in chat.transcript.render_line(4).text
+        await User(chat.pilot).until(lambda: "Manager" in chat.transcript.render_line(4).text)
         assert chat.transcript._frame_timer is not None
         chat.finish(reply="Done")
-        await chat.pilot.pause(0.1)
-        assert chat.transcript._frame_timer is None
+        await User(chat.pilot).until(lambda: chat.transcript._frame_timer is None)
 
 
 async def test_what_arrives_while_it_is_hidden_is_there_when_it_is_shown():
@@ -347,8 +345,7 @@ async def test_dragging_past_the_edge_scrolls():
         await chat.pilot.pause()
         await chat.pilot.mouse_down(offset=(60, 23))
         await chat.pilot.hover(offset=(0, 0))
-        while "Count" not in chat.text():
-            await chat.pilot.pause(0.05)
+        await User(chat.pilot).until(lambda: "Count" in chat.text())
         await chat.pilot.mouse_up(offset=(0, 0))
         await chat.pilot.press("ctrl+c")
         assert chat.app.clipboard.endswith(numbered(20))

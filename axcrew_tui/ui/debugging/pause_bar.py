@@ -39,7 +39,7 @@ def actions_for(pending: Pending) -> dict[str, str]:
     labels = {
         "continue": "continue",
         "into": "into" * (is_before and kind == "agent"),
-        "over": "step over",
+        "over": "over",
         "out": "out",
         "edit": "" if is_handoff else request if is_before else f"redo {request}" * (kind != "agent"),
         "answer": "" if is_handoff else "answer" if is_before else "result",
@@ -104,7 +104,7 @@ and marked in the record.
         if self.pause:
             self.border_title = Content(one_line(f"Paused · {self.pause.reason}"))
             place = f"← {self._pauses.index(self.pause) + 1} of {len(pauses)} →"
-            self.border_subtitle = place * (len(pauses) > 1)
+            self.border_subtitle = place if len(pauses) > 1 else "F1 explains the keys"
         self.refresh(layout=True)
 
     def on_key(self, event: events.Key) -> None:

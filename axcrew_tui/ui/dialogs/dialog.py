@@ -38,6 +38,7 @@ class Dialog(ModalScreen[Result | None]):
     Dialog #buttons { height: 1; margin: 1 0; align-horizontal: right; }
     Dialog #buttons Button { margin-left: 2; min-width: 6; background: $panel; color: $foreground; }
     Dialog #buttons Button.-primary { color: $accent; text-style: bold; }
+    Dialog #buttons Button.-primary:blur:nocolor { color: $foreground; text-style: bold underline; }
     Dialog #buttons Button:focus, Dialog #buttons Button:hover { background: $accent; color: $background; }
     Dialog .muted { color: $text-muted; }
     """

@@ -15,8 +15,12 @@ class Help(Dialog[None]):
     Help #foot { display: none; }
     Help #frame { width: 100; }
     Help Markdown { padding: 0; }
+    Help MarkdownBlock:dark > .code_inline, Help MarkdownBlock:light > .code_inline {
+        color: $accent; background: transparent; text-style: bold;
+    }
     Help MarkdownH2 { margin: 0 0 1 0; text-style: bold; }
     Help MarkdownTableContent { keyline: none; grid-gutter: 0 1; }
+    Help #everywhere MarkdownTableContent { grid-columns: 8 15 1fr; grid-gutter: 0; }
     """
 
     def __init__(self, focused: Widget | None) -> None:
@@ -32,4 +36,5 @@ class Help(Dialog[None]):
         ]
         head = ["## Everywhere", "| Key | Command | Action |", "|---|---|---|"]
         others = ["| `Ctrl+P` | | Open the command palette |", "| `Tab` | | Move the focus |"]
-        yield Markdown("\n".join([self._own, *head, *others, *rows]), open_links=False)
+        yield Markdown(self._own, open_links=False)
+        yield Markdown("\n".join([*head, *others, *rows]), open_links=False, id="everywhere")

@@ -6,7 +6,7 @@ from textual.binding import Binding
 from textual.widget import Widget
 from textual.widgets import Static
 
-from axcrew_tui.display import count, duration, money, one_line
+from axcrew_tui.display import cost_label, count, duration, one_line
 from axcrew_tui.engine.record.recording import RecordedStep
 from axcrew_tui.ui.dialogs.dialog import Dialog
 from axcrew_tui.ui.timeline import TaskLog
@@ -38,7 +38,7 @@ class StepDialog(Dialog[None]):
             "agent" if started.kind == "agent" else f"{started.kind} call of {started.agent}",
             duration(end.seconds) if end else "unfinished",
             f"{count(tokens)} tokens" if tokens else "",
-            money(cost) if cost else "",
+            cost_label(cost) if cost else "",
             mark_of(started.is_edited, end.source if end else "ran"),
         )
         self._copy_curl, self._view = copy_curl, Transcript()

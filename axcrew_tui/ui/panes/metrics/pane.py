@@ -7,7 +7,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
 
-from axcrew_tui.display import count, duration, money, one_line
+from axcrew_tui.display import cost_label, count, duration, money, one_line
 from axcrew_tui.engine.events import ModelCharged, StepFinished, TaskStarted
 from axcrew_tui.engine.metrics import Tally
 from axcrew_tui.engine.usage import Cost
@@ -70,7 +70,7 @@ what is set aside for calls of unknown cost. The sparkline shows each call's tok
     def _summary(self, width: int) -> Iterator[Text]:
         palette, total = self.palette, self._source.metrics.total
         calls = f"{_tokens(total)} tokens · {total.requests} call{'s' * (total.requests != 1)}"
-        yield spread(Text(money(total.cost), f"bold {palette.text}"), Text(calls, palette.muted), width)
+        yield spread(Text(cost_label(total.cost), f"bold {palette.text}"), Text(calls, palette.muted), width)
         if not self.session.moment:
             yield self._budget(total, width)
         yield from self._sparkline(width)

@@ -11,7 +11,7 @@ from textual.message import Message
 from textual.style import Style
 from textual.timer import Timer
 
-from axcrew_tui.display import count, duration, money
+from axcrew_tui.display import cost_label, count, duration
 from axcrew_tui.engine import events
 from axcrew_tui.engine.events import Event, StepStarted
 from axcrew_tui.ui.panes.pane import Empty, Pane
@@ -140,7 +140,7 @@ Where the panes are tabs, move to a step and then go to one of those.
         if task and task.finished:
             parts.append(duration(task.finished.seconds or task.outline.ends[""] - task.started.at))
         if task and is_rich:
-            parts += [f"{count(task.outline.tokens[''])} tokens", money(task.outline.costs[""])]
+            parts += [f"{count(task.outline.tokens[''])} tokens", cost_label(task.outline.costs[""])]
         labels = [Content(part) for part in parts]
         if task and len(tasks) > 1:
             back, forth = (Style.from_meta({"@click": f"turn({by})"}) for by in (-1, 1))
