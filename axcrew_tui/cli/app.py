@@ -56,10 +56,14 @@ def _find(paths: Sequence[str]) -> list[Path]:
 
     try:
         return find_crews(paths)
-    except CrewError:
+    except CrewError as error:
+        word, failure = paths[0], error.failure
+        if Path(word).exists() or not word.isalpha() or f"'{word}'" not in failure.message:
+            raise
         commands = getattr(click.get_current_context().find_root().command, "commands", {})
-        if not Path(paths[0]).exists() and (meant := get_close_matches(paths[0], commands, n=1)):
+        if meant := get_close_matches(word, commands, n=1):
             raise CrewError(
-                "input", f"There is no command '{paths[0]}'.", f"Did you mean '{meant[0]}'?"
+                "input", f"There is no command '{word}'.", f"Did you mean '{meant[0]}'?"
             ) from None
-        raise
+        hint = f"{failure.hint} It is no command either; --help lists those.".strip()
+        raise CrewError(failure.kind, failure.message, hint) from None

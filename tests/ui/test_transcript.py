@@ -13,6 +13,7 @@ from axcrew_tui.engine.usage import Cost, Usage
 from axcrew_tui.ui.clipboard import copy_text
 from axcrew_tui.ui.theme import DARK, LIGHT
 from axcrew_tui.ui.transcript import Transcript
+from tests.support.driving import User
 
 PLAIN = "message:string -> reply:string"
 NO_KEY = Failure("auth", "The key was refused.", "Set OPENAI_API_KEY.")
