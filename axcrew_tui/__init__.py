@@ -1,9 +1,9 @@
 """axcrew-tui, the debugger for agent crews. `Crew` is the way in from Python."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
+TYPE_CHECKING = False  # importing `typing` would come before the command can handle Ctrl+C
 if TYPE_CHECKING:
+    from typing import Any
+
     from axcrew_tui.api import (
         Always,
         ApprovalRequest,
@@ -32,8 +32,10 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> "Any":
     """Loaded when first used, so that the command starts without the engine."""
     if name in __all__:
-        return getattr(import_module("axcrew_tui.api"), name)
+        from axcrew_tui import api
+
+        return getattr(api, name)
     raise AttributeError(f"module 'axcrew_tui' has no attribute '{name}'")

@@ -1,6 +1,7 @@
 """What a task gives back, as it streams and at its end."""
 
-from os.path import commonprefix
+from itertools import takewhile
+from operator import eq
 from typing import Any
 
 from axcrew_tui.api.callbacks import Callback
@@ -60,7 +61,7 @@ class AnswerStream:
         text = event.text
         self._sent.setdefault(event.field, []).append(text)
         if expected := self._to_skip.pop(event.field, ""):
-            same = len(commonprefix([expected, text]))  # noqa: RUF071
+            same = sum(takewhile(bool, map(eq, expected, text)))
             if same == len(text):
                 self._to_skip[event.field] = expected[same:]
                 return

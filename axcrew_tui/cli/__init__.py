@@ -11,7 +11,7 @@ INTERRUPTED = 130
 def main() -> None:
     code = 0
     try:
-        stop_on_termination()
+        _stop_on_termination()
         atexit.register(_ignore_signals)  # the outcome is printed by then, so its exit code must stand
         sys.unraisablehook = _repeat_lost_interrupt
         from axcrew_tui.cli.group import run_command
@@ -32,7 +32,7 @@ def main() -> None:
         signal.signal(signal.SIGINT, lambda *_: os._exit(code))  # only a function's thread can be left
 
 
-def stop_on_termination() -> None:
+def _stop_on_termination() -> None:
     """SIGTERM ends a command as tidily as Ctrl+C, which a shell's background job would ignore."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))

@@ -12,7 +12,7 @@ import click
 from axcrew_tui.cli.options import ModelOptions
 from axcrew_tui.cli.progress import ProgressPrinter
 from axcrew_tui.cli.questions import confirm
-from axcrew_tui.cli.running import running, stop_on_termination
+from axcrew_tui.cli.running import running
 from axcrew_tui.cli.terminal import FAILED, exit_code, print_json, report_error, tell
 from axcrew_tui.engine import events
 from axcrew_tui.engine.data import wording
@@ -45,7 +45,6 @@ class DataCommand:
 
     def execute(self, work: Callable[[Runner], Awaitable[Report]], min_score: float | None = None) -> int:
         """Do the work, print the outcome whatever it is, and return the exit code."""
-        stop_on_termination()
         try:
             report = asyncio.run(self._run(work))
         except (Exception, KeyboardInterrupt) as error:

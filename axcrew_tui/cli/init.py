@@ -9,6 +9,7 @@ from pathlib import Path
 import click
 
 from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.files import write_atomically
 
 _CREW = "crews/starter.yaml"
 _TEMPLATES = {  # without their dots, so that neither git nor a build acts on them here
@@ -30,8 +31,8 @@ def init(folder: Path) -> None:
     from axcrew_tui.engine.config.schema import json_schema
 
     starter = Path(__file__).with_name("starter")
-    contents = {name: (starter / template).read_bytes() for name, template in _TEMPLATES.items()}
-    contents["crew.schema.json"] = (json.dumps(json_schema(), indent=2) + "\n").encode()
+    contents = {name: (starter / template).read_text("utf-8") for name, template in _TEMPLATES.items()}
+    contents["crew.schema.json"] = json.dumps(json_schema(), indent=2) + "\n"
     for name, content in contents.items():
         is_new = _create(folder / name, content)
         click.echo(printable(f"{'wrote' if is_new else 'kept '} {folder / name}"))
@@ -40,15 +41,14 @@ def init(folder: Path) -> None:
     click.echo(printable(_next_steps(folder)))
 
 
-def _create(path: Path, content: bytes) -> bool:
+def _create(path: Path, content: str) -> bool:
     """False where the file exists."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("xb") as file:
-            file.write(content)
-    except OSError as error:
         if path.exists() or path.is_symlink():
             return False
+        write_atomically(path, content)
+    except OSError as error:
         raise CrewError("input", f"{path} cannot be written: {error.strerror}.") from error
     return True
 

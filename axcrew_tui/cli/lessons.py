@@ -8,7 +8,7 @@ import click
 
 from axcrew_tui.cli.options import ModelOptions
 from axcrew_tui.cli.progress import ProgressPrinter
-from axcrew_tui.cli.running import running, stop_on_termination
+from axcrew_tui.cli.running import running
 from axcrew_tui.cli.terminal import FAILED, report_error, tell
 from axcrew_tui.display import money, one_line
 from axcrew_tui.engine.ace.changes import Change
@@ -42,7 +42,6 @@ def give_feedback(
                 rating = replace(kept[-1], comment=comment or kept[-1].comment)
             return await learn(runner, recording.trace(), rating, recorder)
 
-    stop_on_termination()
     outcome = asyncio.run(work())
     if outcome.error:
         report_error(outcome.error)

@@ -9,7 +9,6 @@ from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from types import FrameType
 
 from axcrew_tui.cli import INTERRUPTED
-from axcrew_tui.cli import stop_on_termination as stop_on_termination
 from axcrew_tui.cli.terminal import tell, warn
 from axcrew_tui.engine.config.loader import load_named_crew
 from axcrew_tui.engine.debug_log import debug_logger

@@ -25,9 +25,7 @@ def serve(crew: str, options: ModelOptions) -> None:
     import asyncio
 
     from axcrew_tui.cli.mcp_server import serve_crew
-    from axcrew_tui.cli.running import stop_on_termination
 
-    stop_on_termination()
     with open(os.devnull, "rb") as nothing:  # noqa: PTH123
         reading, writing = _take_over(0, nothing.fileno()), _take_over(1, sys.stderr.fileno())
     asyncio.run(serve_crew(crew, options, reading, writing))

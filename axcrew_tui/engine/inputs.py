@@ -61,9 +61,10 @@ def check_inputs(
     if plan.missing:
         names = ", ".join(f"{field.name} ({field.type_label})" for field in plan.missing)
         options = " ".join(f"-i {field.name}=VALUE" for field in plan.missing)
-        raise CrewError(
-            "input", f"Missing input: {names}.", f"Give it by name; on the command line: {options}"
-        )
+        is_only_text = not message and not plan_inputs(stages, list(given), has_message=True).missing
+        hint = "Give it as the message" if is_only_text else "Give it by name"
+        how = f'run CREW "TEXT", or {options}' if is_only_text else options
+        raise CrewError("input", f"Missing input: {names}.", f"{hint}; on the command line: {how}")
     if message and not plan.takes_message:
         raise CrewError("input", "No text input is left for the message.", "Give the inputs by name alone.")
     try:

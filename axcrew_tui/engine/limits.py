@@ -1,14 +1,17 @@
 """A task's limits. They count across delegations, or a loop would never end."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from decimal import Decimal
+from typing import TypeVar
 
 from axcrew_tui.engine.config.schema import Limits
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.events import Event, ModelCharged
+
+T = TypeVar("T")
 
 
 @dataclass(slots=True)
@@ -85,6 +88,18 @@ class TaskLimits:
             del self._expected[step]
             for budget in self._budgets:
                 budget.promised -= expected
+
+    async def await_function(self, name: str, call: Awaitable[T]) -> T:
+        """It ends the task: the function may yet take effect, so the model must not simply call it again."""
+        seconds = self._limits.max_function_seconds
+        try:
+            async with asyncio.timeout(seconds):
+                return await call
+        except TimeoutError:
+            message = (
+                f"{name} did not return within {seconds:g} s (limits.maxFunctionSeconds), and may still run."
+            )
+            raise CrewError("limit", message, "Raise that limit if it really needs longer.") from None
 
     def admit_handoff(self) -> None:
         if self._handoffs >= self._limits.max_turns:

@@ -213,6 +213,8 @@ class AgentLoop:
                 return self._hand_off(turn, self.agents[tool.handoff], step)
             if isinstance(arguments, str) or tool.call is None:
                 raise CrewError("tool", f"The arguments are not one JSON object: {str(arguments)[:200]}")
+            if tool.spec.is_function:  # an MCP server has a timeout of its own
+                return await self.gate.limits.await_function(call.name, tool.call(arguments))
             return await tool.call(arguments)
 
         return await self.gate.run(step, "tool", call.name, call.arguments, perform, tool=tool)

@@ -208,3 +208,13 @@ async def test_an_iterator_in_the_state_is_not_used_up(provider, using):
     session = await using(keep, {})
     assert provider.requests[1].results == ["0"]
     assert session.of(StateChanged)[0].value == {"all": "count(0)", "2027-03-04": "Infinity"}
+
+
+async def test_a_function_that_hangs_ends_the_task_at_its_limit(provider, direct, crew):
+    provider.script(call("Hang"), "Never asked.")
+    release = threading.Event()
+    agent, limits = {"name": "Helper", "functions": ["Hang"]}, {"maxFunctionSeconds": 0.05}
+    end = await crew(direct, agent, functions={"Hang": lambda: release.wait(60)}, limits=limits).send()
+    release.set()
+    assert (end.error.kind, len(provider.requests)) == ("limit", 1)
+    assert "Hang did not return within 0.05 s (limits.maxFunctionSeconds)" in end.error.message

@@ -137,3 +137,11 @@ def test_a_read_only_history_can_be_read(crew_file, command, home):
     done = subprocess.run([*bound, *COMMAND, "run", crew_file, "Second", "--continue", "last"], **PIPES)
     home.chmod(0o700)
     assert (done.returncode, done.stdout, done.stderr.count("cannot be saved")) == (0, "Fine\n", 1)
+
+
+def test_init_on_a_full_disk_fails_and_leaves_no_empty_file(tmp_path):
+    full = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))}
+    variables = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
+    done = subprocess.run([*COMMAND, "init", "new"], env=variables, **full, **PIPES)
+    assert (done.returncode, "cannot be written" in done.stderr) == (2, True)
+    assert [path for path in (tmp_path / "new").rglob("*") if path.is_file()] == []

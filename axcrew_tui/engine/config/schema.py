@@ -182,6 +182,7 @@ class Limits(Section):
     max_calls: Count = Field(500, description="Model calls per task.")
     max_turns: int = Field(10, ge=0, description="Handoffs per task.")
     max_steps: Count = Field(25, description="Model calls per agent call.")
+    max_function_seconds: float = Field(900, gt=0, description="For one call of a Python function.")
 
 
 class CrewConfig(Section):

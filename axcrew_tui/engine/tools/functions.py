@@ -132,7 +132,7 @@ def _read_hints(function: Callable[..., Any]) -> tuple[str, dict[str, Any], Call
     return description, model.model_json_schema(), bind
 
 
-_read_hints_once = lru_cache(maxsize=1024)(_read_hints)  # each conversation binds its functions anew
+_read_hints_once = lru_cache(maxsize=10_000)(_read_hints)  # each conversation binds its functions anew
 
 
 def _read_docstring(text: str) -> tuple[str, dict[str, str | None]]:

@@ -2,8 +2,9 @@
 
 import sys
 import traceback
-import types
 from contextlib import redirect_stdout
+from importlib.machinery import SourceFileLoader
+from importlib.util import module_from_spec, spec_from_loader
 from pathlib import Path
 from typing import Any
 from zlib import crc32
@@ -17,8 +18,10 @@ def import_functions(path: Path) -> dict[str, Any]:
     """Run the file as it is now, and return its public callables by name."""
     if not path.is_file():
         raise ModuleError(f"there is no file {path}. {_nearest_file(path)}")
-    module = types.ModuleType(f"axcrew_module_{path.stem}_{crc32(bytes(path)):x}")
-    module.__file__ = str(path)
+    name = f"axcrew_module_{path.stem}_{crc32(bytes(path)):x}"
+    spec = spec_from_loader(name, SourceFileLoader(name, str(path)))
+    assert spec
+    module = module_from_spec(spec)
     sys.modules[module.__name__] = module
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))  # for its neighbours; last, so that it hides no library

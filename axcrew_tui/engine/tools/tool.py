@@ -18,6 +18,10 @@ class ToolSpec:
     parameters: dict[str, Any]
     origin: str = ""  # the entry of the crew file that it comes from, where its schema is not in that file
 
+    @property
+    def is_function(self) -> bool:
+        return self.origin.startswith(function_origin(""))
+
     def faults_in(self, arguments: Any) -> str:
         """Why the arguments don't fit the parameters, or nothing."""
         from jsonschema import Draft202012Validator

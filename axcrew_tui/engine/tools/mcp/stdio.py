@@ -16,6 +16,7 @@ from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.threads import in_thread
 from axcrew_tui.engine.tools.mcp.address import Address
 from axcrew_tui.engine.tools.mcp.log import ServerLog
+from axcrew_tui.engine.tools.programs import program_of
 
 _COMES_WITH = {"npx": "Node.js", "npm": "Node.js", "node": "Node.js", "uvx": "uv", "uv": "uv"}
 _LONGEST_READ = 1 << 16
@@ -49,9 +50,7 @@ class Stdio:
         return " ".join(["Its process ended.", *self._last_lines.copy()])
 
     def _command_line(self) -> list[str]:
-        command = os.path.expanduser(self._address.command)  # noqa: PTH111 (Path would drop a leading ./)
-        if Path(command).name != command:
-            command = str(self._address.folder / command)
+        command = program_of(self._address.command, self._address.folder)
         if sys.platform != "win32":
             if not shutil.which(command, path=self._address.env.get("PATH")):
                 raise self._not_found()
