@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from json.encoder import encode_basestring
 from typing import Any
 
 HIDDEN = "[redacted]"
@@ -52,14 +53,14 @@ class Scrubber:
         return text
 
     def json(self, value: Any) -> str:
-        text = to_text(value)
+        text = encode_basestring(value) if type(value) is str else to_text(value)
         if self._shows_in(text):
             # Replacing in the JSON text itself could cut through a number or an escape.
             text = _JSON_STRING.sub(self._string, text)
         return storable(text)
 
     def _shows_in(self, json_text: str) -> bool:
-        return any(secret in json_text for secret in self._in_json)
+        return any(map(json_text.__contains__, self._in_json))
 
     def _string(self, match: re.Match[str]) -> str:
         return to_text(self.text(json.loads(match[0]))) if self._shows_in(match[0]) else match[0]

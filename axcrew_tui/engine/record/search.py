@@ -28,8 +28,9 @@ def words_of(text: str) -> list[str]:
 
 
 def note_words(execute: Execute, event: Event, scrubber: Scrubber) -> None:
-    text = scrubber.text(" ".join(_texts(_said(event))))
-    if words := words_of(_BASE64.sub("", _without_repeats(text))):
+    if not (text := " ".join(_texts(_said(event)))):
+        return
+    if words := words_of(_BASE64.sub("", _without_repeats(scrubber.text(text)))):
         execute("INSERT INTO new_words VALUES (?, ?)", event.task, " ".join(["", *words]))
 
 

@@ -15,7 +15,7 @@ from axcrew_tui.engine.record.database import BUSY_SECONDS, connect, explain
 from axcrew_tui.engine.record.presence import Presence
 
 GATHER_SECONDS = 0.05  # how long a job waits for others, unless someone waits for it
-BLOCKING_SECONDS = 0.01  # the longest that the event loop waits for a commit
+BLOCKING_SECONDS = 0.025  # the longest that the event loop waits for a commit: less than a frame
 PATIENCE_SECONDS = 2  # and the longest that a task does
 MOST_PENDING = 50_000  # jobs kept for a store that may come back
 
