@@ -51,7 +51,7 @@ async def planner(user):
 async def tutorial(user):
     await user.enter("/break DaysBetweenDates")
     await user.enter(DAYS)
-    await user.sees("Paused", seconds=PATIENCE)
+    await user.until(lambda: user.main.debugging.bar.has_focus, PATIENCE)
     await picture(user, "paused")
     await user.press("e")
     await user.sees("Edit 2.2")
