@@ -23,7 +23,7 @@ from axcrew_tui.ui.transcript import Transcript
 from axcrew_tui.ui.transcript.lessons import Comparison, LessonCard
 
 
-class Learning:
+class Lessons:
     """For one session. `changed` is called when a playbook may have changed."""
 
     def __init__(

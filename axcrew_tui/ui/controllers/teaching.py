@@ -9,14 +9,14 @@ from axcrew_tui.ui.transcript.lessons import LessonCard
 from axcrew_tui.ui.transcript.steps import AgentCall
 
 if TYPE_CHECKING:
-    from axcrew_tui.ui.controllers.lessons import Learning
+    from axcrew_tui.ui.controllers.lessons import Lessons
     from axcrew_tui.ui.main_screen import MainScreen
 
 
 class Teaching:
     def __init__(self, screen: "MainScreen") -> None:
         self._screen = screen
-        self._learning: dict[Session, Learning] = {}
+        self._lessons: dict[Session, Lessons] = {}
 
     def do_good(self, comment: str) -> None:
         self._rate(True, comment, None)
@@ -52,22 +52,22 @@ class Teaching:
             )
             return
         screen, session = self._screen, self._screen.session
-        learning = self._learning_of(session)
-        latest = next((card for card in reversed(learning.cards) if action in card.buttons), None)
+        lessons = self._lessons_of(session)
+        latest = next((card for card in reversed(lessons.cards) if action in card.buttons), None)
         card = entry if isinstance(entry, LessonCard) else latest
         if card is None or action not in card.buttons:
             screen.notify("There is no lesson for that. Rate an answer with /good or /bad first.")
         elif action == "again":
-            screen.sending.start_job(session, partial(learning.again, card))
+            screen.sending.start_job(session, partial(lessons.again, card))
         else:
-            screen.attempt(getattr(learning, action)(card))
+            screen.attempt(getattr(lessons, action)(card))
 
     def _rate(self, is_good: bool, comment: str | None, answer: AgentCall | None) -> None:
         screen, session = self._screen, self._screen.session
 
         async def rate(task: str, step: str) -> None:
             if await screen.sending.ready(session):
-                await self._learning_of(session).rate(task, step, is_good, comment)
+                await self._lessons_of(session).rate(task, step, is_good, comment)
 
         if answer := answer or screen.chat.transcript.last_answered:
             screen.composer.box.focus()
@@ -75,10 +75,10 @@ class Teaching:
         else:
             screen.notify("There is no answer to rate yet.")
 
-    def _learning_of(self, session: Session) -> "Learning":
-        from axcrew_tui.ui.controllers.lessons import Learning
+    def _lessons_of(self, session: Session) -> "Lessons":
+        from axcrew_tui.ui.controllers.lessons import Lessons
 
-        if session not in self._learning:
+        if session not in self._lessons:
             chat = self._screen.chat.transcript_of(session)
-            self._learning[session] = Learning(self._screen.app, session, chat, self._screen.redraw)
-        return self._learning[session]
+            self._lessons[session] = Lessons(self._screen.app, session, chat, self._screen.redraw)
+        return self._lessons[session]
