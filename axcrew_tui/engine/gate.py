@@ -27,7 +27,7 @@ from axcrew_tui.engine.events import (
 )
 from axcrew_tui.engine.limits import TaskLimits
 from axcrew_tui.engine.models.messages import ModelRequest
-from axcrew_tui.engine.pause import Checkpoint, Decision, GoOnWith, Pending, Refuse, UseResult
+from axcrew_tui.engine.pause import Decision, GoOnWith, Hook, Pending, Refuse, UseResult
 from axcrew_tui.engine.state import State
 from axcrew_tui.engine.step import Step, current_step, lineage
 from axcrew_tui.engine.tools.tool import Tool
@@ -63,12 +63,12 @@ class Clocks:
 
 
 class Gate:
-    """For one task. Its checkpoints see each step before it runs and after."""
+    """For one task. Its hooks see each step before it runs and after."""
 
     def __init__(
         self,
         limits: TaskLimits,
-        checkpoints: Sequence[Checkpoint],
+        hooks: Sequence[Hook],
         approver: Approver,
         purpose: Purpose,
         state: State,
@@ -76,11 +76,11 @@ class Gate:
     ) -> None:
         self._settle = settle
         self.limits, self.clocks = limits, Clocks()
-        self._checkpoints, self._approver, self._purpose, self._state = checkpoints, approver, purpose, state
+        self._hooks, self._approver, self._purpose, self._state = hooks, approver, purpose, state
         writes: defaultdict[str, dict[str, Any]] = defaultdict(dict)
 
         def observe(event: Event) -> None:  # no method: a connection may keep a listener, and so the state
-            if type(event) is StateChanged and checkpoints:
+            if type(event) is StateChanged and hooks:
                 writes[event.step][event.key] = event.value
 
         self._writes, self.observe = writes, observe
@@ -101,7 +101,7 @@ class Gate:
             *(step.task, self._purpose, step.id, step.agent, kind, name, request),
             *(signature, tool, self._state, self.limits.spent, partial(self._paused, step)),
         )
-        decision = await self._ask(pending) if self._checkpoints else None
+        decision = await self._ask(pending) if self._hooks else None
         while True:
             decision, pending, is_edited = await self._admit(pending, decision)
             step.emit(StepStarted, kind, pending.name, pending.request, time.time(), signature, is_edited)
@@ -116,7 +116,7 @@ class Gate:
                         result = await perform(pending.request)
                     except CrewError as failed:
                         error = failed
-                    if self._checkpoints:
+                    if self._hooks:
                         writes = self._writes.pop(step.id, {}) | (
                             cast(dict[str, Any], result or {}) if is_stage else {}
                         )
@@ -172,10 +172,10 @@ class Gate:
             step.emit(StepResumed)
 
     async def _ask(self, pending: Pending) -> Decision:
-        """A request that one checkpoint changes before the step is still shown to the next."""
+        """A request that one hook changes before the step is still shown to the next."""
         changed = None
-        for checkpoint in self._checkpoints:
-            decision = await checkpoint(pending)
+        for hook in self._hooks:
+            decision = await hook(pending)
             if isinstance(decision, GoOnWith) and pending.moment == "before":
                 changed, pending = decision, replace(pending, request=decision.request)
             elif decision:

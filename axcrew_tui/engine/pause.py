@@ -56,4 +56,4 @@ class Refuse:
 
 
 Decision = GoOnWith | UseResult | Refuse | None  # None: go on
-Checkpoint = Callable[[Pending], Awaitable[Decision]]  # the step waits until it returns
+Hook = Callable[[Pending], Awaitable[Decision]]  # the step waits until it returns

@@ -32,7 +32,7 @@ from axcrew_tui.engine.models.endpoint import (
 from axcrew_tui.engine.models.local import ConfirmDownload, LocalModels
 from axcrew_tui.engine.models.parameters import idle_settings
 from axcrew_tui.engine.models.providers import LOCAL
-from axcrew_tui.engine.pause import Checkpoint, Decision, Pending
+from axcrew_tui.engine.pause import Decision, Hook, Pending
 from axcrew_tui.engine.state import State, copy_of
 from axcrew_tui.engine.step import Step, current_step
 from axcrew_tui.engine.tools.mcp import McpServers
@@ -47,7 +47,7 @@ class RunOptions:
     confirm_download: ConfirmDownload | None = None
     ask_approval: AskApproval | None = None  # None: the caller has approved its own tools
     allow_paths: bool = True  # whether a media input may name a local file
-    checkpoints: Sequence[Checkpoint] = ()
+    hooks: Sequence[Hook] = ()
     default_model: ModelChoice | None = None  # just picked in the app
 
 
@@ -57,20 +57,20 @@ class Playback:
 
     task: str
     step: str
-    checkpoint: Checkpoint
+    hook: Hook
     recorded_tools: RecordedTools | None = None  # a replay's: then no function and no server is needed
     served: Collection[str] = ()
 
-    def before(self, others: Sequence[Checkpoint]) -> list[Checkpoint]:
-        """With the other checkpoints, which see no step that is only reused."""
+    def before(self, others: Sequence[Hook]) -> list[Hook]:
+        """With the other hooks, which see no step that is only reused."""
 
-        def unless_served(other: Checkpoint) -> Checkpoint:
-            async def checkpoint(pending: Pending) -> Decision:
+        def unless_served(other: Hook) -> Hook:
+            async def hook(pending: Pending) -> Decision:
                 return None if pending.step in self.served else await other(pending)
 
-            return checkpoint
+            return hook
 
-        return [self.checkpoint, *map(unless_served, others)]
+        return [self.hook, *map(unless_served, others)]
 
 
 class Runner:
@@ -221,8 +221,8 @@ class Runner:
         """Any work as a task, with its events, its gate and its limits."""
         spending = TaskLimits(limits or self.crew.config.limits, self.options.budget)
         events = EventBus()
-        checkpoints = playback.before(self.options.checkpoints) if playback else self.options.checkpoints
-        gate = Gate(spending, checkpoints, self._approver, purpose, conversation.state, self.events.settle)
+        hooks = playback.before(self.options.hooks) if playback else self.options.hooks
+        gate = Gate(spending, hooks, self._approver, purpose, conversation.state, self.events.settle)
         for each in (spending.observe, gate.observe, self.events.emit, *listeners):
             events.subscribe(each)
         publish = events.emit

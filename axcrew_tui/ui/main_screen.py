@@ -95,7 +95,7 @@ class MainScreen(PromptScreen):
             return replace(
                 self.models.options,
                 ask_approval=None if agreed else partial(self.sending.approve, session),
-                checkpoints=(*given.checkpoints, session.debugger),
+                hooks=(*given.hooks, session.debugger),
             )
 
         self.sessions = [

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from axcrew_tui.engine.config.definition import CrewDefinition
 from axcrew_tui.engine.conversation import Conversation
 from axcrew_tui.engine.events import Event
 from axcrew_tui.engine.metrics import Metrics
@@ -36,8 +35,3 @@ def read_past(store: Store, runner: Runner, conversation: str) -> Past:
         past.timeline.observe(event)
     past.timeline.outline_latest()
     return past
-
-
-def latest_events(store: Store, crew: CrewDefinition, conversation: str) -> list[Event]:
-    """Those of its latest tasks, which take no longer to read however many came before."""
-    return list(store.events(conversation, LATEST_TASKS))

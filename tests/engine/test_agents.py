@@ -327,12 +327,12 @@ async def test_a_message_that_failed_at_once_is_not_repeated_by_its_retry(provid
         (Refuse("No."), "Error: No."),
     ],
 )
-async def test_a_checkpoint_decides_how_a_step_goes_on(provider, direct, crew, decision, result):
-    async def checkpoint(pending):
+async def test_a_hook_decides_how_a_step_goes_on(provider, direct, crew, decision, result):
+    async def hook(pending):
         return decision if (pending.step, pending.moment) == ("1.2", "before") else None
 
     provider.script(call("DaysBetweenDates", **DATES), "ok")
-    await crew(direct, MANAGER, CALCULATOR, options=RunOptions(checkpoints=[checkpoint])).send()
+    await crew(direct, MANAGER, CALCULATOR, options=RunOptions(hooks=[hook])).send()
     assert provider.requests[1].results == [result]
 
 

@@ -46,7 +46,7 @@ def debug(provider, direct, crew):
         debugger.on_change, debugger.breakpoints = on_change, breakpoints
         debugger.wants_pause = not breakpoints
         provider.script(*script)
-        session = crew(direct, *agents, options=RunOptions(checkpoints=[debugger]), **keys)
+        session = crew(direct, *agents, options=RunOptions(hooks=[debugger]), **keys)
         session.end = await asyncio.wait_for(session.send(), 30)
         session.stops = [f"{pause.pending.moment} {pause.pending.step}" for pause in stops]
         return session

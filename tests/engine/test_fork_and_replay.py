@@ -164,7 +164,7 @@ async def test_a_task_that_was_edited_at_its_pauses_replays_and_forks_with_those
             direct,
             {"name": "A", "functions": ["Calculate"], "agents": ["B"]},
             {"name": "B"},
-            options=RunOptions(checkpoints=[debugger]),
+            options=RunOptions(hooks=[debugger]),
         ),
         Store(),
     )

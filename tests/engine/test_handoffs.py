@@ -171,7 +171,7 @@ def test_any_mix_of_calls_handoffs_denials_errors_and_cancellations_leaves_a_val
         crew = load_crew(
             {"defaults": defaults, "crew": agents, "limits": {"maxTurns": 2, "maxSteps": 3}}, functions
         )
-        async with Runner(crew, RunOptions(checkpoints=[deny])) as runner:
+        async with Runner(crew, RunOptions(hooks=[deny])) as runner:
             conversation = runner.new_conversation()
             for replies, cancel_at in [*tasks, ([], None)]:
                 script, seen = list(replies), []

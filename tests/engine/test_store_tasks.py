@@ -138,7 +138,7 @@ async def test_a_step_that_ran_twice_and_a_fork_come_back(provider, recorded, st
         return None
 
     provider.script("hi", "HI")
-    session = recorded(options=RunOptions(checkpoints=[once_more]))
+    session = recorded(options=RunOptions(hooks=[once_more]))
     await session.send()
     original = store.recording("last")
     assert original.load_request("1.1") == session.of(StepStarted)[-1].request

@@ -1,1 +1,1 @@
-"""Breakpoints, forks and replays. Each is a checkpoint at the gate."""
+"""Breakpoints, forks and replays. Each is a hook at the gate."""

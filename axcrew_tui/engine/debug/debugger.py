@@ -25,7 +25,7 @@ class Pause:
 
 
 class Debugger:
-    """A checkpoint for the gate, for one task at a time. Parallel branches pause each by itself."""
+    """A hook for the gate, for one task at a time. Parallel branches pause each by itself."""
 
     def __init__(self, on_change: Callable[[], object] = lambda: None) -> None:
         self.breakpoints: list[Breakpoint] = []

@@ -65,12 +65,12 @@ class Fork:
 
     async def run(self) -> TaskFinished:
         started = self._recording.started
-        playback = Playback(started.task, self._at, self._checkpoint, served=self.served)
+        playback = Playback(started.task, self._at, self._hook, served=self.served)
         return await self._runner.run(
             self.conversation, started.message_to_repeat, started.inputs, playback=playback
         )
 
-    async def _checkpoint(self, pending: Pending) -> Decision:
+    async def _hook(self, pending: Pending) -> Decision:
         decision = self._decide(pending)
         is_live_call = (
             pending.kind == "model" and pending.moment == "before" and not isinstance(decision, UseResult)

@@ -41,7 +41,7 @@ async def replay(crew: CrewDefinition, recording: Recording) -> Difference | Non
                 started.message_to_repeat,
                 started.inputs,
                 playbooks=dict.fromkeys(crew.agents, EMPTY),  # what was learnt since is no change to the crew
-                playback=Playback(started.task, "", watcher.checkpoint, watcher.tools),
+                playback=Playback(started.task, "", watcher.hook, watcher.tools),
             )
         except CrewError as error:
             return Difference("", f"The recorded message no longer fits the crew: {error.failure.message}")
@@ -69,7 +69,7 @@ class _Watcher:
         step = self._recording.steps.by_id.get(agent_step.next_child_id)
         return self._recording.request_of(step).tools if step and step.started.kind == "model" else ()
 
-    async def checkpoint(self, pending: Pending) -> Decision:
+    async def hook(self, pending: Pending) -> Decision:
         step, ending = self._recording.steps.by_id.get(pending.step), self._recording.finished
         end = step.finished if step else None
         if not (step and end) or (end.error and end.error.kind == "cancelled"):

@@ -53,6 +53,7 @@ def _import_litellm() -> Any:
     )
     with without_collecting():
         import litellm
+        import litellm.litellm_core_utils.default_encoding  # or the first call waits for its tokeniser
     module: Any = litellm
     module.suppress_debug_info = True
     module.disable_token_counter = True

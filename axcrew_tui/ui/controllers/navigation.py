@@ -9,7 +9,7 @@ from axcrew_tui.engine.threads import in_thread
 from axcrew_tui.ui.asking import ask
 from axcrew_tui.ui.heap import lasting_objects
 from axcrew_tui.ui.panes.crews.rows import Row
-from axcrew_tui.ui.past import LATEST_TASKS, Past, latest_events, read_past
+from axcrew_tui.ui.past import LATEST_TASKS, Past, read_past
 from axcrew_tui.ui.session import Session
 from axcrew_tui.ui.transcript.builder import Builder
 from axcrew_tui.ui.transcript.search import Index
@@ -85,7 +85,7 @@ class Navigation:
             session.is_resuming = True
             self._screen.redraw()
             if is_long and (
-                latest := await in_thread(lambda: latest_events(session.store, runner.crew, conversation))
+                latest := await in_thread(lambda: list(session.store.events(conversation, LATEST_TASKS)))
             ):
                 transcript.show(Builder(latest))
                 self.open(session, None)
