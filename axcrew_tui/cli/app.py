@@ -1,6 +1,5 @@
 """The default command: open the app."""
 
-import gc
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from axcrew_tui.cli.options import ModelOptions, model_options
-from axcrew_tui.engine.collector import without_collecting
+from axcrew_tui.engine.collector import loading_for_good
 from axcrew_tui.engine.errors import CrewError
 
 if TYPE_CHECKING:
@@ -29,10 +28,8 @@ def app(paths: tuple[str, ...], options: ModelOptions) -> None:
         raise CrewError("input", "The app needs a terminal.", "In a script, use: axcrew-tui run CREW TEXT")
     if missing := [path for path in paths if not Path(path).exists()]:
         _find(missing)  # a slip of the hand is told before the screen is taken over
-    with without_collecting():
+    with loading_for_good():
         from axcrew_tui.ui.app import CrewApp
-
-        gc.freeze()
     window = CrewApp(
         _sources(paths), options.for_engine, trusted=bool(paths), agreed=options.yes, debug=options.debug
     )

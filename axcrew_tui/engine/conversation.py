@@ -23,7 +23,6 @@ class Conversation:
     histories: defaultdict[str, list[Message]] = field(default_factory=lambda: defaultdict(list))
     id: str = field(default_factory=new_id)
     functions: dict[str, Tool] = field(default_factory=dict, compare=False)  # bound to this state
-    wires: defaultdict[str, Wire] = field(
-        default_factory=lambda: defaultdict(Wire), compare=False
-    )  # by agent
+    # Each agent's last request, which its next one extends.
+    wires: defaultdict[str, Wire] = field(default_factory=lambda: defaultdict(Wire), compare=False)
     watcher: object = field(default=None, compare=False, repr=False)  # a recorder's, kept alive by this

@@ -98,8 +98,18 @@ class Gate:
         is_stage: bool = False,
     ) -> Result:
         pending = Pending(
-            *(step.task, self._purpose, step.id, step.agent, kind, name, request),
-            *(signature, tool, self._state, self.limits.spent, partial(self._paused, step)),
+            task=step.task,
+            purpose=self._purpose,
+            step=step.id,
+            agent=step.agent,
+            kind=kind,
+            name=name,
+            request=request,
+            signature=signature,
+            tool=tool,
+            state=self._state,
+            cost=self.limits.spent,
+            paused=partial(self._paused, step),
         )
         decision = await self._ask(pending) if self._hooks else None
         while True:

@@ -110,9 +110,8 @@ class AgentLoop:
         agent, step = turn.agent, turn.step
         instructions = agent.instructions(await self._playbook(agent, step))
         repairs: list[Message] = []  # shown to the model, and kept out of the history
-        wire = (
-            Wire() if "." in step.id else self.toolbox.conversation.wires[agent.name]
-        )  # a sub-agent starts fresh
+        is_sub_agent = "." in step.id  # which starts fresh
+        wire = Wire() if is_sub_agent else self.toolbox.conversation.wires[agent.name]
         rejected = 0
         for _ in range(agent.max_steps):
             tools = await self.toolbox.tools_of(agent, step)

@@ -8,7 +8,7 @@ from pydantic.alias_generators import to_camel, to_snake
 
 from axcrew_tui.engine.models.endpoint import Endpoint
 from axcrew_tui.engine.models.messages import ModelRequest
-from axcrew_tui.engine.models.protocols import media_of
+from axcrew_tui.engine.models.protocols import media_of, without_none
 from axcrew_tui.engine.models.providers import LOCAL, OPENAI
 from axcrew_tui.engine.models.wire import Wire
 from axcrew_tui.engine.signature import parse_signature
@@ -57,7 +57,7 @@ def context_tokens(endpoint: Endpoint) -> int | None:
 
 
 def goes_direct(endpoint: Endpoint, request: ModelRequest) -> bool:
-    if endpoint.model.startswith("responses/") or not endpoint.provider.direct:
+    if endpoint.model.startswith("responses/") or endpoint.provider.protocol is None:
         return False
     facts = endpoint.facts
     if endpoint.provider.protocol != "openai":
@@ -106,7 +106,7 @@ def settings_of(endpoint: Endpoint, request: ModelRequest, *, direct: bool) -> d
         "search_parameters": _snake_keys(options.search_parameters) if route == "xai" else None,
         "num_ctx": context_tokens(endpoint) if route == "ollama_chat" else None,
     }
-    return {name: value for name, value in parameters.items() if value is not None}
+    return without_none(parameters)
 
 
 def body_of(endpoint: Endpoint, request: ModelRequest, wire: Wire, *, direct: bool) -> dict[str, Any]:

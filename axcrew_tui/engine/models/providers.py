@@ -22,10 +22,6 @@ class Provider:
     protocol: Literal["openai", "anthropic", "gemini"] | None = None  # else only litellm speaks it
     free: bool = False  # runs on the user's own machines
 
-    @property
-    def direct(self) -> bool:
-        return self.protocol is not None
-
 
 OPENAI = Provider(
     "openai",

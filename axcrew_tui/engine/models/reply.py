@@ -147,9 +147,8 @@ class ReplyBuilder:
             self._blocks.append(piece)
         elif signature:
             so_far = "".join(self._unsigned)
-            whole = (
-                so_far if text == so_far else so_far + text
-            )  # litellm restates the text with the signature
+            # litellm restates the text with the signature.
+            whole = so_far if text == so_far else so_far + text
             self._blocks.append({"type": "thinking", "thinking": whole, "signature": signature})
             self._unsigned.clear()
         else:

@@ -96,7 +96,7 @@ class Encoder:
             return f'["chain","{self._chain(value)}"]'
         else:
             text = self._container(value, in_dict)
-        return text if len(text) <= LONGEST_INLINE else self._shared(text)
+        return self._inline_or_shared(text)
 
     def by_key(self, values: dict[str, Any]) -> str:
         """Each input, output or state value may recur alone."""
@@ -157,10 +157,7 @@ class Encoder:
         return self._inline_or_shared(text)
 
     def _inline_or_shared(self, text: str) -> str:
-        return text if len(text) <= LONGEST_INLINE else self._shared(text)
-
-    def _shared(self, text: str) -> str:
-        return f'["shared","{self._store(text)}"]'
+        return text if len(text) <= LONGEST_INLINE else f'["shared","{self._store(text)}"]'
 
     def _fields(self, record: Any, skipped: int = 0) -> str:
         pairs = [

@@ -5,7 +5,6 @@ from typing import Any
 
 from textual.app import App
 
-from axcrew_tui.engine.files import user_path
 from axcrew_tui.engine.record.exports import write_export
 from axcrew_tui.engine.record.recording import Recording
 from axcrew_tui.engine.threads import in_thread
@@ -17,5 +16,5 @@ async def export_task(app: App[Any], task: str, read: Callable[[str], Recording]
     field = FormField("file", "it holds all that was said, and no key", value=f"task-{task[:8]}.json")
     if values := await ask(app, Form("Export the task", [field], lambda _: None, "Export")):
         path = values["file"].strip()
-        await in_thread(lambda: write_export(read(task), user_path(path)))
+        await in_thread(lambda: write_export(read(task), path))
         app.notify(f"Exported. Open it with: axcrew-tui {path}")

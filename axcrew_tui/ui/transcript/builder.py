@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Any
 
 from axcrew_tui.display import as_text, duration, one_line
@@ -23,8 +22,6 @@ from axcrew_tui.ui.transcript.messages import (
 from axcrew_tui.ui.transcript.parallel import Parallel
 from axcrew_tui.ui.transcript.steps import AgentCall, Call, Handoff, Thinking, ToolCall, mark_of, traceback_of
 
-_parsed = lru_cache(parse_signature)
-
 
 class _Agent:
     """What has to be remembered of an agent while it runs."""
@@ -32,7 +29,7 @@ class _Agent:
     def __init__(self, entry: AgentCall, signature: str) -> None:
         self.entry = entry
         self.has_handed_off = False
-        parsed = _parsed(signature) if signature else None
+        parsed = parse_signature(signature) if signature else None
         self.is_plain = parsed is None or parsed.is_plain
         self.outputs = {output.name: output for output in parsed.outputs} if parsed else {}
         self.start_reply()

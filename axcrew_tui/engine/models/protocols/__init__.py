@@ -1,5 +1,6 @@
 """The protocols that we speak without litellm. Each takes OpenAI's chat form in, and gives its chunks out."""
 
+from collections.abc import Callable
 from functools import cache, lru_cache
 from importlib import import_module
 from typing import Any, NamedTuple, Protocol, cast
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple, Protocol, cast
 from axcrew_tui.engine.models.endpoint import Endpoint
 
 Json = dict[str, Any]
+Translator = Callable[[Json], Json]
 
 
 class Post(NamedTuple):
@@ -18,12 +20,8 @@ class Post(NamedTuple):
 class WireProtocol(Protocol):
     def post(self, endpoint: Endpoint, body: Json) -> Post: ...
 
-    def translator(self) -> "Translator | None":
+    def translator(self) -> Translator | None:
         """For one reply. None where its events are chunks already."""
-
-
-class Translator(Protocol):
-    def __call__(self, event: Json, /) -> Json: ...
 
 
 @cache
@@ -51,6 +49,23 @@ def usage_of(prompt: int, completion: int, cache_read: int, cache_write: int, re
         "prompt_tokens_details": {"cached_tokens": cache_read, "cache_write_tokens": cache_write},
         "completion_tokens_details": {"reasoning_tokens": reasoning},
     }
+
+
+def schema_of(body: Json) -> Json | None:
+    """What the reply must fit."""
+    schema: Json | None = body.get("response_format", {}).get("json_schema", {}).get("schema")
+    return schema
+
+
+def thinking_of(body: Json, facts: Json) -> tuple[Any, Any]:
+    """The effort and the budget that were asked for. Neither, for a model that cannot think."""
+    if not facts.get("supports_reasoning"):
+        return None, None
+    return body.get("reasoning_effort"), body.get("thinking", {}).get("budget_tokens")
+
+
+def system_parts(wire: list[Json]) -> list[Json]:
+    return [part for message in wire if message["role"] == "system" for part in parts_of(message)]
 
 
 def parts_of(message: Json) -> list[Json]:

@@ -11,6 +11,9 @@ from axcrew_tui.engine.models.protocols import (
     chunk_of,
     media_of,
     parts_of,
+    schema_of,
+    system_parts,
+    thinking_of,
     url_of,
     usage_of,
     without_none,
@@ -26,14 +29,13 @@ def post(endpoint: Endpoint, body: Json) -> Post:
     facts, wire = endpoint.facts, body["messages"]
     limit = body.get("max_tokens") or facts.get("max_output_tokens") or UNLISTED_MAX_TOKENS
     thinking, effort = _thinking(facts, body, limit)
-    schema = body.get("response_format", {}).get("json_schema", {}).get("schema")
+    schema = schema_of(body)
     output = {"effort": effort, "format": schema and {"type": "json_schema", "schema": _unbounded(schema)}}
     request = {
         "model": endpoint.model,
         "max_tokens": limit,
         "stream": body.get("stream"),
-        "system": [_block(part) for each in wire if each["role"] == "system" for part in parts_of(each)]
-        or None,
+        "system": [_block(part) for part in system_parts(wire)] or None,
         "messages": _turns(wire),
         "stop_sequences": [stop for stop in body.get("stop", ()) if stop.strip()] or None,
         "thinking": thinking,
@@ -53,8 +55,8 @@ def post(endpoint: Endpoint, body: Json) -> Post:
 
 def _thinking(facts: Json, body: Json, limit: int) -> tuple[Json | None, str | None]:
     """The `thinking` parameter, and the effort."""
-    effort, budget = body.get("reasoning_effort"), body.get("thinking", {}).get("budget_tokens")
-    if not (effort or budget) or not facts.get("supports_reasoning"):
+    effort, budget = thinking_of(body, facts)
+    if not (effort or budget):
         return None, None
     if effort == "none":
         if facts.get("supports_between_tools_thinking"):

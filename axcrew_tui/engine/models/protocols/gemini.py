@@ -13,6 +13,9 @@ from axcrew_tui.engine.models.protocols import (
     chunk_of,
     media_of,
     parts_of,
+    schema_of,
+    system_parts,
+    thinking_of,
     url_of,
     usage_of,
     without_none,
@@ -28,7 +31,7 @@ _ENDINGS = {"CONTINUATION": "length", **dict.fromkeys(_REFUSALS, "content_filter
 def post(endpoint: Endpoint, body: Json) -> Post:
     facts, wire, model = endpoint.facts, body["messages"], endpoint.model.removeprefix("models/")
     is_early = bool(_BEFORE_3.match(model))
-    schema = body.get("response_format", {}).get("json_schema", {}).get("schema")
+    schema = schema_of(body)
     config = {
         "maxOutputTokens": body.get("max_tokens"),
         "stopSequences": body.get("stop"),
@@ -45,7 +48,7 @@ def post(endpoint: Endpoint, body: Json) -> Post:
     if is_early:
         config["presencePenalty"] = body.get("presence_penalty")
         config["frequencyPenalty"] = body.get("frequency_penalty")
-    system = [_part(part) for each in wire if each["role"] == "system" for part in parts_of(each)]
+    system = [_part(part) for part in system_parts(wire)]
     functions = [_function(**tool["function"]) for tool in body.get("tools", ())]
     turns = _turns(wire, None if is_early else _UNSIGNED)
     if not facts.get("supports_system_messages", True):  # Gemma
@@ -64,8 +67,8 @@ def post(endpoint: Endpoint, body: Json) -> Post:
 
 
 def _thinking(facts: Json, body: Json, is_early: bool) -> Json | None:
-    effort, budget = body.get("reasoning_effort"), body.get("thinking", {}).get("budget_tokens")
-    if not (effort or budget) or not facts.get("supports_reasoning"):
+    effort, budget = thinking_of(body, facts)
+    if not (effort or budget):
         return None
     shown = {"includeThoughts": effort != "none"}
     if is_early:
@@ -135,9 +138,8 @@ def _translate(event: Json) -> Json:
         chunk = dict(event)  # an error, or nothing
     if counts := event.get("usageMetadata"):
         prompt, cached = counts.get("promptTokenCount", 0), counts.get("cachedContentTokenCount", 0)
-        written = (
-            counts.get("totalTokenCount", prompt) - prompt
-        )  # the answer's own count may lack the thoughts
+        # From the total, as the answer's own count may lack the thoughts.
+        written = counts.get("totalTokenCount", prompt) - prompt
         chunk["usage"] = usage_of(prompt, written, cached, 0, counts.get("thoughtsTokenCount", 0))
     return chunk
 
