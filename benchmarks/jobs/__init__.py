@@ -1,0 +1,1 @@
+"""A benchmark of everyday jobs, for a small local model. The jobs are model-written."""
