@@ -7,11 +7,13 @@ To measure another checkout's axcrew_tui, put that checkout first:
 import argparse
 import json
 import sys
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import axcrew_tui
 from benchmarks.jobs import with_axcrew_tui
+from benchmarks.jobs.peer import Peer
 from benchmarks.jobs.scoring import score
 
 # These say nothing of the model's skill, so the run stops and the job is left for the next run.
@@ -27,9 +29,7 @@ def main() -> None:
         jobs = [job for job in jobs if job["id"] in options.only]
     results = {result["id"]: result for result in _read(options.out)} if options.out.exists() else {}
     options.out.parent.mkdir(parents=True, exist_ok=True)
-    if not options.quiet:
-        print(f"With {Path(axcrew_tui.__file__).parent}", file=sys.stderr)
-    run_job = partial(with_axcrew_tui.run_job, {"model": options.model, "api_url": options.api_url})
+    run_job = _choose_runner(options)
     for job in [job for job in jobs if job["id"] not in results]:
         turns = run_job(job)
         if (error := turns[-1].get("error")) and error["kind"] in SET_UP_FAULTS:
@@ -50,7 +50,20 @@ def _parse_options() -> argparse.Namespace:
     parser.add_argument("--model", default="local")
     parser.add_argument("--api-url", default="")
     parser.add_argument("--quiet", action="store_true", help="print only the total")
-    return parser.parse_args()
+    parser.add_argument("--peer", action="store_true", help="use the OpenAI Agents SDK")
+    parser.add_argument("--envs", type=Path, metavar="FOLDER", help="where --peer keeps its environment")
+    options = parser.parse_args()
+    if options.peer and not options.envs:
+        parser.error("--peer needs --envs")
+    return options
+
+
+def _choose_runner(options: argparse.Namespace) -> Callable[[dict], list[dict]]:
+    if options.peer:
+        return Peer(options.envs, options.model, options.api_url).run_job
+    if not options.quiet:
+        print(f"With {Path(axcrew_tui.__file__).parent}", file=sys.stderr)
+    return partial(with_axcrew_tui.run_job, {"model": options.model, "api_url": options.api_url})
 
 
 def _read(path: Path) -> list[dict]:
