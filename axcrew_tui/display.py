@@ -96,6 +96,10 @@ def size(size_in_bytes: int) -> str:
     return f"{size_in_bytes / 1e9:.1f} GB" if size_in_bytes >= 1e9 else f"{size_in_bytes / 1e6:.0f} MB"
 
 
+def amount(number: int, unit: str) -> str:
+    return size(number) if unit == "bytes" else f"{number:,} {unit}"
+
+
 def money(cost: Cost) -> str:
     """Unknown never reads as $0, and neither does an amount too small to show."""
     if not cost.total:

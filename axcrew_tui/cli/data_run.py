@@ -96,7 +96,9 @@ class DataCommand:
             self._clear()
 
     def _hear(self, event: events.Event) -> None:
-        if isinstance(event, events.Warned | events.ModelRetried | events.Progress):
+        if isinstance(event, events.Warned | events.ModelRetried) or (
+            isinstance(event, events.Progress) and event.unit == "bytes"
+        ):
             self._clear()
             self._print_notice(event)
         elif isinstance(event, events.StepPaused | events.StepResumed):

@@ -7,7 +7,7 @@ from time import monotonic
 import click
 
 from axcrew_tui.cli.terminal import warn
-from axcrew_tui.display import duration, one_line, size
+from axcrew_tui.display import amount, duration, one_line
 from axcrew_tui.engine import events
 
 
@@ -35,6 +35,9 @@ class ProgressPrinter:
             case events.ModelRetried():
                 self._clear()
                 warn(f"{event.error.message} Trying again in {duration(event.wait_seconds)}.")
+            case events.ReplyRejected() if self._is_terminal:
+                self._clear()
+                click.secho(one_line(f"{event.agent} · reply rejected: {event.reason}"), dim=True, err=True)
             case events.Progress():
                 self._progress(event)
             case events.StepStarted(kind="model"):
@@ -63,8 +66,11 @@ class ProgressPrinter:
 
     def _progress(self, event: events.Progress) -> None:
         if self._is_terminal:
-            amount = f" {event.done / event.total:.0%} of {size(event.total)}" if event.total else "…"
-            self._show(event.label + amount, at_once=not event.total)
+            whole = amount(event.total, event.unit)
+            share = f" {event.done / event.total:.0%} of {whole}" if event.total else "…"
+            self._show(event.label + share, at_once=not event.done)
+            return
+        if event.unit == "tokens":  # a log gains nothing from a line for each prompt
             return
         line = f"{event.label}: {event.done * 10 // event.total * 10}%" if event.total else f"{event.label}…"
         if line not in self._said:

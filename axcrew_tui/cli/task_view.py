@@ -14,7 +14,7 @@ from axcrew_tui.display import (
     without_media,
 )
 from axcrew_tui.engine.event_json import to_json
-from axcrew_tui.engine.events import StepLogged
+from axcrew_tui.engine.events import ReplyRejected, StepFinished, StepLogged
 from axcrew_tui.engine.models.messages import Message, ModelRequest
 from axcrew_tui.engine.record.recording import RecordedStep, Recording
 from axcrew_tui.engine.record.report import spending
@@ -68,6 +68,8 @@ def print_step(recording: Recording, step: RecordedStep) -> None:
     elif end and isinstance(end.result, Message):
         _print_section("Thinking", end.result.thinking)
         _print_section("Reply", text_of(end.result))
+        _print_section("Held back", text_of(Message("assistant", "", tool_calls=end.result.held_calls)))
+        _print_section("Rejected", _rejection(step))
     elif end:
         result = without_media(end.result)
         _print_section("Result", result if isinstance(result, str) else editable_text(to_json(result)))
@@ -85,12 +87,20 @@ def _marks(step: RecordedStep) -> str:
     return "".join(f"[{mark}] " for mark in dict.fromkeys(marks))
 
 
+def _rejection(step: RecordedStep) -> str:
+    """Of the step's last run. One that ran again has its earlier end among its notes."""
+    verdicts = [note for note in step.notes if isinstance(note, ReplyRejected | StepFinished)]
+    return verdicts[-1].reason if verdicts and isinstance(verdicts[-1], ReplyRejected) else ""
+
+
 def _gist(step: RecordedStep) -> object:
     end = step.finished
     if end is None:
         return ""
     if end.error:
         return f"error: {end.error.message}"
+    if reason := _rejection(step):
+        return f"rejected: {reason}"
     if isinstance(end.result, Message):
         names = ", ".join(call.name for call in end.result.tool_calls)
         return f"calls {names}" if names else end.result.content

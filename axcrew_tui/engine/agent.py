@@ -9,6 +9,7 @@ from axcrew_tui.engine.config.definition import CrewDefinition
 from axcrew_tui.engine.config.schema import AgentConfig
 from axcrew_tui.engine.models.endpoint import Endpoint, ModelChoice
 from axcrew_tui.engine.signature import parse_signature
+from axcrew_tui.engine.tools.builtin import is_builtin
 from axcrew_tui.engine.tools.tool import Tool, ToolSpec, handoff_name, tool_name
 
 
@@ -36,9 +37,14 @@ class Agent:
 
     @cached_property
     def as_tool(self) -> Tool:
-        return Tool(
-            ToolSpec(tool_name(self.name), self._purpose, self.signature.input_schema()), agent=self.name
+        reached = map(self._crew.agent, self._crew.called_by([self.name], handoffs=True))
+        is_read_only = all(
+            not each.mcp_servers
+            and all(is_builtin(self._crew.functions.get(name)) for name in each.functions)
+            for each in reached
         )
+        spec = ToolSpec(tool_name(self.name), self._purpose, self.signature.input_schema(), "", is_read_only)
+        return Tool(spec, agent=self.name)
 
     @cached_property
     def as_handoff(self) -> Tool:

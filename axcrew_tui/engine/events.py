@@ -187,6 +187,7 @@ class Progress(Event):
     label: str
     done: int
     total: int
+    unit: Literal["bytes", "tokens"] = "bytes"
 
 
 @dataclass(frozen=True, slots=True)

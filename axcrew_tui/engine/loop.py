@@ -4,7 +4,7 @@ import asyncio
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from axcrew_tui.engine.ace.playbook import Playbook
 from axcrew_tui.engine.agent import Agent
@@ -15,14 +15,17 @@ from axcrew_tui.engine.models.client import ModelClient
 from axcrew_tui.engine.models.messages import Message, ModelRequest, ToolCall, tool_message
 from axcrew_tui.engine.models.parameters import describe
 from axcrew_tui.engine.models.wire import Wire
+from axcrew_tui.engine.repairs import MAY_DECLINE, Repairs
 from axcrew_tui.engine.signature import FieldError, Signature
 from axcrew_tui.engine.step import Step
 from axcrew_tui.engine.suggest import suggest
 from axcrew_tui.engine.tools.tool import Tool
 from axcrew_tui.engine.tools.toolbox import Toolbox
 
+if TYPE_CHECKING:
+    from axcrew_tui.engine.coach.coach import Coach
+
 Values = dict[str, Any]
-MAX_REPAIRS = 2
 # The calling model can work round these. A missing key or a limit is for the user, and ends the task.
 RECOVERABLE = ("tool", "input", "invalid_reply", "truncated", "refused", "context")
 _NOT_FINISHED = "Error: the task was stopped before this call finished."
@@ -107,43 +110,46 @@ class AgentLoop:
             turn.history.append(Message("assistant", reply_text(agent.signature, turn.outputs), agent.name))
 
     async def _converse(self, turn: Turn) -> Values:
-        agent, step = turn.agent, turn.step
+        agent, step, history = turn.agent, turn.step, turn.history
         instructions = agent.instructions(await self._playbook(agent, step))
-        repairs: list[Message] = []  # shown to the model, and kept out of the history
         is_sub_agent = "." in step.id  # which starts fresh
         wire = Wire() if is_sub_agent else self.toolbox.conversation.wires[agent.name]
-        rejected = 0
+        repairs = Repairs(agent.name, agent.signature, history)
+        coach = _coach_for(agent, history)
         for _ in range(agent.max_steps):
             tools = await self.toolbox.tools_of(agent, step)
-            specs = tuple(tool.spec for tool in tools.values())
-            messages = (*turn.history, *repairs)
-            request = ModelRequest(instructions, messages, specs, agent.config.signature, bool(repairs))
+            request = ModelRequest(
+                instructions,
+                (*history, *repairs.messages),
+                tuple(tool.spec for tool in tools.values()),
+                agent.config.signature,
+                repairs.needs_format,
+                may_decline=repairs.may_decline,
+            )
+            if coach:
+                request = coach.steer(request, tools)
             model_step = step.child()
-            reply = await self._ask(agent, model_step, request, wire)
-            if reply.tool_calls:
+            reply = await self._ask(agent, model_step, request, wire, coach)
+            if coach and reply.objection:
+                model_step.emit(ReplyRejected, reply.objection)
+                coach.reject(reply)
                 repairs.clear()
-                await self._run_calls(turn, reply, tools)
-                if turn.successor:
-                    return {}
                 continue
             try:
-                if not str(reply.content).strip():
-                    raise FieldError("The reply was empty.")
-                outputs = agent.signature.parse_reply(str(reply.content))
+                outputs = repairs.read(reply, tools)
             except FieldError as error:
                 model_step.emit(ReplyRejected, str(error))
-                rejected += 1
-                if rejected > MAX_REPAIRS:
-                    raise CrewError(
-                        "invalid_reply",
-                        f"{agent.name} gave no valid answer in {rejected} tries: {error}",
-                        "Describe the outputs more clearly, add an example, or choose a stronger model.",
-                    ) from error
-                said = reply if str(reply.content).strip() else Message("assistant", "…", agent.name)
-                repairs += [said, Message("user", f"That reply is not valid. {error} Answer again.")]
-            else:
-                turn.history.append(reply)
+                repairs.ask(reply, error)
+                continue
+            if outputs is not None:
+                history.append(reply)
                 return outputs
+            repairs.clear()
+            await self._run_calls(turn, reply, tools)
+            if turn.successor:
+                return {}
+            if coach:
+                coach.follow(reply)
         raise CrewError(
             "limit",
             f"{agent.name} did not answer within its limit of {agent.max_steps} model calls (maxSteps).",
@@ -157,10 +163,14 @@ class AgentLoop:
             step.emit(Warned, str(error))
             return None
 
-    async def _ask(self, agent: Agent, step: Step, request: ModelRequest, wire: Wire) -> Message:
+    async def _ask(
+        self, agent: Agent, step: Step, request: ModelRequest, wire: Wire, coach: "Coach | None"
+    ) -> Message:
         async def perform(final: ModelRequest) -> Message:
             endpoint = agent.endpoint_for(final.model) if final.model else agent.endpoint
-            return await self.models.complete(endpoint, final, step, self.gate.limits, wire)
+            reply = await self.models.complete(endpoint, final, step, self.gate.limits, wire)
+            # Inside the step, so that a reply which the user wrote or a record holds is not judged anew.
+            return coach.review(reply) if coach and final.tools and endpoint.provider.free else reply
 
         return await self.gate.run(
             step, "model", agent.endpoint.label, describe(agent.endpoint, request), perform
@@ -175,6 +185,8 @@ class AgentLoop:
                 results[call.id] = await self._run_call(turn, call, tool, step, tools)
             except CrewError as error:
                 results[call.id] = f"Error: {error.failure.message}"
+                if turn.agent.signature.can_decline:
+                    results[call.id] += f"\n{MAY_DECLINE}"
                 if error.failure.kind not in RECOVERABLE:
                     raise
 
@@ -232,6 +244,14 @@ class AgentLoop:
         turn.successor = target
         step.emit(HandedOff, target.name)
         return f"Transferred. You are now {target.name}."
+
+
+def _coach_for(agent: Agent, history: list[Message]) -> "Coach | None":
+    if not agent.endpoint.provider.free:
+        return None
+    from axcrew_tui.engine.coach.coach import Coach
+
+    return Coach(agent.name, history, agent.signature.can_decline)
 
 
 def _hint_at_step_limit(history: list[Message]) -> str:

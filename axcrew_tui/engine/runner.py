@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
+from axcrew_tui.engine import embedded
 from axcrew_tui.engine.ace.playbook import Playbook
 from axcrew_tui.engine.agent import Agent
 from axcrew_tui.engine.approval import Approver, AskApproval
@@ -30,6 +31,7 @@ from axcrew_tui.engine.models.endpoint import (
     split_model,
 )
 from axcrew_tui.engine.models.local import ConfirmDownload, LocalModels
+from axcrew_tui.engine.models.messages import ModelRequest
 from axcrew_tui.engine.models.parameters import idle_settings
 from axcrew_tui.engine.models.providers import LOCAL
 from axcrew_tui.engine.pause import Decision, Hook, Pending
@@ -163,6 +165,24 @@ class Runner:
 
     def input_plan(self, conversation: Conversation) -> InputPlan:
         return plan_inputs([agent.signature for agent in self.recipients(conversation)], [], has_message=True)
+
+    async def read_ahead(
+        self, conversation: Conversation, functions: Mapping[str, Any], listener: Listener
+    ) -> None:
+        """Has the embedded model read what the next message's recipients will be sent before it."""
+        toolbox = replace(self.toolbox(self.new_conversation()), functions=functions)
+        is_staged = bool(self.crew.config.stages) and not conversation.active_agent
+        for agent in self.recipients(conversation):
+            if agent.endpoint.provider is not LOCAL or not embedded.is_ready(agent.endpoint.model):
+                continue
+            if (tools := toolbox.known_tools(agent)) is not None:
+                request = ModelRequest(
+                    agent.instructions(await agent.shelf.fetch()),
+                    tuple(conversation.histories.get(agent.name if is_staged else MAIN, ())),
+                    tuple(tool.spec for tool in tools),
+                    agent.config.signature,
+                )
+                await self.models.read_ahead(agent.endpoint, request, Step("", "", agent.name, listener))
 
     async def run(
         self,
@@ -309,7 +329,4 @@ class Runner:
 
 def _last_text(conversation: Conversation) -> str:
     history = conversation.histories[MAIN]
-    content = history[-1].content if history else ""
-    if isinstance(content, str):
-        return content
-    return "\n".join(str(part["text"]) for part in content if isinstance(part, dict) and "text" in part)
+    return history[-1].text if history else ""

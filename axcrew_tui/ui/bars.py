@@ -3,7 +3,7 @@
 from rich.text import Text
 from textual.binding import Binding
 
-from axcrew_tui.display import cost_label, one_line, size
+from axcrew_tui.display import amount, cost_label, one_line
 from axcrew_tui.engine.events import Progress
 from axcrew_tui.ui.frames import NAME, Bar
 from axcrew_tui.ui.panes.pane import spread
@@ -64,7 +64,7 @@ class Footer(Bar):
 
 
 class SetupLine(Bar):
-    """A download that belongs to no task."""
+    """A download or other set-up that belongs to no task."""
 
     DEFAULT_CSS = "SetupLine { display: none; padding: 0 2; }"
     _progress: Progress | None = None
@@ -82,5 +82,5 @@ class SetupLine(Bar):
             share, length = min(progress.done / progress.total, 1), self.size.width // 5
             filled = round(share * length)
             right.append("━" * filled, palette.accent).append("━" * (length - filled), palette.line)
-            right.append(f" {share:4.0%} of {size(progress.total)}", palette.muted)
+            right.append(f" {share:4.0%} of {amount(progress.total, progress.unit)}", palette.muted)
         return spread(Text(one_line(progress.label) + "…", palette.muted), right, self.size.width)

@@ -148,6 +148,12 @@ class Session:
         if (crew := self.crew) and isinstance(self._source, Path) and not (self.is_started or self._import):
             self._import = DaemonThreads().submit(copy_context().run, _with_functions, crew)
 
+    async def read_ahead(self, listener: Listener) -> None:
+        """Once the user trusts the crew: has the embedded model read the prompts that come next."""
+        crew = await asyncio.shield(asyncio.wrap_future(self._import)) if self._import else self.crew
+        assert crew
+        await self.runner.read_ahead(self.conversation, crew.functions, listener)
+
     async def start(self) -> CrewError | None:
         """Once the user trusts the crew: import its modules, and begin to record.
 

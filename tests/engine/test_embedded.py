@@ -17,7 +17,6 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import gguf
-import numpy as np
 import pytest
 
 from axcrew_tui.engine import embedded
@@ -25,77 +24,24 @@ from axcrew_tui.engine.embedded import child, servers
 from axcrew_tui.engine.embedded.locations import find_gguf
 from axcrew_tui.engine.embedded.worker import convert
 from axcrew_tui.engine.errors import CrewError
+from tests.support.tiny_model import (
+    CONTEXT,
+    CONTROL_TOKENS,
+    FIRST_ADDED_TOKEN,
+    HEADS,
+    TAG_TOKENS,
+    WEIGHTS,
+    WIDTH,
+    tiny_gguf,
+    tiny_repository,
+    tiny_weights,
+    write_sources,
+)
 
 pytestmark = pytest.mark.skipif(not embedded.is_supported(), reason="no xllamacpp wheel for this platform")
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals")
 
 TINY = "acme/tiny"
-WEIGHTS = "model.safetensors"
-CONTROL_TOKENS = ["<|im_start|>", "<|im_end|>", "<|end_of_text|>", "<|eot_id|>"]
-TAG_TOKENS = ["<think>", "</think>", "<tool_call>", "</tool_call>", "<tool_response>", "</tool_response>"]
-WIDTH, HEADS, KEY_HEADS, HIDDEN, LAYERS, CONTEXT = 128, 4, 2, 1024, 2, 2048
-FIRST_ADDED_TOKEN = 257
-
-
-def tiny_weights(vocabulary, seed=0):
-    key_width = WIDTH // HEADS * KEY_HEADS
-    layer = {
-        "input_layernorm": [WIDTH],
-        "post_attention_layernorm": [WIDTH],
-        "self_attn.q_proj": [WIDTH, WIDTH],
-        "self_attn.k_proj": [key_width, WIDTH],
-        "self_attn.v_proj": [key_width, WIDTH],
-        "self_attn.o_proj": [WIDTH, WIDTH],
-        "mlp.gate_proj": [HIDDEN, WIDTH],
-        "mlp.up_proj": [HIDDEN, WIDTH],
-        "mlp.down_proj": [WIDTH, HIDDEN],
-    }
-    shapes = {"embed_tokens": [vocabulary, WIDTH], "norm": [WIDTH]}
-    shapes |= {f"layers.{index}.{name}": shape for index in range(LAYERS) for name, shape in layer.items()}
-    random = np.random.default_rng(seed)
-    return {
-        f"model.{name}.weight": random.normal(0, 0.1, shape).astype("<f4") for name, shape in shapes.items()
-    }
-
-
-def as_safetensors(weights):
-    header, data = {"__metadata__": {"format": "pt"}}, b""
-    for name, values in weights.items():
-        raw = (values.view("<u4") >> 16).astype("<u2").tobytes()
-        header[name] = {"dtype": "BF16", "shape": values.shape, "data_offsets": [len(data), len(data + raw)]}
-        data += raw
-    text = json.dumps(header).encode()
-    return len(text).to_bytes(8, "little") + text + data
-
-
-def tiny_repository(seed=0, vocabulary=300, **changes):
-    config = {
-        "model_type": "smollm3",
-        "hidden_size": WIDTH,
-        "intermediate_size": HIDDEN,
-        "num_attention_heads": HEADS,
-        "num_key_value_heads": KEY_HEADS,
-        "num_hidden_layers": LAYERS,
-        "max_position_embeddings": CONTEXT,
-        "vocab_size": vocabulary,
-        "rms_norm_eps": 1e-6,
-        "rope_theta": 10000.0,
-        "eos_token_id": FIRST_ADDED_TOKEN + CONTROL_TOKENS.index("<|im_end|>"),
-    }
-    tokens = [*gguf.vocab.bytes_to_unicode().values(), "ab"]
-    added = [
-        {"id": index, "content": text, "special": text in CONTROL_TOKENS}
-        for index, text in enumerate(CONTROL_TOKENS + TAG_TOKENS, FIRST_ADDED_TOKEN)
-    ]
-    vocab = {text: index for index, text in enumerate(tokens)}
-    template = "{% for m in messages %}OWN {{ m.role }}: {{ m.content }}\n{% endfor %}"
-    documents = {
-        "config.json": config | changes,
-        "tokenizer.json": {"model": {"vocab": vocab, "merges": [["a", "b"]]}, "added_tokens": added},
-        "tokenizer_config.json": {"chat_template": template},
-    }
-    files = {name: json.dumps(document).encode() for name, document in documents.items()}
-    return files | {WEIGHTS: as_safetensors(tiny_weights(vocabulary, seed))}
 
 
 class Hub(ThreadingHTTPServer):
@@ -180,21 +126,13 @@ def hub(monkeypatch, tmp_path):
         server.shutdown()
 
 
-def write_sources(folder, files):
-    paths = {name: folder / hashlib.sha256(content).hexdigest() for name, content in files.items()}
-    for name, path in paths.items():
-        path.write_bytes(files[name])
-    return paths
-
-
 def ignore(*_):
     """A progress callback for tests that do not look at progress."""
 
 
 @pytest.fixture
 def model_file(tmp_path):
-    convert.convert(write_sources(tmp_path, tiny_repository()), tmp_path / "tiny.gguf", ignore)
-    return str(tmp_path / "tiny.gguf")
+    return str(tiny_gguf(tmp_path))
 
 
 def request(server, path, body=None, headers=None):
@@ -607,14 +545,12 @@ async def test_the_smollm3_template_keeps_calls_names_results_and_defuses_specia
     assert special_tokens("".join(CONTROL_TOKENS + TAG_TOKENS)) == special_tokens("plain") != []
 
 
-async def test_the_smollm3_template_gives_the_date_and_asks_to_correct_a_failed_call(model_file):
+async def test_the_smollm3_template_gives_the_date_after_all_that_is_stable(model_file):
     server = await embedded.serve(model_file, ignore)
     tools = [{"type": "function", "function": {"name": "First", "parameters": {"type": "object"}}}]
-    messages = history("Hi")
-    assert time.strftime("Today is %Y-%m-%d") in prompt_of(server, messages, tools=tools)
-    assert "corrected call" not in prompt_of(server, messages, tools=tools)
-    messages[-1]["content"] = "Error: that is not a date."
-    assert "corrected call" in prompt_of(server, messages, tools=tools)
+    system = prompt_of(server, history("Hi"), tools=tools).partition("<|im_end|>")[0]
+    assert system.endswith(time.strftime("Today is %A %Y-%m-%d.\n"))
+    assert system.count(time.strftime("%Y")) == 1
 
 
 async def test_the_smollm3_template_leaves_out_a_handoff_unless_it_failed(model_file):
@@ -627,7 +563,7 @@ async def test_the_smollm3_template_leaves_out_a_handoff_unless_it_failed(model_
         return prompt_of(server, [*asked, {"role": "assistant", "tool_calls": [handoff]}, answered])
 
     assert prompt_after("Transferred. You are now B.") == prompt_of(server, asked)
-    assert "transferToB returned: Error: refused" in prompt_after("Error: refused")
+    assert "transferToB" in prompt_after("Error: refused")
 
 
 async def test_other_models_keep_their_own_template(hub):

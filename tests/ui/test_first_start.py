@@ -4,8 +4,11 @@ import os
 import pytest
 
 from axcrew_tui import assert_replays
+from axcrew_tui.engine import embedded
+from axcrew_tui.engine.events import ModelCharged
 from axcrew_tui.engine.variables import saved_keys_path
 from axcrew_tui.ui.dialogs.model_picker import RECORDING
+from tests.support.tiny_model import tiny_gguf
 
 UNNAMED = {"crew": [{"name": "Helper"}]}
 
@@ -98,3 +101,30 @@ async def test_a_crew_that_names_the_embedded_model_asks_before_the_download(usi
 
 def test_the_recording_that_a_first_start_offers_still_fits_its_crew():
     assert_replays(RECORDING)
+
+
+async def test_a_stronger_model_is_offered_with_its_size(using, write, home):
+    async with using(write("a.json", {"crew": [{"name": "A"}]})) as user:
+        await user.sees("Welcome to axcrew")
+        await user.press("down", "down")
+        await user.sees("Not measured by us", "Qwen3-14B-GGUF:Q4_K_M", "9.0 GB")
+
+
+@pytest.mark.skipif(not embedded.is_supported(), reason="no xllamacpp wheel for this platform")
+async def test_the_recipients_prompts_are_read_while_the_user_types(using, write, home, tmp_path):
+    write("tools.py", "def look(name: str):\n    return name\n")
+    defaults = {"provider": "local", "ai": {"model": str(tiny_gguf(tmp_path)), "maxTokens": 1}}
+    agents = [{"name": name, "definition": f"{name} " * 200, "functions": ["look"]} for name in "ABC"]
+    crew = {"defaults": defaults, "crew": agents, "stages": ["A", "B"], "modules": ["tools.py"]}
+    try:
+        async with using(write("a.json", crew)) as user:
+            heard = []
+            user.main.session.events.subscribe(heard.append)
+            await user.press(*"Hel")
+            await user.until(lambda: len(list(home.glob("prefixes/*.bin"))) == 2)
+            await user.send("lo")
+    finally:
+        embedded.stop()
+    [charged] = [event for event in heard if type(event) is ModelCharged]
+    assert charged.usage.prompt - charged.usage.cache_read < 40 < charged.usage.prompt
+    assert len(list(home.glob("prefixes/*"))) == 2

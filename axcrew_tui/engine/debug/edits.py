@@ -1,6 +1,7 @@
 """What a user may put in place of a step's request or result. Each is checked as the step would check it."""
 
 import json
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +10,7 @@ from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.events import StepKind
 from axcrew_tui.engine.models.endpoint import split_model
 from axcrew_tui.engine.models.messages import Message, ModelRequest, ToolCall
-from axcrew_tui.engine.signature import FieldError, parse_signature
+from axcrew_tui.engine.signature import Declined, FieldError, parse_signature
 from axcrew_tui.engine.tools.tool import ToolSpec
 
 _CALLS_FORM = '{"toolCalls": [{"name": "…", "arguments": {…}}]}'
@@ -82,7 +83,8 @@ def _prompt(request: ModelRequest, changes: dict[str, Any]) -> ModelRequest:
 def _reply(agent: str, request: ModelRequest, text: str) -> Message:
     written = json_or_text(text)
     if not (isinstance(written, dict) and written.keys() == {"toolCalls"}):
-        parse_signature(request.signature).parse_reply(text)
+        with suppress(Declined):
+            parse_signature(request.signature).parse_reply(text)
         return Message("assistant", text, agent)
     tools, calls = {tool.name: tool for tool in request.tools}, []
     for index, call in enumerate(written["toolCalls"] if isinstance(written["toolCalls"], list) else ()):

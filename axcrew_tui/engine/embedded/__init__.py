@@ -9,6 +9,7 @@ from axcrew_tui.engine.embedded.locations import (
     DEFAULT_DOWNLOAD_BYTES,
     DEFAULT_KEEP_BYTES,
     DEFAULT_MODEL,
+    STRONGER_MODELS,
     is_ready,
 )
 from axcrew_tui.engine.embedded.servers import Server, serve, stop
@@ -17,6 +18,7 @@ __all__ = [
     "DEFAULT_DOWNLOAD_BYTES",
     "DEFAULT_KEEP_BYTES",
     "DEFAULT_MODEL",
+    "STRONGER_MODELS",
     "Download",
     "Server",
     "install",

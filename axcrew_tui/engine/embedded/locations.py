@@ -12,6 +12,13 @@ DEFAULT_MODEL = "HuggingFaceTB/SmolLM3-3B"
 DEFAULT_DOWNLOAD_BYTES = 6_167_496_129
 DEFAULT_KEEP_BYTES = 1_869_428_480
 
+# Ready GGUFs for bigger machines, with the size of each download. We have not measured them.
+STRONGER_MODELS = {
+    "unsloth/Qwen3-4B-Instruct-2507-GGUF:Q4_K_M": 2_500_000_000,
+    "Qwen/Qwen3-14B-GGUF:Q4_K_M": 9_000_000_000,
+    "unsloth/Qwen3-30B-A3B-Instruct-2507-GGUF:Q4_K_M": 18_600_000_000,
+}
+
 NAMING_HINT = "Name a .gguf file, or a repository as owner/repo, owner/repo:Q4_K_M or owner/repo/file.gguf."
 
 _HUB_NAME = re.compile(
@@ -21,6 +28,10 @@ _HUB_NAME = re.compile(
 
 def models_folder() -> Path:
     return data_folder() / "models"
+
+
+def prefixes_folder() -> Path:
+    return data_folder() / "prefixes"
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ class Server:
     url: str
     key: str = field(repr=False)
     context_tokens: int
+    fingerprint: str  # of the model's file and llama.cpp's build, for which alone a saved prefix holds
 
 
 _children: dict[Path, Child] = {}

@@ -13,11 +13,12 @@ from axcrew_tui.engine.events import ModelCharged, OutputDelta, ThinkingDelta
 from axcrew_tui.engine.models import parameters
 from axcrew_tui.engine.models.endpoint import Endpoint
 from axcrew_tui.engine.models.faults import Fault
+from axcrew_tui.engine.models.local import report_reading
 from axcrew_tui.engine.models.messages import Message, ModelRequest
 from axcrew_tui.engine.models.pricing import read_usage
 from axcrew_tui.engine.models.reply import Chunk, ReplyBuilder
 from axcrew_tui.engine.models.transports import Transport
-from axcrew_tui.engine.models.written_calls import WrittenCalls
+from axcrew_tui.engine.models.written_calls import WrittenCalls, calls_look_like_outputs
 from axcrew_tui.engine.signature import FieldStream, parse_signature
 from axcrew_tui.engine.step import Step
 from axcrew_tui.engine.usage import Cost
@@ -38,7 +39,7 @@ class Attempt:
     def __init__(self, endpoint: Endpoint, request: ModelRequest, step: Step) -> None:
         options, is_free = endpoint.config.options, endpoint.provider.free
         self._endpoint, self._step = endpoint, step
-        writable = [tool.name for tool in request.tools] if is_free else []
+        writable = () if calls_look_like_outputs(parse_signature(request.signature)) else request.tools
         self._written = WrittenCalls(writable, _text_listener(request, step))
         self._builder = ReplyBuilder(self._written.feed, _thought_listener(endpoint, step))
         usual_silence = LOCAL_SILENCE_SECONDS if is_free else SILENCE_SECONDS
@@ -85,6 +86,9 @@ class Attempt:
 
     def _hear(self, chunk: Chunk) -> None:
         self._last_chunk = monotonic()
+        if "prompt_progress" in chunk:  # llama.cpp's, before its first word
+            report_reading(chunk, self._step)
+            return
         self._first_chunk = self._first_chunk or self._last_chunk
         self._builder.add(chunk)
 

@@ -95,7 +95,11 @@ class ModelClient:
             body["messages"] = wire.messages(request.system, messages, target.label, mark_cache=marks)
             try:
                 async with limits.attempt(step.id, _expected_cost(target, request, messages)):
-                    return await Attempt(target, request, step).make(transport, body)
+                    if endpoint.provider is not LOCAL:
+                        return await Attempt(target, request, step).make(transport, body)
+                    async with self.local.slot_of(target) as slot:
+                        await slot.prepare(transport, body, step)
+                        return await Attempt(target, request, step).make(transport, body)
             except Fault as fault:
                 error = fault.explain(target)
                 if fault.kind == "context":
@@ -124,6 +128,15 @@ class ModelClient:
                         raise error from fault
                     step.emit(ModelRetried, retries, error.failure, wait)
                     await asyncio.sleep(wait)
+
+    async def read_ahead(self, endpoint: Endpoint, request: ModelRequest, step: Step) -> None:
+        """Has the embedded model read a request whose last message is yet to come."""
+        transport, wire = await self.transports.get(direct=True), Wire()
+        target = await self.local.reach(endpoint, step)
+        body = parameters.body_of(target, request, wire, direct=True)
+        body["messages"] = wire.messages(request.system, request.messages, target.label, mark_cache=False)
+        async with self.local.slot_of(target) as slot:
+            await slot.read_ahead(transport, body, step)
 
 
 def require_key(endpoint: Endpoint) -> None:

@@ -10,7 +10,7 @@ import aiohttp
 from axcrew_tui.engine.models.connections import Connections
 from axcrew_tui.engine.models.endpoint import Endpoint
 from axcrew_tui.engine.models.faults import Fault
-from axcrew_tui.engine.models.protocols import protocol_named
+from axcrew_tui.engine.models.protocols import Post, protocol_named
 from axcrew_tui.engine.models.reply import Chunk
 from axcrew_tui.engine.models.wire import encode_body
 
@@ -25,7 +25,11 @@ class DirectTransport:
 
     async def send(self, endpoint: Endpoint, body: dict[str, Any], on_chunk: Callable[[Chunk], None]) -> None:
         protocol = protocol_named(endpoint.provider.protocol)
-        translate, post = protocol.translator(), protocol.post(endpoint, body)
+        translate = protocol.translator()
+        listener = (lambda event: on_chunk(translate(event))) if translate else on_chunk
+        await self.post(protocol.post(endpoint, body), listener)
+
+    async def post(self, post: Post, on_chunk: Callable[[Chunk], None]) -> None:
         headers = {"Content-Type": "application/json", **post.headers}
         response = await self._connections.request(
             "POST", post.url, data=encode_body(post.body), headers=headers
@@ -34,9 +38,7 @@ class DirectTransport:
             async with response:
                 if response.status != 200:
                     raise await _refusal_in(response)
-                await _read(
-                    response.content, (lambda event: on_chunk(translate(event))) if translate else on_chunk
-                )
+                await _read(response.content, on_chunk)
         except (aiohttp.ClientError, OSError) as error:
             raise Fault.of_break() from error
 

@@ -1,23 +1,39 @@
 """The `local` provider: the embedded model, downloaded once the user agrees, and started when needed."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from axcrew_tui.engine import embedded
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.events import Progress
 from axcrew_tui.engine.models.endpoint import Endpoint
+from axcrew_tui.engine.models.reply import Chunk
 from axcrew_tui.engine.step import Step
 
+if TYPE_CHECKING:
+    from axcrew_tui.engine.models.prefixes import Slot
+
 ConfirmDownload = Callable[[embedded.Download], Awaitable[bool]]
+_FEWEST_SHOWN = 64  # tokens; the server reports once for each batch of this many
+
+
+def report_reading(chunk: Chunk, step: Step) -> None:
+    counts = chunk["prompt_progress"]
+    if (total := counts["total"] - counts["cache"]) > _FEWEST_SHOWN:
+        done = counts["processed"] - counts["cache"]
+        step.emit(Progress, f"{step.agent} is reading its prompt", done, total, "tokens")
 
 
 class LocalModels:
     def __init__(self, folder: Path, confirm: ConfirmDownload | None) -> None:
         self._folder, self._confirm = folder, confirm
         self._one_at_a_time = asyncio.Lock()  # parallel agents ask the user once
+        self._slot = asyncio.Lock()
+        self._servers: dict[str, embedded.Server] = {}  # by key
 
     async def reach(self, endpoint: Endpoint, step: Step) -> Endpoint:
         """The same endpoint with the running server's address, key and context size."""
@@ -39,6 +55,15 @@ class LocalModels:
                     )
                 await embedded.install(model, report)
             server = await embedded.serve(model, report)
+        self._servers[server.key] = server
         args = endpoint.config.provider_args.model_copy(update={"context_tokens": server.context_tokens})
         config = endpoint.config.model_copy(update={"provider_args": args})
         return replace(endpoint, url=server.url, key=server.key, config=config)
+
+    @asynccontextmanager
+    async def slot_of(self, reached: Endpoint) -> AsyncIterator["Slot"]:
+        """The server's one slot. Meanwhile no other agent of the crew gets it."""
+        from axcrew_tui.engine.models.prefixes import shared_slot
+
+        async with self._slot:
+            yield shared_slot(self._servers[reached.key])

@@ -1,6 +1,7 @@
 """A conversation's messages, in one form for all providers."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -30,6 +31,20 @@ class Message:
     model: str = ""  # who wrote it; only that model gets `private` back
     private: dict[str, Any] = field(default_factory=dict)  # signed thinking and the like
     images: tuple[str, ...] = ()  # of a tool's result, as data URLs
+    objection: str | None = None  # why the coach sent this reply back: "" if it passed, None if unchecked
+    held_calls: tuple[ToolCall, ...] = ()  # those that it held back, as they guessed an earlier one's result
+
+    @property
+    def text(self) -> str:
+        if isinstance(self.content, str):
+            return self.content
+        return "\n".join(
+            str(part["text"]) for part in self.content if isinstance(part, dict) and "text" in part
+        )
+
+    @property
+    def is_error(self) -> bool:
+        return self.role == "tool" and self.text.startswith("Error: ")
 
     @cached_property
     def size(self) -> int:
@@ -51,10 +66,33 @@ class ModelRequest:
     settings: dict[str, Any] = field(default_factory=dict)  # of `ai` and `options`, in OpenAI's names
     address: dict[str, str] = field(default_factory=dict)  # provider, model, url and keyName
     model: str = ""  # PROVIDER/MODEL, where the user asked for another than the agent's
+    may_decline: bool = False  # it was told that it may, so an enforced schema must allow that
 
     @property
     def system(self) -> str:
         return "\n\n".join(text for text in self.instructions.values() if text)
+
+
+@dataclass(frozen=True, slots=True)
+class Exchange:
+    """A tool call with its result."""
+
+    call: ToolCall
+    result: str
+    has_failed: bool
+
+    def is_same(self, call: ToolCall) -> bool:
+        return (call.name, call.arguments) == (self.call.name, self.call.arguments)
+
+
+def exchanges_in(messages: Iterable[Message]) -> list[Exchange]:
+    calls: dict[str, ToolCall] = {}
+    found = []
+    for message in messages:
+        calls |= {call.id: call for call in message.tool_calls}
+        if message.call_id in calls:
+            found.append(Exchange(calls[message.call_id], message.text, message.is_error))
+    return found
 
 
 def tool_message(agent: str, call_id: str, result: Any) -> Message:

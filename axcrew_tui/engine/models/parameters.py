@@ -114,6 +114,8 @@ def body_of(endpoint: Endpoint, request: ModelRequest, wire: Wire, *, direct: bo
     body = settings_of(endpoint, request, direct=direct) | {"stream": is_streamed(endpoint)}
     if body["stream"]:
         body["stream_options"] = {"include_usage": True}
+        if endpoint.provider is LOCAL:
+            body["return_progress"] = True
     if tools := [*wire.tools(request.tools), *_provider_tools(endpoint)]:
         body["tools"] = tools
     return body
@@ -149,6 +151,10 @@ def _response_format(endpoint: Endpoint, request: ModelRequest, direct: bool) ->
         return None  # some servers stop calling tools once a format is set
     if any(_provider_tools(endpoint)):
         return None
+    if request.may_decline:
+        if endpoint.provider.route == "anthropic":
+            return None  # it takes only a few optional fields
+        signature = signature.with_decline()
     wants_strict = endpoint.provider is not LOCAL and endpoint.provider.route in (
         "openai",
         "azure",

@@ -23,7 +23,7 @@ class Entry(dict[str, Any]):
 
 def encode_body(body: dict[str, Any]) -> bytes:
     lists = {
-        name: body[name] for name in ("messages", "tools") if name in body and type(body[name][0]) is Entry
+        name: body[name] for name in ("messages", "tools") if body.get(name) and type(body[name][0]) is Entry
     }
     rest = _encode({name: value for name, value in body.items() if name not in lists})
     joined = (f',"{name}":[{",".join([entry.text for entry in entries])}]' for name, entries in lists.items())

@@ -23,6 +23,10 @@ class FieldError(ValueError):
         super().__init__(" ".join(problems[:_MAX_PROBLEMS_SHOWN]) + rest)
 
 
+class Declined(FieldError):
+    """The reply says why there is no answer. The message is that reason."""
+
+
 def shown(value: object) -> str:
     """A value of any size, short and on one line."""
     return _brief.repr(value)

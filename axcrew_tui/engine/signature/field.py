@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 MEDIA_TYPES = ("image", "audio", "file")
+DECLINE_KEY = "cannotAnswer"  # in a reply, in place of the outputs
 RANGE_TYPES = {"dateRange": "date", "datetimeRange": "datetime"}
 TYPES = (
     "string",

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from axcrew_tui.engine.signature.errors import FieldError
-from axcrew_tui.engine.signature.field import Field
+from axcrew_tui.engine.signature.errors import Declined, FieldError
+from axcrew_tui.engine.signature.field import DECLINE_KEY, Field
 from axcrew_tui.engine.signature.scalars import load_json
 from axcrew_tui.engine.signature.values import validate
 
@@ -41,14 +41,18 @@ def read_json(fields: tuple[Field, ...], text: str) -> dict[str, Any]:
     names = [field.name for field in fields]
     error: FieldError | None = None
     unrelated = None
+    reason = ""
     answers: list[dict[str, Any]] = []
     for source in islice(_objects(text), _MAX_OBJECTS_TRIED):
         if not source:  # all before it was thinking
-            answers, error, unrelated = [], None, None
+            answers, error, unrelated, reason = [], None, None, ""
             continue
         try:
             values = load_json(source)
-            if any(name in values for name in names):
+            declined = None if DECLINE_KEY in names else values.pop(DECLINE_KEY, None)
+            if declined:  # any outputs beside it only fill the form
+                reason = declined.strip() if isinstance(declined, str) else "It gave no reason."
+            elif any(name in values for name in names):
                 answers.append(validate(fields, values, "reply"))
             else:
                 unrelated = values
@@ -56,6 +60,8 @@ def read_json(fields: tuple[Field, ...], text: str) -> dict[str, Any]:
             error = invalid
         except ValueError as malformed:
             error = error or FieldError(f"The reply {malformed}")
+    if reason:
+        raise Declined(reason)
     if any(answer != answers[0] for answer in answers):
         raise FieldError("The reply holds several different answers. Give only the final JSON object.")
     if answers:

@@ -1,12 +1,12 @@
 """A parsed signature, and all that an agent asks of it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from axcrew_tui.engine.signature import prompt, reply, schema
 from axcrew_tui.engine.signature.errors import FieldError
-from axcrew_tui.engine.signature.field import Field
+from axcrew_tui.engine.signature.field import DECLINE_KEY, Field
 from axcrew_tui.engine.signature.values import validate
 
 
@@ -21,6 +21,16 @@ class Signature:
     def is_plain(self) -> bool:
         """Whether the model answers in plain text, and not with a JSON object."""
         return prompt.is_bare(self.outputs)
+
+    @property
+    def can_decline(self) -> bool:
+        """A plain answer says so in its own words, and an output of that name is only an output."""
+        return not self.is_plain and all(field.name != DECLINE_KEY for field in self.outputs)
+
+    def with_decline(self) -> "Signature":
+        """For a schema that takes the outputs or a reason. Providers allow no choice at its root."""
+        outputs = (Field(DECLINE_KEY, "string"), *self.outputs)
+        return replace(self, outputs=tuple(replace(field, optional=True) for field in outputs))
 
     def input_schema(self) -> dict[str, Any]:
         return schema.object_schema(self.inputs, "tool")

@@ -56,3 +56,7 @@ BUILTIN_FUNCTIONS: dict[str, Callable[..., Any]] = {
     "GetState": get_state,
     "SetState": set_state,
 }
+
+
+def is_builtin(function: Any) -> bool:
+    return any(function is each for each in BUILTIN_FUNCTIONS.values())

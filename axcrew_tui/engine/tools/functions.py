@@ -17,6 +17,7 @@ from axcrew_tui.engine.secrets import Scrubber, secrets_in
 from axcrew_tui.engine.state import State, snapshot
 from axcrew_tui.engine.suggest import suggest
 from axcrew_tui.engine.threads import call_function
+from axcrew_tui.engine.tools.builtin import is_builtin
 from axcrew_tui.engine.tools.prints import capture_prints
 from axcrew_tui.engine.tools.schemas import portable_schema
 from axcrew_tui.engine.tools.tool import Tool, ToolSpec, function_origin, tool_name
@@ -73,7 +74,9 @@ def function_tool(name: str, source: Any, state: State, variables: Mapping[str, 
             message, trace = f"{type(error).__name__}: {error}", _own_traceback(error)
             raise CrewError("tool", hidden(message), traceback=hidden(trace)) from error
 
-    return Tool(ToolSpec(tool_name(name), description, portable_schema(schema), origin), call)
+    return Tool(
+        ToolSpec(tool_name(name), description, portable_schema(schema), origin, is_builtin(source)), call
+    )
 
 
 def _supplied(function: Callable[..., Any]) -> set[str]:

@@ -17,6 +17,7 @@ class ToolSpec:
     description: str
     parameters: dict[str, Any]
     origin: str = ""  # the entry of the crew file that it comes from, where its schema is not in that file
+    is_read_only: bool = False  # any other tool may have effects
 
     @property
     def is_function(self) -> bool:

@@ -53,6 +53,14 @@ class Toolbox:
             return own
         return own | {tool.spec.name: tool for tool in await self.servers.tools_of(agent.name, own, step)}
 
+    def known_tools(self, agent: Agent) -> list[Tool] | None:
+        """All of them, starting nothing. None while a server's are not known."""
+        own = self.own_tools(agent)
+        served = self.servers.known_tools(agent.name, own)
+        if len(served) < len(self.servers.connections_of(agent.name)):
+            return None
+        return [*own.values(), *(tool for tools in served.values() for tool in tools)]
+
     def _as_recorded(self, agent: Agent, specs: tuple[ToolSpec, ...]) -> dict[str, Tool]:
         """What the crew file lists now, with the recorded schemas."""
         by_origin = {spec.origin: spec for spec in specs}

@@ -78,6 +78,7 @@ class Models:
 
     def stop_preparing(self) -> None:
         self._screen.workers.cancel_group(self._screen, "prepare")
+        self._screen.warming.stop_reading()
 
     async def _choose(self, session: Session) -> bool:
         if chosen := await self._ask(session):

@@ -89,6 +89,7 @@ class Sending:
             except Exception as error:
                 screen.report(CrewError.of(failure_of(error)), session)
 
+        screen.warming.stop_reading()
         session.job = asyncio.create_task(reported())
         session.job.add_done_callback(lambda _: screen.call_later(screen.redraw))
         screen.show_chat()

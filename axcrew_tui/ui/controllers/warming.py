@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from axcrew_tui.engine.config.definition import CrewDefinition
+from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.events import Progress
 from axcrew_tui.engine.threads import in_thread
 from axcrew_tui.ui.heap import lasting_objects
 from axcrew_tui.ui.session import Session
@@ -23,6 +25,7 @@ _FOR_ANY_TASK = (
 _FOR_TOOLS = ("jsonschema",)
 _FOR_FUNCTIONS = ("axcrew_tui.engine.tools.arithmetic", "docstring_parser", "dateutil.parser")
 _FOR_SERVERS = ("axcrew_tui.engine.tools.mcp.link", "axcrew_tui.ui.dialogs.approval")
+_READING = "reading"
 _SAMPLE = "".join(f"```{language}\nx\n```\n" for language in ("json", "python", "bash", "js")) + "👍"
 
 
@@ -30,7 +33,7 @@ class Warming:
     def __init__(self, screen: "MainScreen") -> None:
         self._screen = screen
         self._warmed: CrewDefinition | None = None
-        self._expected: CrewDefinition | None = None
+        self._expected: object = None  # what the next message would go to
 
     def warm(self, session: Session) -> None:
         """It runs nothing of the crew's."""
@@ -43,12 +46,27 @@ class Warming:
         """The user is typing one."""
         self._screen.models.prepare_early(session, start_local=True)
         self.warm(session)
-        if session.crew and session.crew is not self._expected and not session.was_saved:
-            self._expected = session.crew
+        expected = id(session.crew), session.crew and session.conversation.id, session.recipients, session.job
+        if session.crew and expected != self._expected and not (session.is_busy or session.was_saved):
+            self._expected = expected
             session.store.writer.submit(lambda: None)  # opens the history, or makes it
             is_key_coming = self._screen.models.is_needed(session)  # and a module may read it
             if self._screen.sending.is_trusted(session) and not is_key_coming:
                 session.import_early()
+                self._screen.run_worker(self._read_ahead(session), group=_READING, exclusive=True)
+
+    def stop_reading(self) -> None:
+        """A job begins, and takes over what the model has read so far."""
+        self._screen.workers.cancel_group(self._screen, _READING)
+
+    async def _read_ahead(self, session: Session) -> None:
+        line = self._screen.setup_line
+        try:
+            await session.read_ahead(lambda event: line.show(event) if type(event) is Progress else None)
+        except CrewError:
+            return  # the task will tell
+        finally:
+            line.show(None)
 
     async def _load(self, crew: CrewDefinition) -> None:
         agents = crew.agents.values()

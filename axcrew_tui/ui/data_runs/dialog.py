@@ -61,7 +61,7 @@ class RunDialog(Dialog[None]):
         self._report, self._notice = report, ""
 
     def hear(self, event: events.Event) -> None:
-        if type(event) is events.Progress:
+        if type(event) is events.Progress and event.unit == "bytes":
             self._notice = event.label + (f" {event.done / event.total:.0%}" if event.total else "…")
         elif type(event) is events.ModelRetried:
             self._notice = f"Trying again: {event.error.message}"

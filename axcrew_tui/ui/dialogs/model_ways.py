@@ -254,19 +254,28 @@ class EmbeddedWay(Way):
         self._model.placeholder = "Optional: a .gguf file or a hub repository"
 
     def compose(self) -> ComposeResult:
-        download = (
-            f"It is fetched once from huggingface.co ({size(embedded.DEFAULT_DOWNLOAD_BYTES)}) and shrunk "
-            f"to {size(embedded.DEFAULT_KEEP_BYTES)}. An interrupted download resumes."
-        )
+        fetched, kept = size(embedded.DEFAULT_DOWNLOAD_BYTES), size(embedded.DEFAULT_KEEP_BYTES)
+        download = f"Fetched once from huggingface.co ({fetched}), and shrunk to {kept}."
         about = (
-            "SmolLM3, with 3 billion parameters, runs on this computer, and nothing that you type leaves it. "
-            "It needs about 4.5 GB of memory, and is slower and weaker than a hosted model."
+            "SmolLM3-3B runs on this computer, and nothing that you type leaves it. "
+            "It needs about 4.5 GB of memory, and is weaker than a hosted model."
         )
-        text = f"{about}\n\n{'It is downloaded and ready.' if self._is_ready else download}"
+        text = f"{about}\n{'It is downloaded and ready.' if self._is_ready else download}"
         yield Static(
             text if embedded.is_supported() else "It has no build for this platform.", classes="about"
         )
         yield _row("Another", self._model)
+        yield Static("Stronger, for bigger machines. Not measured by us.", id="status")
+        yield self._list
+
+    def on_mount(self) -> None:
+        width = max(map(len, embedded.STRONGER_MODELS))
+        self._offer(
+            {
+                name: f"{' ' * (width - len(name))}{size(download):>7}"
+                for name, download in embedded.STRONGER_MODELS.items()
+            }
+        )
 
     def pick(self) -> Pick:
         if not embedded.is_supported():

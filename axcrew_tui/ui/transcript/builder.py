@@ -283,6 +283,7 @@ class Builder:
             self.root.add(self._progress)
         self._progress.title = one_line(event.label)
         self._progress.done, self._progress.total = event.done, event.total
+        self._progress.unit = event.unit
 
     def _end_progress(self) -> None:
         if self._progress:

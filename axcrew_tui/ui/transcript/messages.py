@@ -5,7 +5,7 @@ from typing import Literal
 from rich.cells import cell_len
 from rich.segment import Segment
 
-from axcrew_tui.display import size
+from axcrew_tui.display import amount, size
 from axcrew_tui.engine.errors import Failure
 from axcrew_tui.ui.hints import in_the_app
 from axcrew_tui.ui.transcript.document import Document, Form
@@ -99,22 +99,24 @@ class ProgressLine(Entry):
     is_compact = True
     done = 0
     total = 0
+    unit = "bytes"
 
     def head(self, width: int, look: Look) -> list[Row]:
         inks = look.inks
-        amount = [Segment(size(self.done), inks.muted)] if self.done >= 1e6 else []
+        right = [Segment(size(self.done), inks.muted)] if self.done >= 1e6 else []
         if self.total:
             share = min(self.done / self.total, 1)
             length = width // 5
             filled = round(share * length)
-            of_total = f" of {size(self.total)}" if self.total >= 1e6 and width >= 60 else ""
-            amount = [
+            is_stated = width >= 60 and (self.total >= 1e6 or self.unit != "bytes")
+            of_total = f" of {amount(self.total, self.unit)}" if is_stated else ""
+            right = [
                 Segment("━" * filled, inks.accent),
                 Segment("━" * (length - filled), inks.line),
                 Segment(f" {share:4.0%}{of_total}", inks.muted),
             ]
-        label = shorten([span(self.title, inks.text)], width - 4 - Segment.get_line_length(amount))
-        return [Row(label, (Segment(f"{look.spinner()} ", inks.accent),), tuple(amount))]
+        label = shorten([span(self.title, inks.text)], width - 4 - Segment.get_line_length(right))
+        return [Row(label, (Segment(f"{look.spinner()} ", inks.accent),), tuple(right))]
 
 
 class Ending(Entry):

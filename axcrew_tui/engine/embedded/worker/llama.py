@@ -2,14 +2,17 @@
 
 import http.client
 import json
+import os
 import secrets
 import struct
 import sys
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import xllamacpp  # type: ignore[import-untyped]
 
+from axcrew_tui.engine.embedded.locations import prefixes_folder
 from axcrew_tui.engine.embedded.worker.cpus import thread_count
 from axcrew_tui.engine.errors import CrewError
 
@@ -43,13 +46,22 @@ def start_server(file: Path) -> tuple[object, dict[str, object]]:
     if not _has_gpu():
         params.n_batch = params.n_ubatch = _CPU_BATCH_TOKENS
         params.fit_params = params.warmup = False  # both serve a GPU, and add a second to the start
+    with suppress(OSError):  # without the folder, each start only reads its prompts again
+        prefixes_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+        params.slot_save_path = f"{prefixes_folder()}{os.sep}"
     params.verbosity = 2  # warnings and errors, so that the tail of the log names the cause
     try:
         server = xllamacpp.Server(params)
     except RuntimeError:
         sys.exit(1)  # the cause is in the log, which the parent shows
     address = server.listening_address
-    return server, {"url": f"{address}/v1", "key": key, "context_tokens": _context_tokens(address, key)}
+    facts = file.stat()
+    return server, {
+        "url": f"{address}/v1",
+        "key": key,
+        "context_tokens": _context_tokens(address, key),
+        "fingerprint": f"{file} {facts.st_size} {facts.st_mtime_ns} {xllamacpp.__version__}",
+    }
 
 
 def _has_gpu() -> bool:

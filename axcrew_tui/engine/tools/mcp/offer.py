@@ -55,6 +55,7 @@ class Offer:
                 listed.description,
                 listed.parameters,
                 server_origin(server, self._configs[server].tools),
+                listed.read_only,
             )
             tools[server].append(Tool(spec, call, needs_approval=not approved))
         return tools

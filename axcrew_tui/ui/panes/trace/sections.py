@@ -61,6 +61,10 @@ def sections_of(recording: Recording, step: RecordedStep) -> list[Entry]:
             [Section("Thinking", _text(end.result.thinking), is_folded=True)] if end.result.thinking else []
         )
         entries.append(Section(answered, _text(_said(end.result))))
+        entries += [
+            Notice(f"Held back, as it guessed a result: {call.name} {as_text(call.arguments)}", "warning")
+            for call in end.result.held_calls
+        ]
     elif end:
         entries.append(Section(answered, _value(without_media(end.result))))
     if log := "".join(note.text for note in step.notes if isinstance(note, events.StepLogged)):

@@ -1,0 +1,1 @@
+"""Help for a small model: checks in code on each reply, and a note on what is still to do."""

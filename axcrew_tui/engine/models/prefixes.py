@@ -1,0 +1,119 @@
+"""Sparing the embedded model the reading of a prompt's start, which is the same in every run."""
+
+from contextlib import suppress
+from functools import cache, partial
+from itertools import takewhile
+from pathlib import Path
+from typing import Any, cast
+
+from axcrew_tui.engine.embedded import Server, prefix_files
+from axcrew_tui.engine.models.direct import DirectTransport
+from axcrew_tui.engine.models.faults import Fault
+from axcrew_tui.engine.models.local import report_reading
+from axcrew_tui.engine.models.protocols import Post
+from axcrew_tui.engine.models.reply import Chunk
+from axcrew_tui.engine.models.transports import Transport
+from axcrew_tui.engine.step import Step
+from axcrew_tui.engine.threads import in_thread
+
+
+class Slot:
+    """The one place in which the server holds a prompt. It reuses whatever start a new prompt shares."""
+
+    def __init__(self, server: Server) -> None:
+        self._server = server
+        self._key: str | None = None  # of the prefix that it holds; "" if not known, None at first
+        self._used: set[str] = set()
+
+    async def prepare(self, transport: Transport, body: dict[str, Any], step: Step) -> None:
+        """Restores the request's prefix, or reads and saves it. A fault here costs only time."""
+        key = self._key_of(body)
+        is_under_way = key in self._used and any(each["role"] == "assistant" for each in body["messages"])
+        if key != self._key and not is_under_way:  # else the server's memory has more than the prefix
+            call = partial(self._call, transport, step)
+            is_empty, self._key = self._key is None, ""
+            with suppress(Fault, OSError):
+                await _load(call, key, await _tokens(call, _prefix(body)), is_empty)
+        self._used.add(key)
+        self._key = key
+
+    async def read_ahead(self, transport: Transport, body: dict[str, Any], step: Step) -> None:
+        """The same for a request that lacks its last message, and then its history too."""
+        if self._key_of(body) in self._used:
+            return
+        await self.prepare(transport, body, step)
+        if body["messages"] != _prefix(body)["messages"]:
+            call = partial(self._call, transport, step)
+            with suppress(Fault):
+                await _read(call, await _tokens(call, body))
+
+    def _key_of(self, body: dict[str, Any]) -> str:
+        return prefix_files.digest([self._server.fingerprint, _prefix(body)])
+
+    async def _call(self, transport: Transport, step: Step, path: str, **body: Any) -> Chunk:
+        answers = []
+
+        def hear(chunk: Chunk) -> None:
+            if "prompt_progress" in chunk:
+                report_reading(chunk, step)
+            elif "error" in chunk:
+                raise Fault.of_report(chunk["error"])
+            elif chunk.keys() - {"done"}:
+                answers.append(chunk)
+
+        url, headers = (
+            self._server.url.removesuffix("v1") + path,
+            {"Authorization": f"Bearer {self._server.key}"},
+        )
+        await cast(DirectTransport, transport).post(Post(url, headers, body), hear)
+        return answers[-1] if answers else {}
+
+
+shared_slot = cache(Slot)
+Call = partial[Any]
+
+
+def _prefix(body: dict[str, Any]) -> dict[str, Any]:
+    """A request without its conversation, which never goes to these files."""
+    system = [each for each in body["messages"][:1] if each["role"] == "system"]
+    return {"messages": system, "tools": body.get("tools", [])}
+
+
+async def _tokens(call: Call, body: dict[str, Any]) -> list[int]:
+    """What the prompts of two different next messages start with, whatever the model's template."""
+    prompts = []
+    for text in "a1":
+        messages = [*map(dict, body["messages"]), {"role": "user", "content": text}]
+        rendered = await call(
+            "apply-template", messages=messages, tools=list(map(dict, body.get("tools", ())))
+        )
+        prompts.append((await call("tokenize", content=rendered["prompt"], add_special=True))["tokens"])
+    return [token for token, _ in takewhile(lambda pair: pair[0] == pair[1], zip(*prompts, strict=False))]
+
+
+async def _load(call: Call, key: str, tokens: list[int], is_empty: bool) -> None:
+    path, saved = prefix_files.path_of(key, tokens), prefix_files.find(key)
+    if saved:
+        if not is_empty:  # an unlike prompt moves what is in the slot to the server's memory
+            await call("completion", prompt=tokens[-1:], n_predict=0)
+        with suppress(Fault):  # a damaged file is written anew
+            await call("slots/0?action=restore", filename=saved.name)
+            if saved == path:
+                return
+        saved.unlink(missing_ok=True)
+    await _read(call, tokens)
+    await _save(call, path, len(tokens))
+
+
+async def _read(call: Call, tokens: list[int]) -> None:
+    await call("completion", prompt=tokens, n_predict=0, stream=True, return_progress=True)
+
+
+async def _save(call: Call, path: Path, count: int) -> None:
+    draft = prefix_files.new_draft()
+    try:
+        # More would be the conversation of another crew, which came in between.
+        if (await call("slots/0?action=save", filename=draft.name))["n_saved"] == count:
+            await in_thread(partial(prefix_files.keep, draft, path))
+    finally:
+        draft.unlink(missing_ok=True)
