@@ -40,7 +40,10 @@ class Agent:
         reached = map(self._crew.agent, self._crew.called_by([self.name], handoffs=True))
         is_read_only = all(
             not each.mcp_servers
-            and all(is_builtin(self._crew.functions.get(name)) for name in each.functions)
+            and all(
+                name in each.read_only or is_builtin(self._crew.functions.get(name))
+                for name in each.functions
+            )
             for each in reached
         )
         spec = ToolSpec(tool_name(self.name), self._purpose, self.signature.input_schema(), "", is_read_only)

@@ -115,7 +115,7 @@ class AgentLoop:
         is_sub_agent = "." in step.id  # which starts fresh
         wire = Wire() if is_sub_agent else self.toolbox.conversation.wires[agent.name]
         repairs = Repairs(agent.name, agent.signature, history)
-        coach = _coach_for(agent, history)
+        coach = _coach_for(agent, history) if agent.endpoint.provider.free else None
         for _ in range(agent.max_steps):
             tools = await self.toolbox.tools_of(agent, step)
             request = ModelRequest(
@@ -130,6 +130,9 @@ class AgentLoop:
                 request = coach.steer(request, tools)
             model_step = step.child()
             reply = await self._ask(agent, model_step, request, wire, coach)
+            if reply.objection is not None and not coach:  # from the record of a task on a small model
+                coach = _coach_for(agent, history)
+                coach.steer(request, tools)
             if coach and reply.objection:
                 model_step.emit(ReplyRejected, reply.objection)
                 coach.reject(reply)
@@ -169,12 +172,13 @@ class AgentLoop:
         async def perform(final: ModelRequest) -> Message:
             endpoint = agent.endpoint_for(final.model) if final.model else agent.endpoint
             reply = await self.models.complete(endpoint, final, step, self.gate.limits, wire)
+            if not (coach and final.tools and endpoint.provider.free):
+                return reply
             # Inside the step, so that a reply which the user wrote or a record holds is not judged anew.
-            return coach.review(reply) if coach and final.tools and endpoint.provider.free else reply
+            return coach.review(reply, None if final is described else final)
 
-        return await self.gate.run(
-            step, "model", agent.endpoint.label, describe(agent.endpoint, request), perform
-        )
+        described = describe(agent.endpoint, request)
+        return await self.gate.run(step, "model", agent.endpoint.label, described, perform)
 
     async def _run_calls(self, turn: Turn, reply: Message, tools: Mapping[str, Tool]) -> None:
         """In parallel, and then the handoffs, of which the first wins."""
@@ -246,12 +250,10 @@ class AgentLoop:
         return f"Transferred. You are now {target.name}."
 
 
-def _coach_for(agent: Agent, history: list[Message]) -> "Coach | None":
-    if not agent.endpoint.provider.free:
-        return None
+def _coach_for(agent: Agent, history: list[Message]) -> "Coach":
     from axcrew_tui.engine.coach.coach import Coach
 
-    return Coach(agent.name, history, agent.signature.can_decline)
+    return Coach(agent.name, agent.signature, history)
 
 
 def _hint_at_step_limit(history: list[Message]) -> str:

@@ -38,7 +38,7 @@ class Repairs:
     def read(self, reply: Message, tools: Mapping[str, Tool]) -> dict[str, Any] | None:
         """The outputs, or None for calls to run. Raises FieldError for a reply that must go back."""
         if reply.tool_calls:
-            if self.messages:
+            if self._count:
                 self._refuse_repeats(reply, tools)
             return None
         text = str(reply.content)
@@ -48,8 +48,8 @@ class Repairs:
             called = {call.name for each in self._history[self._start :] for call in each.tool_calls}
             if name := written_call_in(text, tools, called, is_typed=not self._signature.is_plain):
                 raise WrittenCall(
-                    f"It holds a call of {name} as text, which did not run. "
-                    "Make the call with no words round it, or answer without it."
+                    f"It holds a call of {name} as text, and text runs nothing. "
+                    "If that call is still wanted, make it with no words round it. If not, leave it out."
                 )
         try:
             return self._signature.parse_reply(text)
@@ -78,7 +78,7 @@ class Repairs:
 
     def _refuse_repeats(self, reply: Message, tools: Mapping[str, Tool]) -> None:
         """Asking again must not have a call's effect twice."""
-        done = [each for each in exchanges_in(self._history[self._start :]) if not each.has_failed]
+        done = exchanges_in(self._history[self._start :])  # one that failed may have had its effect too
         for call in reply.tool_calls:
             tool = tools.get(call.name)
             if tool and not tool.spec.is_read_only and any(each.is_same(call) for each in done):

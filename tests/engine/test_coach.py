@@ -2,6 +2,7 @@
 
 import pytest
 
+from axcrew_tui import CrewError
 from axcrew_tui.engine.events import ReplyRejected, StepFinished
 from tests.support.provider import Reply, as_json, call
 
@@ -101,6 +102,7 @@ async def test_a_hosted_model_is_not_coached(provider, crew, direct, hotel):
         "Es kostet 1.234,56 €, bei 25 % Steuer.",
         "About 1235, or 1234.6.",
         "1. From 4 March 2027\n2. At 15:30",
+        "From 3:30 PM, for 1 234,56 €.",
         "See 2027-8pvu2cxk.pdf for stay S42.",
         "```python\nprint(range(99))\n```",
     ],
@@ -123,6 +125,7 @@ async def test_an_invented_figure_goes_back_unseen(provider, desk, invented):
     [
         [call("find_guest", name="Bo"), *["Bo owes 50."] * 3],
         ["Bo owes 50.", "Bo owes 60.", "Bo owes 70."],
+        [call("find_guest", name="Ada"), *(f"{'So it goes. ' * 60} It is {n}." for n in (50, 60, 70))],
         [call("end_stay", stayId="S1")] * 3,
         [call("end_stay", stayId="S1"), "It is cancelled.", "It is cancelled."],
     ],
@@ -136,8 +139,9 @@ async def test_where_it_stays_stuck_the_user_is_told_so(provider, desk, hotel, r
     assert "end_stay" not in dict(hotel.ran)
 
 
-async def test_a_typed_agent_gives_no_figure_after_its_tool_failed(provider, crew, local):
-    provider.script(call("Calculate", expression="days"), *[as_json(result=0)] * 3)
+@pytest.mark.parametrize("forced", [as_json(result=0), '```json\n{"result": 99}\n```'])
+async def test_a_typed_agent_gives_no_figure_after_its_tool_failed(provider, crew, local, forced):
+    provider.script(call("Calculate", expression="days"), *[forced] * 3)
     agent = {"name": "Calculator", "signature": "equation -> result:number", "functions": ["Calculate"]}
     end = await crew(local, agent).send()
     assert (end.error.kind, "That is not arithmetic" in end.error.message) == ("refused", True)
@@ -149,6 +153,8 @@ async def test_a_typed_agent_gives_no_figure_after_its_tool_failed(provider, cre
         ["A week has 7 days."] * 2,
         [call("get_stay", stayId="S42"), *["With tax it is 1543.2."] * 3],
         [f"A long story. {'Once upon a time. ' * 40} It ends in {year}." for year in (1850, 1902)],
+        [call("get_stay", stayId="S42"), "It is 165.", *["It is 165, or 73% more."] * 2],
+        [*CHAIN[:3], *["It is not refundable, so I left it."] * 2],
         [call("end_stay", stayId="S1"), *["What is your name?"] * 2],
     ],
 )
@@ -169,6 +175,60 @@ async def test_a_retry_does_not_repeat_an_earlier_call(provider, desk, hotel):
     provider.script(cancel, call("get_stay", stayId="S42"), "You get 17 back.", cancel, "It is cancelled.")
     assert (await desk.send("Cancel S42")).status == "done"
     assert hotel.ran == [("end_stay", "S42"), ("get_stay", "S42")]
+
+
+async def test_a_follow_up_does_not_repeat_an_earlier_turns_call(provider, desk, hotel):
+    cancel = call("end_stay", stayId="S42")
+    provider.script(cancel, "Done.", "Yes, S42 is gone.", cancel, "Yes, with end_stay.")
+    await desk.send("Cancel S42")
+    assert (await desk.send("Did you cancel S42?")).outputs == {"reply": "Yes, with end_stay."}
+    assert hotel.ran == [("end_stay", "S42")]
+
+
+async def test_a_look_up_of_an_earlier_turn_serves_a_new_chain(provider, desk, hotel):
+    provider.script(CHAIN[1], "Found.", *CHAIN)
+    await desk.send("Who is Ada?")
+    assert (await desk.send("Cancel her stay in Oslo")).status == "done"
+    assert hotel.ran == [("find_guest", "Ada"), ("list_stays", "G71"), ("end_stay", "S42")]
+
+
+async def test_a_function_may_be_polled_once_it_is_listed_as_read_only(provider, crew, local, hotel):
+    provider.script(*[CHAIN[1]] * 4)
+    end = await crew(local, DESK, functions=hotel.functions).send()
+    assert (len(hotel.ran), "readOnly" in end.error.hint) == (1, True)
+    provider.script(*[CHAIN[1]] * 3, "Found.")
+    end = await crew(local, DESK | {"readOnly": ["find_guest"]}, functions=hotel.functions).send()
+    assert (len(hotel.ran), end.status) == (3, "done")
+    with pytest.raises(CrewError, match=r"no tool 'find_gest'. Did you mean 'find_guest'"):
+        crew(local, DESK | {"readOnly": ["find_gest"]}, functions=hotel.functions)
+
+
+async def test_a_decline_and_a_score_are_not_second_guessed(provider, crew, local, hotel):
+    agent = DESK | {"signature": "question -> stars:number(min 1, max 5), confidence:number"}
+    provider.script(CHAIN[0], as_json(cannotAnswer="HTTP 503"), CHAIN[1], as_json(stars=4, confidence=0.85))
+    session = crew(local, agent, functions=hotel.functions)
+    assert (await session.send()).error.message == "Desk could not answer: HTTP 503"
+    assert (await session.send()).outputs == {"stars": 4, "confidence": 0.85}
+
+
+async def test_a_figure_is_not_made_up_for_the_next_tool_after_a_failure(provider, crew, local):
+    provider.script(
+        call("DaysBetweenDates", startDate="x", endDate="y"), call("Calculate", expression="sqrt(358)")
+    )
+    provider.script("I could not count the days.")
+    session = crew(local, {"name": "A", "functions": ["DaysBetweenDates", "Calculate"]})
+    await session.send()
+    assert (rejections(session), len(provider.requests[-1].results)) == (
+        ["No message or result holds 358."],
+        1,
+    )
+
+
+async def test_new_content_in_a_call_with_effects_is_no_guess(provider, crew, local):
+    functions = {"make": lambda: "made", "fill": lambda text: text}
+    provider.script(Reply(calls=[("make", {}), ("fill", {"text": "port=8080"})]), "Done.")
+    await crew(local, {"name": "A", "functions": list(functions)}, functions=functions).send()
+    assert provider.requests[-1].results == ["made", "port=8080"]
 
 
 async def test_a_read_only_call_runs_again_if_it_insists(provider, crew, local):
@@ -251,3 +311,5 @@ async def test_a_coached_task_replays_and_forks_as_it_ran(provider, local, hotel
     assert "rejected: No message or result holds the stayId" in command("show", "last").stdout
     forked = command("fork", "last", "--at", "1.8", "--result", "You get 99 back.")
     assert (forked.stdout, len(provider.requests)) == ("You get 99 back.\n", len(CHAIN))
+    write("desk.json", {"defaults": local | {"provider": "openai"}, "crew": [DESK], "modules": ["hotel.py"]})
+    assert command("fork", "last", "--at", "1.8", "--result", "Hosted.").stdout == "Hosted.\n"

@@ -43,7 +43,7 @@ async def test_every_repair_offers_it_and_the_schema_allows_it(provider, direct,
         jsonschema.validate(blanks | {"result": 5}, enforced["schema"])
 
 
-@pytest.mark.parametrize("blank", [None, "", False])
+@pytest.mark.parametrize("blank", [None, "", False, "N/A"])
 async def test_an_empty_reason_beside_an_answer_is_no_decline(provider, direct, crew, blank):
     provider.script(as_json(cannotAnswer=blank, result=5))
     assert (await crew(direct, CALCULATOR).send()).outputs == {"result": 5}

@@ -32,7 +32,6 @@ from tests.support.tiny_model import (
     TAG_TOKENS,
     WEIGHTS,
     WIDTH,
-    tiny_gguf,
     tiny_repository,
     tiny_weights,
     write_sources,
@@ -132,7 +131,8 @@ def ignore(*_):
 
 @pytest.fixture
 def model_file(tmp_path):
-    return str(tiny_gguf(tmp_path))
+    convert.convert(write_sources(tmp_path, tiny_repository()), tmp_path / "tiny.gguf", ignore)
+    return str(tmp_path / "tiny.gguf")
 
 
 def request(server, path, body=None, headers=None):

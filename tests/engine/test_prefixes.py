@@ -10,7 +10,7 @@ from axcrew_tui.engine import embedded
 from axcrew_tui.engine.embedded import prefix_files
 from axcrew_tui.engine.events import ModelCharged, Progress
 from axcrew_tui.engine.models.messages import Message
-from tests.support.tiny_model import tiny_gguf
+from tests.support.tiny_model import tiny_agent_keys
 
 pytestmark = pytest.mark.skipif(not embedded.is_supported(), reason="no xllamacpp wheel for this platform")
 
@@ -23,7 +23,7 @@ def agent(name):
 
 @pytest.fixture
 def tiny(tmp_path):
-    yield {"provider": "local", "ai": {"model": str(tiny_gguf(tmp_path)), "maxTokens": 1}}
+    yield tiny_agent_keys(tmp_path)
     embedded.stop()
 
 

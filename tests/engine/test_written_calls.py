@@ -64,6 +64,8 @@ async def test_written_calls_join_real_ones_without_repeating_them(crew, provide
         "<tool_call><function=Calculate><parameter=expression>2 + 3</parameter></function></tool_call>",
         '[TOOL_CALLS]Calculate[ARGS]{"expression": "2 + 3"}',
         '[Calculate(expression="2 + 3")]',
+        'I will call Calculate("2 + 3") now.',
+        'Sure.\n{"Calculate": {"expression": "2 + 3"}}',
         'Let me see. Calculate(expression="2 + 3")',
     ],
 )
@@ -84,17 +86,30 @@ async def test_a_call_that_stays_text_fails_the_task(crew, provider, model):
 async def test_asking_again_repeats_no_effect(crew, provider, server):
     paid = []
     written = 'I sent {"name": "pay", "arguments": {"to": "Bo"}}'
-    provider.script(call("pay", to="Bo"), written, call("pay", to="Bo"), "Paid.")
-    session = crew(server, {"name": "A", "functions": ["pay"]}, functions={"pay": lambda to: paid.append(to)})
+    provider.script(call("pay", to="Bo"), written, call("CurrentDateTime"), call("pay", to="Bo"), "Paid.")
+    session = crew(
+        server,
+        {"name": "A", "functions": ["pay", "CurrentDateTime"]},
+        functions={"pay": lambda to: paid.append(to)},
+    )
     assert ((await session.send("Pay Bo")).outputs, paid) == ({"reply": "Paid."}, ["Bo"])
 
 
-@pytest.mark.parametrize("text", ["```", '{"name": "Ada", "arguments": "none"}', "[see below]", "f(x=y)"])
+@pytest.mark.parametrize(
+    "text",
+    ["```", '{"name": "Ada", "arguments": "none"}', "[see below]", "f(x=y)"],
+)
 async def test_anything_else_is_the_answer(crew, provider, server, text):
     provider.script(text)
     session = crew(server, HELPER)
     assert list((await session.send()).outputs.values()) == [text]
     assert "".join(shown(session)) == text
+
+
+async def test_a_program_that_shares_a_tools_name_is_the_answer(crew, provider, direct):
+    text = 'Run this:\n```py\ndef Calculate(expression=""): ...\nCalculate(expression="x")\n```'
+    provider.script(text)
+    assert (await crew(direct, HELPER).send()).outputs == {"reply": text}
 
 
 async def test_outputs_that_look_like_a_call_are_outputs(crew, provider, direct):

@@ -83,6 +83,10 @@ def write_sources(folder, files):
     return paths
 
 
-def tiny_gguf(folder):
-    convert.convert(write_sources(folder, tiny_repository()), folder / "tiny.gguf", lambda *_: None)
-    return folder / "tiny.gguf"
+def tiny_agent_keys(folder):
+    """All its logits are equal, so at temperature 0 it writes only "!", and never half a character."""
+    weights = tiny_weights(300)
+    weights["model.norm.weight"] *= 0
+    sources = write_sources(folder, tiny_repository() | {WEIGHTS: as_safetensors(weights)})
+    convert.convert(sources, folder / "tiny.gguf", lambda *_: None)
+    return {"provider": "local", "ai": {"model": str(folder / "tiny.gguf"), "maxTokens": 1, "temperature": 0}}

@@ -8,7 +8,7 @@ from axcrew_tui.engine import embedded
 from axcrew_tui.engine.events import ModelCharged
 from axcrew_tui.engine.variables import saved_keys_path
 from axcrew_tui.ui.dialogs.model_picker import RECORDING
-from tests.support.tiny_model import tiny_gguf
+from tests.support.tiny_model import tiny_agent_keys
 
 UNNAMED = {"crew": [{"name": "Helper"}]}
 
@@ -113,7 +113,7 @@ async def test_a_stronger_model_is_offered_with_its_size(using, write, home):
 @pytest.mark.skipif(not embedded.is_supported(), reason="no xllamacpp wheel for this platform")
 async def test_the_recipients_prompts_are_read_while_the_user_types(using, write, home, tmp_path):
     write("tools.py", "def look(name: str):\n    return name\n")
-    defaults = {"provider": "local", "ai": {"model": str(tiny_gguf(tmp_path)), "maxTokens": 1}}
+    defaults = tiny_agent_keys(tmp_path)
     agents = [{"name": name, "definition": f"{name} " * 200, "functions": ["look"]} for name in "ABC"]
     crew = {"defaults": defaults, "crew": agents, "stages": ["A", "B"], "modules": ["tools.py"]}
     try:

@@ -65,9 +65,9 @@ class Chain:
                 return names and f"Get the {first} first: reply with only a call of {names}."
         if so_far[-1].has_failed:
             return ""
-        return (
-            f"Now reply with only a call of {self.goal}, with the right {' and '.join(lacking) or 'figures'}."
-        )
+        call = f"reply with only a call of {self.goal}, with the right {' and '.join(lacking) or 'figures'}."
+        is_harmless = any(tool.is_read_only for tool in tools if tool.name == self.goal)
+        return f"Now {call}" if is_harmless else f"Unless the results speak against it, now {call}"
 
 
 def _first_link(

@@ -1,6 +1,7 @@
 """Which figures, ids and names in a reply a conversation does not hold."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from datetime import date
 
@@ -10,8 +11,13 @@ _NUMBER = r"[0-9]{1,40}(?:[.,][0-9]{1,40}){0,20}"
 _WORD = re.compile(rf"[A-Za-z](?:[A-Za-z0-9_.@-]{{0,200}}[A-Za-z0-9])?|{_NUMBER}")
 # Not the pieces of an id such as rm-63p2, but those of usd45 and 2027-01-02t11:20.
 _GIVEN_NUMBER = re.compile(rf"(?<![0-9])(?:(?<![0-9][a-z])|(?<=[0-9]t)){_NUMBER}(?![0-9])(?![a-su-z][0-9])")
-_CODE_OR_NUMBERING = re.compile(r"```.*?(?:```|\Z)|^[ \t#*]{0,20}[0-9]{1,3}[.)] ", re.DOTALL | re.MULTILINE)
+_CODE_OR_NUMBERING = re.compile(
+    r"```.*?(?:```|\Z)|^[ \t#*]{0,20}[0-9]{1,3}[.)] (?=\S)", re.DOTALL | re.MULTILINE
+)
 _WORD_IN_A_SENTENCE = re.compile(r"(?<=\w )[^\W\d_]{3,}")
+_GROUPED = re.compile(r"\b[0-9]{1,3}(?:[ \u00a0\u202f][0-9]{3}){1,6}(?:[.,][0-9]{1,9})?\b")
+_PERCENTAGE = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,9})?) ?%")
+_AFTERNOON = re.compile(r"(?<![0-9:])(1[3-9]|2[0-3]):[0-5][0-9]")
 _LONGEST_COUNTED = 1_000_000
 
 
@@ -47,11 +53,16 @@ class Sources:
             return ids
         known = {value for word in set(_GIVEN_NUMBER.findall(self._text)) for value in _values_given(word)}
         known |= {value * 100 for value in known if value < 1}
+        known |= {float(number) / 100 for number in _PERCENTAGE.findall(self._text)}
+        known |= {int(hour) - 12 for hour in _AFTERNOON.findall(self._text)}
         known |= {count for result in self._results for count in _counts(result)}
         if str((today := date.today()).year) in numbers:  # a chat template tells the date
             known |= {today.year, today.month, today.day}
-        words_given = set(_WORD.findall(self._text))
-        return ids + [number for number in numbers if not (number in words_given or _is_among(number, known))]
+        ordered, spelt = sorted(known), set(_WORD.findall(self._text))
+        for grouped in _GROUPED.findall(reply):  # such as 45 000
+            if _is_among("".join(grouped.split()), ordered):
+                spelt.update(grouped.split())
+        return ids + [number for number in numbers if not (number in spelt or _is_among(number, ordered))]
 
 
 def _readings(number: str) -> list[tuple[float, int]]:
@@ -68,14 +79,14 @@ def _values_given(word: str) -> list[float]:
     return [value for text in (word, *cells) for value, _ in _readings(text)]
 
 
-def _is_among(number: str, known: set[float]) -> bool:
-    readings = _readings(number)
-    if not readings:
-        return all(float(part) in known for part in re.split("[.,]", number))
-    return any(
-        value in known or any(abs(given - value) <= 0.5001 / 10**places for given in known)
-        for value, places in readings
-    )
+def _is_among(number: str, ordered: list[float]) -> bool:
+    def rounds_one(value: float, places: int) -> bool:
+        half = 0.5001 / 10**places
+        return bisect_left(ordered, value - half) < bisect_right(ordered, value + half)
+
+    if readings := _readings(number):
+        return any(rounds_one(*reading) for reading in readings)
+    return all(rounds_one(float(part), 0) for part in re.split("[.,]", number))
 
 
 def _counts(result: str) -> list[int]:

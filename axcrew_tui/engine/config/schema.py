@@ -168,6 +168,9 @@ class AgentDefaults(ModelConfig):
     functions: list[str] = Field([], description="Built-in functions, or those of `modules`.")
     agents: list[str] = Field([], description="Agents that it may call as tools.")
     handoffs: list[str] = Field([], description="Agents that it may hand the conversation to.")
+    read_only: list[str] = Field(
+        [], description="Functions and MCP tools that change nothing outside the state."
+    )
     examples: list[dict[str, Any]] = []
     mcp_servers: dict[str, McpServer] = {}
     ace: Ace = Field(default_factory=Ace.model_construct)

@@ -12,6 +12,7 @@ from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.models.messages import Message, ModelRequest
 from axcrew_tui.engine.pause import Decision, Pending
 from axcrew_tui.engine.record.recording import RecordedStep, Recording
+from axcrew_tui.engine.repairs import MAY_DECLINE
 from axcrew_tui.engine.runner import Playback, Runner, RunOptions
 from axcrew_tui.engine.step import Step
 from axcrew_tui.engine.tools.tool import ToolSpec
@@ -138,9 +139,10 @@ def request_lines(request: Any) -> list[str]:
 
 
 def _message_lines(message: Message) -> list[str]:
-    content = (
-        message.content.splitlines() if isinstance(message.content, str) else _json_lines(message.content)
-    )
+    text = message.content
+    if isinstance(text, str) and text.endswith(MAY_DECLINE):  # our own offer is no part of the crew
+        text = text[: -len(MAY_DECLINE) - 1]
+    content = text.splitlines() if isinstance(text, str) else _json_lines(text)
     calls = [f"{call.name}({json.dumps(call.arguments, ensure_ascii=False)})" for call in message.tool_calls]
     return [f"[{message.role}]", *content, *calls]
 

@@ -2,13 +2,14 @@
 
 import json
 import os
-from contextlib import suppress
+import time
 from hashlib import blake2b
 from pathlib import Path
 
 from axcrew_tui.engine.embedded.locations import prefixes_folder
 
 MOST_BYTES = 2_000_000_000  # some 27,000 tokens of the default model
+_DRAFT_SECONDS = 600  # an older one was left by a kill
 
 
 def digest(value: object) -> str:
@@ -36,12 +37,15 @@ def new_draft() -> Path:
 
 def keep(draft: Path, path: Path) -> None:
     """Then removes the files that were used longest ago, until the rest fit the limit."""
+    if draft.stat().st_size > MOST_BYTES:
+        return
     with draft.open("r+b") as file:
         os.fsync(file.fileno())  # a file of zeros would load, and spoil every answer
     draft.replace(path)
-    room = MOST_BYTES
+    room, now = MOST_BYTES, time.time()
     for facts, other in sorted(((p.stat(), p) for p in path.parent.iterdir()), key=lambda f: -f[0].st_mtime):
-        room -= facts.st_size
-        if room < 0:
-            with suppress(OSError):
-                other.unlink()
+        is_abandoned = other.suffix == ".draft" and now - facts.st_mtime > _DRAFT_SECONDS
+        if is_abandoned or facts.st_size > room:
+            other.unlink(missing_ok=True)
+        else:
+            room -= facts.st_size

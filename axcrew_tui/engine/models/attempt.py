@@ -39,7 +39,10 @@ class Attempt:
     def __init__(self, endpoint: Endpoint, request: ModelRequest, step: Step) -> None:
         options, is_free = endpoint.config.options, endpoint.provider.free
         self._endpoint, self._step = endpoint, step
-        writable = () if calls_look_like_outputs(parse_signature(request.signature)) else request.tools
+        # A provider's own service misses no call, so there a written one may be only an example.
+        may_miss_calls = is_free or not endpoint.is_own
+        is_output = calls_look_like_outputs(parse_signature(request.signature))
+        writable = request.tools if may_miss_calls and not is_output else ()
         self._written = WrittenCalls(writable, _text_listener(request, step))
         self._builder = ReplyBuilder(self._written.feed, _thought_listener(endpoint, step))
         usual_silence = LOCAL_SILENCE_SECONDS if is_free else SILENCE_SECONDS

@@ -32,7 +32,6 @@ class LocalModels:
     def __init__(self, folder: Path, confirm: ConfirmDownload | None) -> None:
         self._folder, self._confirm = folder, confirm
         self._one_at_a_time = asyncio.Lock()  # parallel agents ask the user once
-        self._slot = asyncio.Lock()
         self._servers: dict[str, embedded.Server] = {}  # by key
 
     async def reach(self, endpoint: Endpoint, step: Step) -> Endpoint:
@@ -62,8 +61,9 @@ class LocalModels:
 
     @asynccontextmanager
     async def slot_of(self, reached: Endpoint) -> AsyncIterator["Slot"]:
-        """The server's one slot. Meanwhile no other agent of the crew gets it."""
+        """The server's one slot. Meanwhile no other agent gets it."""
         from axcrew_tui.engine.models.prefixes import shared_slot
 
-        async with self._slot:
-            yield shared_slot(self._servers[reached.key])
+        slot = shared_slot(self._servers[reached.key])
+        async with slot.lock:
+            yield slot

@@ -1,5 +1,6 @@
 """Sparing the embedded model the reading of a prompt's start, which is the same in every run."""
 
+import asyncio
 from contextlib import suppress
 from functools import cache, partial
 from itertools import takewhile
@@ -24,6 +25,14 @@ class Slot:
         self._server = server
         self._key: str | None = None  # of the prefix that it holds; "" if not known, None at first
         self._used: set[str] = set()
+        self._lock: tuple[object, asyncio.Lock] = None, asyncio.Lock()
+
+    @property
+    def lock(self) -> asyncio.Lock:
+        """Held from `prepare` to the end of its request. Each event loop needs its own."""
+        if self._lock[0] is not (loop := asyncio.get_running_loop()):
+            self._lock = loop, asyncio.Lock()
+        return self._lock[1]
 
     async def prepare(self, transport: Transport, body: dict[str, Any], step: Step) -> None:
         """Restores the request's prefix, or reads and saves it. A fault here costs only time."""
@@ -100,9 +109,10 @@ async def _load(call: Call, key: str, tokens: list[int], is_empty: bool) -> None
             await call("slots/0?action=restore", filename=saved.name)
             if saved == path:
                 return
-        saved.unlink(missing_ok=True)
     await _read(call, tokens)
     await _save(call, path, len(tokens))
+    if saved and saved != path:
+        saved.unlink(missing_ok=True)
 
 
 async def _read(call: Call, tokens: list[int]) -> None:
@@ -112,7 +122,7 @@ async def _read(call: Call, tokens: list[int]) -> None:
 async def _save(call: Call, path: Path, count: int) -> None:
     draft = prefix_files.new_draft()
     try:
-        # More would be the conversation of another crew, which came in between.
+        # More would be the conversation of a crew on another loop, which came in between.
         if (await call("slots/0?action=save", filename=draft.name))["n_saved"] == count:
             await in_thread(partial(prefix_files.keep, draft, path))
     finally:

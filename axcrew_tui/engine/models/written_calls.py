@@ -24,7 +24,9 @@ _MARKED = re.compile(
     r"to=functions\.)\s*([\w-]+)"
 )
 _ONE_KEY = re.compile(r"(json\s*)?\{[^{}:]*:[^{}:]*\}")
-_AS_CODE = re.compile(r"(?<![\w-])([\w-]+)\(\s*(?:(\w+)\s*[=:]|[\"'{)])")
+_AS_CODE = re.compile(r"(?<![\w.-])(?<!def )(?<!function )([\w-]+)\(\s*(?:\w+\s*=|[\"'{)0-9])")
+_AS_KEY = re.compile(r'\{\s*"([\w-]+)"\s*:\s*\{')
+_FENCE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 
 
 def calls_look_like_outputs(signature: Signature) -> bool:
@@ -91,15 +93,18 @@ class WrittenCalls:
 def written_call_in(text: str, tools: Collection[str], called: Collection[str], *, is_typed: bool) -> str:
     """The tool whose call stands anywhere in the text, in any common form. It is not read, only found.
 
-    Code that names a tool which was `called` reports that call."""
-    if "(" in text:
-        for name, keyword in _AS_CODE.findall(text):
-            is_alone = text.strip("[`\n ").startswith(f"{name}(")
-            if name in tools and name not in called and (keyword or is_alone):
-                return str(name)
-    names = _MARKED.findall(text) + (_NAMED.findall(text) if _ARGUMENTS.search(text) else [])
-    if (not is_typed and _ONE_KEY.fullmatch(text.strip("`\n "))) or any(tag in text for tag in _TAGS):
-        names += _NAMED.findall(text)  # a call needs no arguments
+    Among words, code that names a tool which was `called` is a report, and fenced code is a program."""
+    if not any(name in text for name in tools):  # nearly every answer
+        return ""
+    names = _MARKED.findall(text)
+    if alone := _AS_CODE.match(text.strip("[`\n ").removeprefix("python\n").removeprefix("tool_code\n")):
+        names.append(alone[1])
+    names += [name for name in _AS_CODE.findall(_FENCE.sub("", text)) if name not in called]
+    is_bare = not is_typed and _ONE_KEY.fullmatch(text.strip("`\n "))  # a call needs no arguments
+    if is_bare or _ARGUMENTS.search(text) or any(tag in text for tag in _TAGS):
+        names += _NAMED.findall(text)
+    if not is_typed:
+        names += _AS_KEY.findall(text)
     return next((name for name in names if name in tools), "")
 
 

@@ -13,6 +13,7 @@ from axcrew_tui.engine.signature.values import validate
 MAX_JSON_REPLY_LENGTH = 2_000_000  # some 500,000 tokens
 
 _MAX_OBJECTS_TRIED = 100
+_NO_REASON = ("", "n/a", "none", "null", "no", "false")
 
 _THOUGHT = r"<think>.*?(?:</think>|\Z)"
 # Some templates write the opening tag themselves, so that the reply has only the closing one.
@@ -50,7 +51,8 @@ def read_json(fields: tuple[Field, ...], text: str) -> dict[str, Any]:
         try:
             values = load_json(source)
             declined = None if DECLINE_KEY in names else values.pop(DECLINE_KEY, None)
-            if declined:  # any outputs beside it only fill the form
+            if declined and str(declined).strip(" .").lower() not in _NO_REASON:
+                # Any outputs beside it only fill the form.
                 reason = declined.strip() if isinstance(declined, str) else "It gave no reason."
             elif any(name in values for name in names):
                 answers.append(validate(fields, values, "reply"))

@@ -1,7 +1,7 @@
 """Each agent's tools, for one conversation."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from axcrew_tui.engine.agent import Agent
@@ -34,7 +34,10 @@ class Toolbox:
         """Always in the crew file's order, so that the provider's cache of the prompt holds."""
         config, tools = agent.config, {}
         for tool in (
-            *((function or self.function)(name) for name in dict.fromkeys(config.functions)),
+            *(
+                _marked((function or self.function)(name), name in config.read_only)
+                for name in dict.fromkeys(config.functions)
+            ),
             *(self.agents[name].as_tool for name in dict.fromkeys(config.agents)),
             *(self.agents[name].as_handoff for name in dict.fromkeys(config.handoffs)),
         ):
@@ -74,3 +77,7 @@ class Toolbox:
             if not server.disabled
         }
         return own | {spec.name: Tool(spec) for spec in specs if spec.origin in servers}
+
+
+def _marked(tool: Tool, is_read_only: bool) -> Tool:
+    return replace(tool, spec=replace(tool.spec, is_read_only=True)) if is_read_only else tool

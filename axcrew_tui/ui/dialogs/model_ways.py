@@ -53,6 +53,7 @@ class Way(Vertical):
     """
     button_label = "Use this model"
     is_current = False
+    name_width = 32
 
     class Completed(Message):
         pass
@@ -82,7 +83,7 @@ class Way(Vertical):
         typed = self._model.value.strip().lower()
         self._listed = [name for name in self._notes if typed in name.lower()]
         self._list.set_options(
-            Content.assemble(f"{one_line(name):32} ", (self._notes[name], "$text-muted"))
+            Content.assemble(f"{one_line(name):{self.name_width}} ", (self._notes[name], "$text-muted"))
             for name in self._listed
         )
 
@@ -245,6 +246,8 @@ class ServerWay(Way):
 
 
 class EmbeddedWay(Way):
+    name_width = max(map(len, embedded.STRONGER_MODELS)) + 1
+
     def __init__(self, current: ModelChoice | None) -> None:
         super().__init__("embedded")
         self.is_current = _split(current)[0] == LOCAL.name
@@ -269,13 +272,7 @@ class EmbeddedWay(Way):
         yield self._list
 
     def on_mount(self) -> None:
-        width = max(map(len, embedded.STRONGER_MODELS))
-        self._offer(
-            {
-                name: f"{' ' * (width - len(name))}{size(download):>7}"
-                for name, download in embedded.STRONGER_MODELS.items()
-            }
-        )
+        self._offer({name: size(download) for name, download in embedded.STRONGER_MODELS.items()})
 
     def pick(self) -> Pick:
         if not embedded.is_supported():

@@ -18,7 +18,9 @@ class Offer:
         configs: Mapping[str, McpServer],
         connections: Mapping[str, McpConnection],
         taken: Collection[str],
+        read_only: Collection[str],
     ) -> None:
+        self._read_only = read_only
         self._configs, self._connections, self._taken = configs, connections, set(taken)
         self._lists = [connection.tools for connection in connections.values()]
         self.tools = self._name_tools()
@@ -46,16 +48,16 @@ class Offer:
                     number += 1
                     name = tool_name(f"{server}_{listed.name}_{number}")
                 used.add(name)
-            approved = listed.read_only or not {listed.name, name}.isdisjoint(
-                self._configs[server].auto_approve
-            )
+            known_as = {listed.name, name}
+            is_read_only = listed.read_only or not known_as.isdisjoint(self._read_only)
+            approved = is_read_only or not known_as.isdisjoint(self._configs[server].auto_approve)
             call = partial(self._connections[server].call, listed.name)
             spec = ToolSpec(
                 name,
                 listed.description,
                 listed.parameters,
                 server_origin(server, self._configs[server].tools),
-                listed.read_only,
+                is_read_only,
             )
             tools[server].append(Tool(spec, call, needs_approval=not approved))
         return tools

@@ -77,7 +77,8 @@ class McpServers:
 
     def _offer(self, agent: str, taken: Collection[str]) -> Offer:
         if agent not in self._offers or not self._offers[agent].is_current(taken):
-            self._offers[agent] = Offer(self._crew.agents[agent].mcp_servers, self._by_agent[agent], taken)
+            config = self._crew.agents[agent]
+            self._offers[agent] = Offer(config.mcp_servers, self._by_agent[agent], taken, config.read_only)
         return self._offers[agent]
 
     def _is_new(self, task: str, subject: object) -> bool:
