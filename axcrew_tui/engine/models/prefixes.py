@@ -105,8 +105,11 @@ async def _load(call: Call, key: str, tokens: list[int], is_empty: bool) -> None
     if saved:
         if not is_empty:  # an unlike prompt moves what is in the slot to the server's memory
             await call("completion", prompt=tokens[-1:], n_predict=0)
-        with suppress(Fault):  # a damaged file is written anew
+        try:
             await call("slots/0?action=restore", filename=saved.name)
+        except Fault:
+            saved.unlink()  # at once, as a damaged file can end the server
+        else:
             if saved == path:
                 return
     await _read(call, tokens)
