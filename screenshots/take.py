@@ -37,8 +37,8 @@ async def ask(user, message):
 
 
 async def planner(user):
-    await ask(user, DAYS)
-    await user.sees("296")
+    await ask(user, "What is the square root of the number of days between now and Christmas?")
+    await user.sees("DaysBetweenDates", "sqrt(")
     await picture(user, "planner")
     await user.press("ctrl+n")
     await ask(user, "What is 17.5% of 2,340?")
@@ -87,11 +87,13 @@ SCENES = {"planner": ("planner", planner), "tutorial": ("planner", tutorial), "l
 
 
 async def main(names):
-    models = data_folder() / "models"
+    own = data_folder()
     for name in names:
         crew, scene = SCENES[name]
         with tempfile.TemporaryDirectory() as home:  # so that your own playbooks and history stay out of it
-            (Path(home) / "models").symlink_to(models)
+            for shared in ("models", "prefixes"):
+                (own / shared).mkdir(mode=0o700, exist_ok=True)
+                (Path(home) / shared).symlink_to(own / shared)
             os.environ["AXCREW_HOME"] = home
             app = app_on(crew, options=RunOptions(ModelChoice("local")))
             async with app.run_test(size=(140, 40)) as pilot:
