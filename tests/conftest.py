@@ -38,7 +38,7 @@ def home(request, tmp_path, monkeypatch):
     """Each test has an empty data folder and project folder, and none of the machine's keys."""
     folder = request.node.get_closest_marker("live") and os.environ.get("AXCREW_HOME")
     for name in list(os.environ):
-        if re.search(r"(_API_KEY|_TOKEN|_PROXY)$|^(AXCREW_|OTEL_|NO_COLOR)", name.upper()):
+        if re.search(r"(_API_KEY|_TOKEN|_PROXY|_BASE_URL)$|^(AXCREW_|OLLAMA_|OTEL_|NO_COLOR)", name.upper()):
             monkeypatch.delenv(name)
     monkeypatch.setenv("AXCREW_HOME", folder or str(tmp_path / "home"))
     monkeypatch.setattr(client, "FIRST_WAIT_SECONDS", 0.01)

@@ -49,9 +49,11 @@ class TaskLimits:
         return self._budgets[-1].spent - self._budgets[-1].assumed
 
     @property
-    def has_stated_cap(self) -> bool:
-        """Whether the user capped the whole command, which no default does."""
-        return self._budgets[0].cap is not None
+    def stated_cap(self) -> str:
+        """The name of a cap that the user set, and no default."""
+        is_stated = "max_cost_usd" in self._limits.model_fields_set
+        budgets = self._budgets if is_stated else self._budgets[:1]
+        return next((budget.name for budget in budgets if budget.cap is not None), "")
 
     def observe(self, event: Event) -> None:
         if type(event) is ModelCharged:

@@ -11,11 +11,15 @@ from pathlib import Path
 
 from axcrew_tui.engine.config.definition import is_bundled, module_path
 from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.models.providers import URL_VARIABLES
 from axcrew_tui.engine.runner import Runner
 from axcrew_tui.engine.settings import Settings
 
 # A `.env` that came with the crew could send prompts and keys elsewhere with these.
-_ADDRESS_NAME = re.compile(r"(?i)OTEL_\w+_ENDPOINT|AZURE_(OPENAI_ENDPOINT|API_BASE)|(HTTPS?|ALL)_PROXY")
+_ADDRESS_NAME = re.compile(
+    r"(?i)OTEL_\w+_ENDPOINT|AZURE_(OPENAI_ENDPOINT|API_BASE)|(HTTPS?|ALL)_PROXY|"
+    + "|".join(URL_VARIABLES.values())
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +36,9 @@ def unapproved_reach(runner: Runner) -> Reach | None:
     """None where there is nothing to ask: the crew only talks to providers, or was approved as it is now."""
     crew = runner.crew
     servers = [s for agent in crew.config.crew for s in agent.mcp_servers.values() if not s.disabled]
-    settings = json.dumps([server.model_dump(mode="json") for server in servers], sort_keys=True)
+    settings = json.dumps(
+        [server.model_dump(mode="json", exclude={"optional"}) for server in servers], sort_keys=True
+    )
     commands = [
         shlex.join([*(f"{name}={value}" for name, value in server.env.items()), server.command, *server.args])
         for server in servers

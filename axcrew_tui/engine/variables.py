@@ -44,7 +44,7 @@ def _read(path: Path) -> dict[str, str]:
 def _parse(text: str) -> dict[str, str]:
     """`dotenv_values` would skip a line that it cannot read, and expand `${NAME}` without end."""
     from dotenv.parser import parse_stream
-    from dotenv.variables import parse_variables
+    from dotenv.variables import Variable, parse_variables
 
     values: dict[str, str] = {}
     known, room = ChainMap(values, os.environ), MAX_ENV_BYTES
@@ -62,7 +62,15 @@ def _parse(text: str) -> dict[str, str]:
                 f"line {line}: between \" quotes, \\n and \\t are escapes. Put a path in ' quotes."
             )
         is_literal = as_written.startswith("'")
-        parts = [value] if is_literal else [atom.resolve(known) for atom in parse_variables(value)]
+        atoms = [] if is_literal else list(parse_variables(value))
+        if any(
+            isinstance(atom, Variable) and atom.default is None and atom.name not in known for atom in atoms
+        ):
+            raise ValueError(  # the name may be a piece of a password
+                f"line {line} has a ${{NAME}} that is not set. Set it, write ${{NAME:-}} if it may be empty, "
+                "or put the value in ' quotes to keep it as it is."
+            )
+        parts = [value] if is_literal else [atom.resolve(known) for atom in atoms]
         room -= sum(map(len, parts))
         if room < 0:
             raise ValueError(f"line {line} expands past the limit of {MAX_ENV_BYTES // 1_000_000} MB.")

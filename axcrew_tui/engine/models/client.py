@@ -70,8 +70,8 @@ class ModelClient:
         self, endpoint: Endpoint, request: ModelRequest, step: Step, limits: TaskLimits, wire: Wire
     ) -> Message:
         require_key(endpoint)
-        if limits.has_stated_cap and not endpoint.prices.known:
-            _guard_unpriced(endpoint, step)
+        if not endpoint.prices.known and (cap := limits.stated_cap):
+            _guard_unpriced(endpoint, cap, step)
         direct = parameters.goes_direct(endpoint, request)
         quirks = self._quirks.setdefault((endpoint.url, endpoint.model, step.agent), _Quirks())
         room = quirks.room[1] if quirks.room and quirks.room[0] is request.messages[0] else None
@@ -152,11 +152,11 @@ def require_key(endpoint: Endpoint) -> None:
         )
 
 
-def _guard_unpriced(endpoint: Endpoint, step: Step) -> None:
+def _guard_unpriced(endpoint: Endpoint, cap: str, step: Step) -> None:
     """A server that takes no key sends no bill, and OpenRouter states each call's cost."""
     if endpoint.provider.route == "openrouter":
         return
-    message = f"--max-cost cannot hold, as the price of {endpoint.label} is not known."
+    message = f"{cap} cannot hold, as the price of {endpoint.label} is not known."
     if endpoint.key or endpoint.is_own:
         raise CrewError("limit", message, "State it under the agent's `price`, or leave the cap out.")
     step.emit(Warned, message)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
+from urllib.parse import urlsplit
 
 from axcrew_tui.engine.config.schema import ModelConfig, ProviderArgs
 from axcrew_tui.engine.errors import CrewError
@@ -13,6 +14,7 @@ from axcrew_tui.engine.models.providers import (
     LOCAL,
     OPENAI,
     PROVIDERS,
+    URL_VARIABLES,
     VERTEX,
     Provider,
     check_key_name,
@@ -178,6 +180,23 @@ def _home(provider: Provider, config: ModelConfig) -> str:
     return provider.url
 
 
+def _moved_home(provider: Provider, variables: Mapping[str, str]) -> str:
+    name = URL_VARIABLES.get(provider.route, "")
+    url = variables.get(name, "").strip().rstrip("/")
+    if not url:
+        return ""
+    try:
+        if provider.route == "ollama_chat" and "://" not in url:  # a host, a port, or both
+            parts = urlsplit(f"http://{url}")
+            host = parts.netloc if parts.hostname else f"127.0.0.1{parts.netloc}"
+            url = f"http://{host}{'' if parts.port else ':11434'}{parts.path}"
+        check_url(url)
+    except ValueError as error:
+        raise CrewError("config", f"{name} is no usable address: {error}") from None
+    url = url.replace("://0.0.0.0", "://127.0.0.1", 1)  # where a server listens, and Windows cannot connect
+    return f"{url.removesuffix('/v1beta')}/v1beta" if provider.route == "gemini" else url
+
+
 def _endpoint(
     provider: Provider, model: str, url: str, key_name: str, config: ModelConfig, variables: Mapping[str, str]
 ) -> Endpoint:
@@ -193,8 +212,8 @@ def _endpoint(
             raise CrewError("config", "Azure OpenAI needs an address.", "Set providerArgs.resourceName.")
         home = url
     else:
-        home = _home(provider, config)
-    at_home = not url or origin(url) == origin(home)
+        home = _moved_home(provider, variables) or _home(provider, config)
+    at_home = not url or origin(url) in (origin(home), origin(provider.url))
     optional = not key_name and provider not in PROVIDERS and not provider.url
     if not key_name and at_home and provider.key_names:
         key_name = next((name for name in provider.key_names if name in variables), provider.key_names[0])

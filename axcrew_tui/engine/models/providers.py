@@ -71,6 +71,14 @@ PROVIDERS = (
 )
 # fmt: on
 
+# By route: what moves a provider's endpoint in its own SDK.
+URL_VARIABLES = {
+    "openai": "OPENAI_BASE_URL",
+    "anthropic": "ANTHROPIC_BASE_URL",
+    "gemini": "GOOGLE_GEMINI_BASE_URL",
+    "ollama_chat": "OLLAMA_HOST",
+}
+
 _BY_NAME = {name: provider for provider in PROVIDERS for name in (provider.route, provider.name)}
 _BY_NAME["openai-responses"] = Provider(
     "openai-responses", "OpenAI", "openai", OPENAI.key_names, OPENAI.url, OPENAI.default_model

@@ -6,7 +6,7 @@ import re
 import traceback
 import typing
 from collections.abc import Callable, Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from types import MappingProxyType
 from typing import Any
 
@@ -84,9 +84,25 @@ def _supplied(function: Callable[..., Any]) -> set[str]:
     return {
         name
         for name, parameter in inspect.signature(function).parameters.items()
+        if name not in _bound(function)
         if (name == "state" and not _SCALAR_HINT.match(str(parameter.annotation)))
         or (name == "env" and "Mapping" in str(parameter.annotation))
     }
+
+
+def _bound(function: Callable[..., Any]) -> set[str]:
+    """The keywords that a `partial` has filled, under any decorators. They often hold a key."""
+    if isinstance(function, partial):
+        return set(function.keywords) | _bound(function.func)
+    return _bound(function.__wrapped__) if hasattr(function, "__wrapped__") else set()
+
+
+def _docstring(function: Any) -> str:
+    while function.__doc__ == partial.__doc__ and (
+        inner := getattr(function, "func", None) or getattr(function, "__wrapped__", None)
+    ):
+        function = inner
+    return inspect.getdoc(function) or ""
 
 
 def _own_traceback(error: BaseException) -> str:
@@ -98,8 +114,8 @@ def _own_traceback(error: BaseException) -> str:
 
 
 def _read_hints(function: Callable[..., Any]) -> tuple[str, dict[str, Any], Callable[[Arguments], Arguments]]:
-    description, notes = _read_docstring(inspect.getdoc(function) or "")
-    supplied = _supplied(function)
+    description, notes = _read_docstring(_docstring(function))
+    supplied = _supplied(function) | _bound(function)
     parameters = [
         parameter
         for parameter in inspect.signature(function, eval_str=True).parameters.values()
@@ -152,7 +168,8 @@ def _bind_by_schema(function: Callable[..., Any], schema: dict[str, Any]) -> Cal
     spec = ToolSpec("", "", portable_schema(schema))
     parameters = inspect.signature(function).parameters
     open_ended = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
-    own = parameters.keys() - _supplied(function)
+    bound = _bound(function)
+    own = parameters.keys() - _supplied(function) - bound
     foreign = own - set(schema.get("properties", ()))
     whole = foreign.pop() if foreign and len(own) == 1 and not open_ended else None
 
@@ -161,6 +178,7 @@ def _bind_by_schema(function: Callable[..., Any], schema: dict[str, Any]) -> Cal
             raise CrewError("tool", f"Bad arguments. {faults}")
         if whole:
             return {whole: arguments}
-        return {name: value for name, value in arguments.items() if open_ended or name in parameters}
+        taken = (name for name in arguments if name not in bound and (open_ended or name in parameters))
+        return {name: arguments[name] for name in taken}
 
     return bind
