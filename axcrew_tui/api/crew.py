@@ -21,7 +21,7 @@ from axcrew_tui.engine.ace.feedback import Outcome, learn
 from axcrew_tui.engine.ace.rating import Rating, Strategy
 from axcrew_tui.engine.ace.shelf import Shelf
 from axcrew_tui.engine.ace.traces import Trace, Traces
-from axcrew_tui.engine.approval import Answer, ApprovalRequest
+from axcrew_tui.engine.approval import Answer, ApprovalRequest, nobody_to_ask
 from axcrew_tui.engine.config.discovery import resolve_crew
 from axcrew_tui.engine.config.loader import load_crew
 from axcrew_tui.engine.conversation import Conversation
@@ -63,8 +63,8 @@ class Crew:
             the built-in ones and the modules'.
         model, api_url, api_key_name: Override every agent's model, like the command's options.
         max_cost: No model call starts once this many dollars are spent, over all tasks.
-        approve: Asked before an MCP tool that may change something. It returns True, False, other
-            arguments or `Always()`. Without it, every tool is approved.
+        approve: Asked before a tool that needs approval. It returns True, False, other arguments or
+            `Always()`. True approves every tool. Without it, such a call fails the task.
         download: Lets the embedded model be downloaded.
         tracer, meter, capture_content: For OpenTelemetry.
         store: Records tasks in this SQLite file; True is the user's own history. Without it, the latest
@@ -81,7 +81,7 @@ class Crew:
         api_url: str = "",
         api_key_name: str = "",
         max_cost: float | Decimal | None = None,
-        approve: Callable[[ApprovalRequest], Answer | Awaitable[Answer]] | None = None,
+        approve: Callable[[ApprovalRequest], Answer | Awaitable[Answer]] | bool | None = None,
         download: bool = False,
         tracer: Any = None,
         meter: Any = None,
@@ -93,7 +93,8 @@ class Crew:
             return download
 
         async def ask_approval(request: ApprovalRequest) -> Answer:
-            assert approve
+            if not callable(approve):
+                raise nobody_to_ask(request, "approve=True (--yes to a command)")
             answer: Answer = await call_function(approve, request)
             return answer
 
@@ -108,7 +109,7 @@ class Crew:
             ModelChoice(model, api_url, api_key_name).checked(),
             Budget(None if max_cost is None else Decimal(str(max_cost))),
             confirm_download,
-            ask_approval if approve else None,
+            None if approve is True else ask_approval,
         )
         self._runners = Runners(lambda: Runner(self.definition, self._options, self._events))
         self._is_sending = False

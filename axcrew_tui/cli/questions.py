@@ -6,7 +6,13 @@ import sys
 import click
 
 from axcrew_tui.display import json_or_text, printable
-from axcrew_tui.engine.approval import Always, Answer, ApprovalRequest, nobody_to_ask
+from axcrew_tui.engine.approval import (
+    Always,
+    Answer,
+    ApprovalRequest,
+    UseRecorded,
+    nobody_to_ask,
+)
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.threads import in_thread
 
@@ -31,7 +37,14 @@ async def ask_approval(request: ApprovalRequest) -> Answer:
     if not _someone_is_there():
         raise nobody_to_ask(request)
     arguments = json.dumps(request.arguments, ensure_ascii=False, indent=2)
-    call = f"{request.agent} wants to call {request.tool.name} with {arguments}"
+    call = f"{request.agent} wants to call {request.tool.name}"
+    call += f" with {arguments}" if request.arguments else ""
+    if request.repeat:
+        choices = "[r]un it, [u]se the recorded result," if request.has_recorded else "[r]un it"
+        answer = (await _prompt(f"{call}\n{request.repeat.warning}\nDo you {choices} or [D]eny it?")).lower()[
+            :1
+        ]
+        return UseRecorded() if answer == "u" else answer == "r"
     answer = (await _prompt(f"{call}\nAllow it [o]nce, [a]lways, [e]dit, or [D]eny?")).lower()[:1]
     while answer == "e" and (typed := await _prompt("Arguments as JSON (nothing denies):")):
         try:

@@ -1,4 +1,4 @@
-"""Approval of tools that may change something."""
+"""Approval of tools that may change something, and of doing so a second time."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -6,8 +6,16 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from axcrew_tui.engine.errors import CrewError
-from axcrew_tui.engine.pause import Decision, GoOnWith, Pending, Refuse
+from axcrew_tui.engine.pause import Decision, GoOnWith, Pending, Refuse, UseResult
 from axcrew_tui.engine.tools.tool import ToolSpec
+
+
+@dataclass(frozen=True, slots=True)
+class Repeat:
+    """Why a tool's effect may happen more than once."""
+
+    recorded: UseResult | None = None  # how the earlier call ended, if it did, and had the same arguments
+    warning: str = "The original task had started it already, so its effect may happen twice."
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,6 +23,11 @@ class ApprovalRequest:
     agent: str
     tool: ToolSpec
     arguments: dict[str, Any]
+    repeat: Repeat | None = None
+
+    @property
+    def has_recorded(self) -> bool:
+        return bool(self.repeat and self.repeat.recorded)
 
     def check(self, edited: Any) -> dict[str, Any]:
         """Edited arguments, if they fit the tool."""
@@ -27,16 +40,26 @@ class Always:
     """Approves this call, and the agent's later calls of the same tool."""
 
 
-Answer = bool | dict[str, Any] | Always  # once or deny; with these arguments; always
+class UseRecorded:
+    """In place of a repeat, takes the result and the state writes of the original call."""
+
+
+Answer = bool | dict[str, Any] | Always | UseRecorded  # a bool: once or deny. A dict: with these arguments.
 AskApproval = Callable[[ApprovalRequest], Awaitable[Answer]]
+FindRepeat = Callable[[Pending], Repeat | None]
 
 
-def nobody_to_ask(request: ApprovalRequest) -> CrewError:
-    return CrewError(
-        "approval",
-        f"{request.agent} wants to call {request.tool.name}, which needs approval, and nobody can be asked.",
-        "List the tool in its server's autoApprove, or pass --yes.",
+def nobody_to_ask(request: ApprovalRequest, yes: str = "--yes") -> CrewError:
+    wish = f"{request.agent} wants to call {request.tool.name}"
+    harmless = "If it changes nothing, list it under the agent's readOnly."
+    if request.repeat:
+        message = f"{wish}, and nobody can be asked. {request.repeat.warning}"
+        return CrewError("approval", message, f"Pass {yes} to run it. {harmless}")
+    listing = (
+        "take it out of `approve`" if request.tool.is_function else "list it in its server's autoApprove"
     )
+    message = f"{wish}, which needs approval, and nobody can be asked."
+    return CrewError("approval", message, f"Pass {yes}, or {listing}. {harmless}")
 
 
 @dataclass(slots=True)
@@ -45,16 +68,19 @@ class Approver:
     _always: set[tuple[str, str]] = field(default_factory=set)
     _one_at_a_time: asyncio.Lock = field(default_factory=asyncio.Lock)
 
-    async def decide(self, pending: Pending, tool: ToolSpec) -> Decision:
+    async def decide(self, pending: Pending, tool: ToolSpec, repeat: Repeat | None) -> Decision:
+        """An earlier "always" holds for new calls, and never for a repeat."""
         key = (pending.agent, tool.name)
-        if self.ask is None or key in self._always:
+        if self.ask is None or (key in self._always and not repeat):
             return None
-        request = ApprovalRequest(pending.agent, tool, pending.request)
+        request = ApprovalRequest(pending.agent, tool, pending.request, repeat)
         with pending.paused(pending, "approval"):
             async with self._one_at_a_time:
-                answer = key in self._always or await self.ask(request)
+                answer = (key in self._always and not repeat) or await self.ask(request)
         if isinstance(answer, Always):
             self._always.add(key)
         elif isinstance(answer, dict):
             return GoOnWith(request.check(answer))
+        elif isinstance(answer, UseRecorded) and repeat and repeat.recorded:
+            return repeat.recorded
         return None if answer is True or isinstance(answer, Always) else Refuse("The user denied this call.")

@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar, cast
 
-from axcrew_tui.engine.approval import Approver
+from axcrew_tui.engine.approval import Approver, FindRepeat
 from axcrew_tui.engine.errors import CrewError, Failure
 from axcrew_tui.engine.events import (
     Event,
@@ -73,8 +73,10 @@ class Gate:
         purpose: Purpose,
         state: State,
         settle: Settle,
+        find_repeat: FindRepeat | None = None,
     ) -> None:
-        self._settle = settle
+        self._settle, self._find_repeat = settle, find_repeat
+        self.edits: dict[str, Any] = {}  # by step, the arguments or inputs that the user put in
         self.limits, self.clocks = limits, Clocks()
         self._hooks, self._approver, self._purpose, self._state = hooks, approver, purpose, state
         writes: defaultdict[str, dict[str, Any]] = defaultdict(dict)
@@ -115,6 +117,8 @@ class Gate:
         while True:
             decision, pending, is_edited = await self._admit(pending, decision)
             step.emit(StepStarted, kind, pending.name, pending.request, time.time(), signature, is_edited)
+            if is_edited and kind != "model":
+                self.edits[step.id] = pending.request
             started, token = self.clocks.now(step.id), current_step.set(step)
             source: ResultSource = "ran"
             result, error, again = None, None, None
@@ -202,8 +206,12 @@ class Gate:
             return decision, pending, edited is not None
         if pending.kind == "model":
             self.limits.admit_model_call()
-        if pending.tool and pending.tool.needs_approval and isinstance(pending.request, dict):
-            decision = await self._approver.decide(pending, pending.tool.spec)
+        tool = pending.tool
+        if tool is None or tool.handoff or not isinstance(pending.request, dict):
+            return None, pending, edited is not None
+        repeat = self._find_repeat(pending) if self._find_repeat and not tool.spec.is_read_only else None
+        if repeat or tool.needs_approval:
+            decision = await self._approver.decide(pending, tool.spec, repeat)
             if isinstance(decision, GoOnWith):
                 return None, replace(pending, request=decision.request), True
             return decision, pending, edited is not None

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 from axcrew_tui.engine.ace.playbook import Playbook
 from axcrew_tui.engine.agent import Agent
 from axcrew_tui.engine.errors import CrewError
-from axcrew_tui.engine.events import HandedOff, ReplyRejected, Warned
+from axcrew_tui.engine.events import HandedOff, ReplyRejected
 from axcrew_tui.engine.gate import Gate
 from axcrew_tui.engine.models.client import ModelClient
-from axcrew_tui.engine.models.messages import Message, ModelRequest, ToolCall, tool_message
+from axcrew_tui.engine.models.messages import Message, ModelRequest, ToolCall, tool_message, with_arguments
 from axcrew_tui.engine.models.parameters import describe
 from axcrew_tui.engine.models.wire import Wire
 from axcrew_tui.engine.repairs import MAY_DECLINE, Repairs
@@ -111,7 +111,7 @@ class AgentLoop:
 
     async def _converse(self, turn: Turn) -> Values:
         agent, step, history = turn.agent, turn.step, turn.history
-        instructions = agent.instructions(await self._playbook(agent, step))
+        instructions = agent.instructions(self.playbooks.get(agent.name) or await agent.shelf.fetch())
         is_sub_agent = "." in step.id  # which starts fresh
         wire = Wire() if is_sub_agent else self.toolbox.conversation.wires[agent.name]
         repairs = Repairs(agent.name, agent.signature, history)
@@ -159,13 +159,6 @@ class AgentLoop:
             _hint_at_step_limit(turn.history),
         )
 
-    async def _playbook(self, agent: Agent, step: Step) -> Playbook | None:
-        try:
-            return self.playbooks.get(agent.name) or await agent.shelf.fetch()
-        except CrewError as error:
-            step.emit(Warned, str(error))
-            return None
-
     async def _ask(
         self, agent: Agent, step: Step, request: ModelRequest, wire: Wire, coach: "Coach | None"
     ) -> Message:
@@ -212,6 +205,9 @@ class AgentLoop:
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
         finally:
+            edits = self.gate.edits
+            if edited := {call.id: edits[step.id] for call, _, step in work if step.id in edits}:
+                reply = with_arguments(reply, edited)
             turn.history.append(reply)
             turn.history += (tool_message(turn.agent.name, key, result) for key, result in results.items())
 

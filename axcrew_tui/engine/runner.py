@@ -11,7 +11,7 @@ from typing import Any, Self
 from axcrew_tui.engine import embedded
 from axcrew_tui.engine.ace.playbook import Playbook
 from axcrew_tui.engine.agent import Agent
-from axcrew_tui.engine.approval import Approver, AskApproval
+from axcrew_tui.engine.approval import Approver, AskApproval, FindRepeat
 from axcrew_tui.engine.config.definition import CrewDefinition
 from axcrew_tui.engine.config.problems import ConfigError, Problem
 from axcrew_tui.engine.config.schema import Limits, ModelConfig
@@ -195,6 +195,7 @@ class Runner:
         purpose: Purpose = "message",
         playbooks: Mapping[str, Playbook] | None = None,
         playback: Playback | None = None,
+        find_repeat: FindRepeat | None = None,
     ) -> TaskFinished:
         """One task. Bad inputs raise before it starts; after that a failure is in the result.
 
@@ -209,12 +210,16 @@ class Runner:
             else check_inputs(signatures, message, inputs or {}, allow_paths=self.options.allow_paths)
         )
         is_offline = bool(playback and playback.recorded_tools)
-        self.servers.start(() if is_offline else self.crew.called_by(agent.name for agent in recipients))
+        involved = [] if is_offline else self.crew.called_by(agent.name for agent in recipients)
+        self.servers.start(involved)
 
         async def answer(loop: AgentLoop, root: Step) -> dict[str, Any]:
             for later in () if playback else recipients[1:]:  # found now, and not once a stage is paid for
                 require_key(later.endpoint)
                 loop.toolbox.own_tools(later)
+            for agent in (self.agents[name] for name in involved[1:]):  # likewise
+                if not all(server.optional for server in agent.config.mcp_servers.values()):
+                    await loop.toolbox.tools_of(agent, root)
             if playback and playback.recorded_tools:
                 loop = replace(loop, toolbox=replace(loop.toolbox, recorded=playback.recorded_tools))
             return await self._answer(
@@ -223,7 +228,7 @@ class Runner:
 
         first = recipients[0].name
         return await self.perform(
-            answer, conversation, first, message, given, purpose, listeners, limits, playback
+            answer, conversation, first, message, given, purpose, listeners, limits, playback, find_repeat
         )
 
     async def perform(
@@ -237,12 +242,15 @@ class Runner:
         listeners: Sequence[Listener] = (),
         limits: Limits | None = None,
         playback: Playback | None = None,
+        find_repeat: FindRepeat | None = None,
     ) -> TaskFinished:
         """Any work as a task, with its events, its gate and its limits."""
         spending = TaskLimits(limits or self.crew.config.limits, self.options.budget)
         events = EventBus()
         hooks = playback.before(self.options.hooks) if playback else self.options.hooks
-        gate = Gate(spending, hooks, self._approver, purpose, conversation.state, self.events.settle)
+        gate = Gate(
+            spending, hooks, self._approver, purpose, conversation.state, self.events.settle, find_repeat
+        )
         for each in (spending.observe, gate.observe, self.events.emit, *listeners):
             events.subscribe(each)
         publish = events.emit

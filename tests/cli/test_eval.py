@@ -77,3 +77,26 @@ def test_an_approval_with_nobody_to_ask_stops_the_run(command, files, provider, 
         "approval",
         1,
     )
+
+
+@pytest.mark.parametrize(
+    ("kind", "expected", "answer", "score"),
+    [
+        ("string", "01234", "1234", 0),
+        ("string", "3.10", "3.1", 0),
+        ("string", "caf\u00e9", " Cafe\u0301", 1),
+        ("number", "3.10", 3.1, 1),
+        ("json", {"n": 2}, {"n": 2.0}, 1),
+        ('class[] "a, b, c"', ["c", "a"], ["a", "c"], 1),
+        ('class[] "a, b, c"', ["c", "a"], ["a"], 0),
+        ("string[]", ["c", "a"], ["a", "c"], 0),
+    ],
+)
+def test_an_output_matches_by_its_type(command, provider, direct, write, kind, expected, answer, score):
+    write(
+        "crew.json",
+        {"defaults": direct, "crew": [{"name": "A", "signature": f"q -> why:string, value:{kind}"}]},
+    )
+    write("rows.jsonl", json.dumps({"q": "?", "value": expected}))
+    provider.script(json.dumps({"why": "x", "value": answer}))
+    assert json.loads(command("eval", "crew.json", "rows.jsonl", "--json").stdout)["score"] == score

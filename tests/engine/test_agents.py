@@ -13,7 +13,6 @@ from axcrew_tui.engine.events import (
     StateChanged,
     StepFinished,
     StepStarted,
-    Warned,
 )
 from axcrew_tui.engine.limits import Budget
 from axcrew_tui.engine.pause import GoOnWith, Refuse, UseResult
@@ -68,13 +67,11 @@ async def test_examples_and_the_playbook_reach_the_prompt_in_a_stable_order(prov
     assert second == first.replace("Say owl.", "Say hawk now.")
 
 
-async def test_a_corrupt_playbook_is_reported_and_left_alone(provider, direct, crew, write):
-    path = write("playbooks/crew.Helper.json", '{"sections": {')
-    provider.script("Hi")
-    session = crew(direct)
-    assert (await session.send()).status == "done"
-    assert str(path) in session.of(Warned)[0].message
-    assert path.read_text() == '{"sections": {'
+async def test_a_corrupt_playbook_fails_the_task_and_is_left_alone(provider, direct, crew, write):
+    path = write("playbooks/crew.Helper.json", "{broken")
+    end = await crew(direct).send()
+    assert (end.status, str(path) in end.error.message, provider.requests) == ("failed", True, [])
+    assert path.read_text() == "{broken"
 
 
 async def test_step_ids_are_paths_in_the_call_tree(provider, model, crew):

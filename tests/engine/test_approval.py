@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from axcrew_tui import Always, Crew
+from axcrew_tui import Always, Crew, CrewError
 from tests.support.mcp_rig import FILESYSTEM, npx
 from tests.support.provider import call
 
@@ -60,10 +60,25 @@ def test_in_a_terminal_the_command_asks(provider, writer, write, notes):
     assert b"wants to call write_file" in shown
 
 
+def test_a_tool_that_the_agent_lists_as_read_only_needs_none(command, provider, writer, write, notes):
+    crew = writer()
+    crew["crew"][0]["readOnly"] = ["write_file"]
+    provider.script(*writes("a"))
+    assert (command("run", write("crew.json", crew), "Write").returncode, notes()) == (0, ["a"])
+
+
+async def test_a_program_with_no_handler_runs_no_such_tool(provider, writer, notes):
+    provider.script(*writes("a"))
+    async with Crew(writer()) as crew:
+        with pytest.raises(CrewError, match=r"approve=True.*--yes.*readOnly") as raised:
+            await crew.send("Write")
+    assert (raised.value.kind, notes()) == ("approval", [])
+
+
 async def test_a_program_approves_its_own_tools_or_passes_a_handler(provider, writer, notes):
     answers = [False, {"path": "edited", "content": "x"}, Always()]
     provider.script(*writes("own"), *writes("denied", "edit", "always", "unasked"))
-    for approve in (None, lambda request: answers.pop(0)):
+    for approve in (True, lambda request: answers.pop(0)):
         async with Crew(writer(), approve=approve) as crew:
             await crew.send("Write")
     assert notes() == ["always", "edited", "own", "unasked"]

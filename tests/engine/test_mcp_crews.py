@@ -3,14 +3,16 @@
 import asyncio
 import json
 
+import pytest
+
 from axcrew_tui.engine.events import ToolProgressed, Warned
 from tests.support.mcp_rig import FILESYSTEM, npx, received, small, until
 from tests.support.provider import call
 
 
-async def test_an_agent_goes_on_past_a_failed_server_and_a_death(provider, model, crew):
+async def test_an_agent_goes_on_past_an_optional_server_and_a_death(provider, model, crew):
     provider.script(call("die"), call("grow"), call("grown"), "Done.")
-    servers = {"bad": small("broken"), "odd": small("odd"), "good": small()}
+    servers = {"bad": small("broken", optional=True), "odd": small("odd"), "good": small()}
     session = crew(model, {"name": "Helper", "mcpServers": servers})
     assert (await session.send()).outputs == {"reply": "Done."}
     death, *rest = provider.requests[-1].results
@@ -18,6 +20,16 @@ async def test_an_agent_goes_on_past_a_failed_server_and_a_death(provider, model
     assert rest == ["grow", "grown"]
     [warning] = session.of(Warned)
     assert "'bad' failed" in warning.message
+
+
+@pytest.mark.parametrize(("entry", "keys"), [("B", {}), ("A", {"agents": ["B"]})])
+async def test_a_failed_server_fails_the_task_before_any_model_call(provider, direct, crew, entry, keys):
+    agents = {"name": "A", **keys}, {"name": "B", "mcpServers": {"bad": small("broken")}}
+    end = await crew(direct, *agents, entry=entry).send()
+    assert (end.error.kind, provider.requests) == ("setup", [])
+    assert all(
+        words in str(end.error) for words in ("'bad' of B", "The database is missing", "optional: true")
+    )
 
 
 async def test_progress_belongs_to_its_step_and_cancelling_reaches_the_server(provider, direct, crew):

@@ -41,10 +41,13 @@ async def until(condition):
 
 
 class Rig:
-    """A crew whose first agent, A, has these servers."""
+    """A crew whose first agent, A, has these servers. Each is optional, so that its failure is a warning."""
 
     def __init__(self, configs, variables, others):
-        agents = [{"name": name, "mcpServers": each} for name, each in {"A": configs, **others}.items()]
+        agents = [
+            {"name": name, "mcpServers": {key: config | {"optional": True} for key, config in each.items()}}
+            for name, each in {"A": configs, **others}.items()
+        ]
         self.events = []
         self.servers = McpServers(
             load_crew({"crew": agents}), {**os.environ, **variables}, self.events.append

@@ -161,3 +161,19 @@ async def test_the_teacher_sees_what_a_resumed_answer_follows(classroom, crew_fi
         await user.enter("/bad Blue")
         await user.until(lambda: classroom.asked("reflector"))
     assert "A parcel" in classroom.asked("reflector")[0].last
+
+
+async def test_trying_again_asks_before_it_repeats_an_effect(classroom, crew_file, using, write, tmp_path):
+    write(
+        "tools.py", "def refund():\n    with open('refunds', 'a') as file:\n        return file.write('x')\n"
+    )
+    classroom.agent = lambda request: f"Wrote {request.last}" if request.results else call("refund")
+    classroom.adds("Be kind.")
+    async with using(crew_file({"name": "Helper", "functions": ["refund"]}, modules=["tools.py"])) as user:
+        await user.send("Refund me")
+        await user.enter("/bad Too curt")
+        await user.clicks("Try again")
+        await user.sees("Run it again?", "started it already")
+        await user.clicks("Use recorded")
+        await user.sees("Before", "After")
+    assert ((tmp_path / "refunds").read_text(), classroom.asked("agent")[-1].results) == ("x", ["1"])

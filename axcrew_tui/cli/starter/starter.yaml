@@ -21,6 +21,7 @@ crew:
       Then answer briefly.
     signature: "message:string -> reply:string" # typed inputs and outputs; try adding `, count:number`
     functions: [add_todo, list_todos]
+    readOnly: [list_todos] # changes nothing, so a fork runs it again without asking
     # agents: [Poet]   # call Poet as a tool, and go on with its answer
     # handoffs: [Poet] # or let Poet take over the conversation
 

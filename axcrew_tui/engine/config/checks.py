@@ -33,7 +33,7 @@ def check_crew(crew: Data, agents: list[Data], functions: Collection[str] | None
     yield from unknown_names("agent", [entry] if isinstance(entry, str) else [], names, "entry")
     yield from unknown_names("agent", texts(crew, "stages"), names, "stages")
     strays = 0
-    # Of all agents, as they may share one readOnly through `defaults`.
+    # Of all agents, as they may share one list through `defaults`.
     listed = {function for agent in named for function in texts(agent, "functions")}
     has_servers = any(agent.get("mcpServers") for agent in named)
     for agent in named:
@@ -44,6 +44,7 @@ def check_crew(crew: Data, agents: list[Data], functions: Collection[str] | None
             strays += len(unknown)
         if functions is not None:
             yield from unknown_names("function", texts(agent, "functions"), functions, "functions", name)
+        yield from unknown_names("function", texts(agent, "approve"), listed, "approve", name)
         if not has_servers:  # whose tools are not known yet
             yield from unknown_names("tool", texts(agent, "readOnly"), listed, "readOnly", name)
         for key, message in (*_check_signature(agent), *_check_tool_names(agent), *_check_models(agent)):

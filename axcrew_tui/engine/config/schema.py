@@ -118,6 +118,7 @@ class McpServer(Section):
     options: McpOptions = Field(default_factory=McpOptions.model_construct)
     tools: list[str] | None = Field(None, description="Offer only these tools.")
     auto_approve: list[str] = Field([], description="Tools that run without asking.")
+    optional: bool = Field(False, description="Lets the agent go on if this server fails.")
     disabled: bool = False
 
     @model_validator(mode="after")
@@ -171,6 +172,7 @@ class AgentDefaults(ModelConfig):
     read_only: list[str] = Field(
         [], description="Functions and MCP tools that change nothing outside the state."
     )
+    approve: list[str] = Field([], description="Functions that need approval before each call.")
     examples: list[dict[str, Any]] = []
     mcp_servers: dict[str, McpServer] = {}
     ace: Ace = Field(default_factory=Ace.model_construct)

@@ -11,6 +11,7 @@ from typing import Any, Literal
 
 from axcrew_tui.engine.ace.playbook import Playbook
 from axcrew_tui.engine.ace.traces import AgentCall, Traces, shortened
+from axcrew_tui.engine.approval import Always, ApprovalRequest, Repeat
 from axcrew_tui.engine.config.definition import CrewDefinition, module_path
 from axcrew_tui.engine.data.columns import Columns, Row
 from axcrew_tui.engine.data.examples import without_answers
@@ -23,8 +24,10 @@ from axcrew_tui.engine.errors import CrewError, Failure
 from axcrew_tui.engine.events import Event, ModelCharged, Warned
 from axcrew_tui.engine.metrics import Metrics
 from axcrew_tui.engine.runner import Runner
+from axcrew_tui.engine.step import Step
 from axcrew_tui.engine.suggest import suggest
 from axcrew_tui.engine.threads import in_thread
+from axcrew_tui.engine.tools.tool import ToolSpec
 from axcrew_tui.engine.usage import Cost
 
 Playbooks = Mapping[str, Playbook]
@@ -118,6 +121,25 @@ class Bench:
             finally:
                 self.ledger.close(keep=not is_finished)
 
+    async def approve_reruns(self) -> None:
+        """Before any row runs: asks about each tool that may have effects."""
+        runner, ask = self.runner, self.runner.options.ask_approval
+        if ask is None:
+            return
+        toolbox, found = runner.toolbox(runner.new_conversation()), dict[str, tuple[str, ToolSpec]]()
+        for name in self.agents:
+            tools = await toolbox.tools_of(runner.agents[name], Step("", "", name, runner.events.emit))
+            found |= {
+                key: (name, tool.spec)
+                for key, tool in tools.items()
+                if tool.call and not tool.spec.is_read_only
+            }
+        warning = f"Each row runs several times, and so would the effects of {', '.join(found)}."
+        for name, spec in found.values():
+            answer = await ask(ApprovalRequest(name, spec, {}, Repeat(warning=warning)))
+            if not (answer is True or isinstance(answer, Always)):
+                raise CrewError("approval", f"{spec.name} was denied, so no row has run.")
+
     def warn(self, message: str) -> None:
         if len(self.report.warnings) < MOST_LISTED:
             self.report.warnings.append(message)
@@ -192,7 +214,7 @@ class Bench:
             attempt = Attempt(None, metrics.total.cost, [])
         else:
             inputs, expected, rejected, got = map(
-                shortened, (row.inputs, row.expected, row.rejected, outputs)
+                shortened, (row.inputs, row.expected, row.rejected, self.columns.with_sorted_labels(outputs))
             )
             miss = Miss(row.line, score, inputs, expected, rejected, got, failure.message if failure else "")
             calls = [] if is_passing else [replace(call, inputs=shortened(call.inputs)) for call in calls]
@@ -226,7 +248,7 @@ class Bench:
             return 0  # a comment alone says that there is something to learn
         if self.metric and (row.expected or row.rejected is None):
             return await metric_score(self.metric, outputs, row.example)
-        return default_score(row.expected, row.rejected, outputs)
+        return default_score(row.expected, row.rejected, self.columns.with_sorted_labels(outputs))
 
 
 def crew_digest(crew: CrewDefinition) -> str:
@@ -234,7 +256,12 @@ def crew_digest(crew: CrewDefinition) -> str:
     for module in crew.config.modules:
         with suppress(OSError):
             modules.append(module_path(crew.folder, module).read_bytes().hex())
-    return digest(crew.config.model_dump(warnings=False), modules)
+    # These say what may run, and change no prompt.
+    rules: Any = {"read_only": True, "approve": True, "mcp_servers": {"__all__": {"optional"}}}
+    return digest(
+        crew.config.model_dump(exclude={"defaults": rules, "crew": {"__all__": rules}}, warnings=False),
+        modules,
+    )
 
 
 def prompts_digest(playbooks: Playbooks) -> str:

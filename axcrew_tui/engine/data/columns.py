@@ -52,6 +52,10 @@ class Columns:
     def can_score(self, row: Row) -> bool:
         return self.has_metric or bool(row.expected) or row.rejected is not None
 
+    def with_sorted_labels(self, values: dict[str, Any]) -> dict[str, Any]:
+        """The order of a `class[]` says nothing."""
+        return _sorted_labels(self.outputs.values(), values)
+
     def misspelt(self, column: str, filled: Iterable[str]) -> str | None:
         """The field that no row fills, and that this unknown column all but names."""
         from difflib import get_close_matches
@@ -79,6 +83,7 @@ class Columns:
         wanted = {name: value for name, value in values.items() if name in self.outputs or name == REJECTED}
         expected = validate((*self.outputs.values(), _REJECTED_FIELD), wanted, "example")
         rejected = expected.pop(REJECTED, None)
+        expected, rejected = self.with_sorted_labels(expected), rejected and self.with_sorted_labels(rejected)
         if self.primary:
             expected = {name: value for name, value in expected.items() if name == self.primary}
             if rejected and self.primary in rejected:
@@ -107,6 +112,15 @@ class Columns:
                     readings = f"{value.replace('.', '')} or {value}0"
                     raise FieldError(f"'{name}' is ambiguous: write {readings}, not {value}.")
         return values, others
+
+
+def _sorted_labels(fields: Iterable[Field], values: dict[str, Any]) -> dict[str, Any]:
+    def sort(field: Field, value: Any) -> Any:
+        if isinstance(value, list):
+            return sorted(value, key=str) if field.type == "class" else [sort(field, item) for item in value]
+        return _sorted_labels(field.fields, value) if isinstance(value, dict) else value
+
+    return values | {field.name: sort(field, values[field.name]) for field in fields if field.name in values}
 
 
 def _located(value: Any, folder: Path, is_array: bool = False) -> Any:

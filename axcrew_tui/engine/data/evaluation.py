@@ -13,6 +13,8 @@ async def evaluate(runner: Runner, job: Job, confirm_ablation: Confirm | None = 
         rows = bench.rows
         if unscored := len(rows) - len(rows.scorable):
             bench.warn(f"Rows that have only a comment cannot be scored, and are left out: {unscored:,}.")
+        if confirm_ablation:
+            await bench.approve_reruns()
         bench.begin("Scoring", len(rows.scorable))
         await bench.score(rows.scorable, bench.playbooks, bench.report.scores)
         if confirm_ablation:

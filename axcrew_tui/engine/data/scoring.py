@@ -1,8 +1,9 @@
 """How well an answer fits a row, from 0 to 1."""
 
 import json
+import unicodedata
 from collections.abc import Callable, Mapping
-from decimal import Decimal, InvalidOperation
+from decimal import Decimal
 from numbers import Real
 from typing import Any
 
@@ -14,20 +15,17 @@ Metric = Callable[[dict[str, Any], dict[str, Any]], Any]
 
 
 def canonical(value: Any) -> str:
-    """The same for two values that match: case and outer spaces are ignored, and numbers go by value."""
+    """The same for two values that match. Text ignores case, outer spaces and its Unicode form, and only
+    real numbers go by value: "01234" is not "1234"."""
     if isinstance(value, Mapping):
         return json.dumps({key: canonical(item) for key, item in value.items()}, sort_keys=True)
     if isinstance(value, list):
         return json.dumps([canonical(item) for item in value])
     if value is None:
         return ""
-    text = str(value).strip().casefold()
-    try:
-        number = Decimal(text)
-    except InvalidOperation:
-        return text
-    is_plain = number.is_finite() and abs(number.adjusted()) < 400 and len(text) < 400
-    return str(number.as_integer_ratio()) if is_plain else text
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return unicodedata.normalize("NFC", str(value).strip().casefold())
 
 
 def mismatches(wanted: Mapping[str, Any], prediction: Mapping[str, Any]) -> list[str]:

@@ -14,7 +14,7 @@ from axcrew_tui.engine.ace.teacher import Teacher
 from axcrew_tui.engine.ace.traces import AgentCall, shortened
 from axcrew_tui.engine.agent import Agent
 from axcrew_tui.engine.data.bench import Attempt, Bench, Job, prompts_digest
-from axcrew_tui.engine.data.columns import Row
+from axcrew_tui.engine.data.columns import Columns, Row
 from axcrew_tui.engine.data.ledger import digest
 from axcrew_tui.engine.data.report import MOST_LISTED, Epoch, Report, RowLesson, Scores
 from axcrew_tui.engine.data.rows import Rows
@@ -41,6 +41,7 @@ async def train(
         if not runner.agents[name].shelf.is_saved:
             bench.warn(f"{name} has autoPersist off, so what it learns is not saved.")
     async with bench.opened("train", validation):
+        await bench.approve_reruns()
         epochs = epochs or runner.agents[students[0]].config.ace.options.max_epochs
         await _Training(bench, students, validation).run(epochs)
     return bench.report
@@ -114,7 +115,7 @@ class _Training:
 
     async def _teach(self, epoch: int, row: Row, calls: list[AgentCall], index: int) -> None:
         bench, report = self._bench, self._report
-        name = bench.job.agent or _at_fault(row, calls)
+        name = bench.job.agent or _at_fault(row, calls, bench.columns)
         own = [call for call in calls if call.agent == name]
         if not own or name not in self._students:
             return
@@ -169,12 +170,15 @@ class _Training:
                 self._report.changes[name] = change
 
 
-def _at_fault(row: Row, calls: list[AgentCall]) -> str:
+def _at_fault(row: Row, calls: list[AgentCall], columns: Columns) -> str:
     """The first stage with a wrong output, else the agent that answered."""
     top = [call for call in calls if "." not in call.step]
     for call in top:
         outputs = call.outputs or {}
-        if mismatches({name: value for name, value in row.expected.items() if name in outputs}, outputs):
+        if mismatches(
+            {name: value for name, value in row.expected.items() if name in outputs},
+            columns.with_sorted_labels(outputs),
+        ):
             return call.agent
     return top[-1].agent if top else ""
 

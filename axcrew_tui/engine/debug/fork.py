@@ -6,6 +6,7 @@ from typing import Any
 
 from axcrew_tui.engine.conversation import Conversation
 from axcrew_tui.engine.debug.edits import edited_request, edited_result
+from axcrew_tui.engine.debug.repeats import Repeats
 from axcrew_tui.engine.debug.serving import Serving, conversation_before
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.events import StepKind, TaskFinished
@@ -13,8 +14,10 @@ from axcrew_tui.engine.loop import RECOVERABLE
 from axcrew_tui.engine.models.endpoint import split_model
 from axcrew_tui.engine.models.messages import Message
 from axcrew_tui.engine.pause import Decision, GoOnWith, Pending, UseResult
+from axcrew_tui.engine.record import Store
 from axcrew_tui.engine.record.recording import RecordedStep, Recording, order_of
 from axcrew_tui.engine.runner import Playback, Runner
+from axcrew_tui.engine.threads import in_thread
 from axcrew_tui.engine.tools.tool import ToolSpec
 
 _MOST_LISTED = 30
@@ -63,11 +66,17 @@ class Fork:
         self.served = {step.id for step in recording.steps.by_id.values() if self._is_served(step)}
         self.conversation: Conversation = conversation_before(runner, recording)
 
-    async def run(self) -> TaskFinished:
-        started = self._recording.started
+    async def run(self, store: Store | None = None) -> TaskFinished:
+        """`store` holds the tasks that the recorded one was itself forked from."""
+        recording, started = self._recording, self._recording.started
+        repeats = await in_thread(lambda: Repeats(store or Store(), recording, self._at, self.served))
         playback = Playback(started.task, self._at, self._hook, served=self.served)
         return await self._runner.run(
-            self.conversation, started.message_to_repeat, started.inputs, playback=playback
+            self.conversation,
+            started.message_to_repeat,
+            started.inputs,
+            playback=playback,
+            find_repeat=repeats,
         )
 
     async def _hook(self, pending: Pending) -> Decision:

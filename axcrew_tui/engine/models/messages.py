@@ -1,8 +1,8 @@
 """A conversation's messages, in one form for all providers."""
 
 import json
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -93,6 +93,12 @@ def exchanges_in(messages: Iterable[Message]) -> list[Exchange]:
         if message.call_id in calls:
             found.append(Exchange(calls[message.call_id], message.text, message.is_error))
     return found
+
+
+def with_arguments(reply: Message, by_call: Mapping[str, Any]) -> Message:
+    """The reply with its calls as they really ran."""
+    calls = (replace(call, arguments=by_call.get(call.id, call.arguments)) for call in reply.tool_calls)
+    return replace(reply, tool_calls=tuple(calls))
 
 
 def tool_message(agent: str, call_id: str, result: Any) -> Message:

@@ -5,7 +5,7 @@ from typing import Any
 
 from axcrew_tui.engine.conversation import MAIN
 from axcrew_tui.engine.events import Event, HandedOff, ReplyRejected, StateChanged, StepFinished, StepStarted
-from axcrew_tui.engine.models.messages import Message, ModelRequest, ToolCall, tool_message
+from axcrew_tui.engine.models.messages import Message, ModelRequest, ToolCall, tool_message, with_arguments
 from axcrew_tui.engine.record.checkpoint import Checkpoint
 from axcrew_tui.engine.record.codec import History
 from axcrew_tui.engine.tools.tool import tool_name
@@ -56,22 +56,26 @@ def _close(
     reply: Message | None = ends[asked.step].result if asked.step in ends else None
     if reply and reply.tool_calls:
         calls.sort(key=lambda call: int(call.step.rpartition(".")[2]))
-        results = (
-            tool_message(asked.agent, call.id, _result(call, calls, ends)) for call in reply.tool_calls
-        )
-        history = (*history, reply, *results)
+        steps = {call.id: _step_of(call, calls) for call in reply.tool_calls}
+        results = (tool_message(asked.agent, key, _result(step, ends)) for key, step in steps.items())
+        edits = {key: step.request for key, step in steps.items() if step and step.is_edited}
+        history = (*history, with_arguments(reply, edits), *results)
     elif reply and str(reply.content).strip():
         return (*history, reply)
     return (*history, Message("assistant", _NOT_ANSWERED, asked.agent))
 
 
-def _result(call: ToolCall, unmatched: list[StepStarted], ends: dict[str, StepFinished]) -> Any:
+def _step_of(call: ToolCall, unmatched: list[StepStarted]) -> StepStarted | None:
     named = [step for step in unmatched if tool_name(step.name) == call.name]
     if not named:
-        return _NOT_FINISHED
+        return None
     step = next((step for step in named if step.request == call.arguments), named[0])
     unmatched.remove(step)
-    end = ends.get(step.step)
+    return step
+
+
+def _result(step: StepStarted | None, ends: dict[str, StepFinished]) -> Any:
+    end = ends.get(step.step) if step else None
     if end is None:
         return _NOT_FINISHED
     return f"Error: {end.error.message}" if end.error else end.result

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from axcrew_tui.engine.agent import Agent
+from axcrew_tui.engine.config.schema import AgentConfig
 from axcrew_tui.engine.conversation import Conversation
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.step import Step
@@ -35,7 +36,7 @@ class Toolbox:
         config, tools = agent.config, {}
         for tool in (
             *(
-                _marked((function or self.function)(name), name in config.read_only)
+                _marked((function or self.function)(name), name, config)
                 for name in dict.fromkeys(config.functions)
             ),
             *(self.agents[name].as_tool for name in dict.fromkeys(config.agents)),
@@ -79,5 +80,8 @@ class Toolbox:
         return own | {spec.name: Tool(spec) for spec in specs if spec.origin in servers}
 
 
-def _marked(tool: Tool, is_read_only: bool) -> Tool:
-    return replace(tool, spec=replace(tool.spec, is_read_only=True)) if is_read_only else tool
+def _marked(tool: Tool, name: str, agent: AgentConfig) -> Tool:
+    """A function as this agent lists it."""
+    if name in agent.read_only:
+        tool = replace(tool, spec=replace(tool.spec, is_read_only=True))
+    return replace(tool, needs_approval=True) if name in agent.approve else tool

@@ -170,7 +170,7 @@ class Debugging:
             old = session.conversation
             session.go_on_in(fork.conversation)
             try:
-                is_refused = was_refused(await fork.run())
+                is_refused = was_refused(await fork.run(session.store))
             except CrewError:
                 session.go_on_in(old)
                 raise

@@ -10,6 +10,7 @@ from textual.app import App
 
 from axcrew_tui.engine.ace.feedback import Outcome, learn, rated_call
 from axcrew_tui.engine.ace.rating import Rating, Strategy
+from axcrew_tui.engine.debug.repeats import Repeats
 from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.gate import failure_of
 from axcrew_tui.engine.signature import field_text
@@ -110,7 +111,10 @@ class Lessons:
         if session.recorder:
             session.recorder.watch(branch, aside=True)
         started = trace.started
-        end = await session.runner.run(branch, started.message_to_repeat, started.inputs, purpose="again")
+        repeats = await in_thread(lambda: Repeats(session.store, session.store.recording(card.rating.task)))
+        end = await session.runner.run(
+            branch, started.message_to_repeat, started.inputs, purpose="again", find_repeat=repeats
+        )
         if end.error:
             return
         before, again = rated_call(trace, card.rating), session.traces.by_task[end.task]

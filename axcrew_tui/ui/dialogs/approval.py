@@ -1,6 +1,6 @@
 """Asking whether a tool may run."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from rich.text import Text
@@ -8,7 +8,7 @@ from textual import events
 from textual.app import App
 
 from axcrew_tui.display import as_text, one_line, printable
-from axcrew_tui.engine.approval import Always, Answer, ApprovalRequest
+from axcrew_tui.engine.approval import Always, Answer, ApprovalRequest, UseRecorded
 from axcrew_tui.ui.asking import ask
 from axcrew_tui.ui.dialogs.arguments import ArgumentsForm
 from axcrew_tui.ui.dialogs.dialog import Question
@@ -23,8 +23,10 @@ class Approval(Question):
 
     CLOSING_HINT = "← → choose · Esc stops the task"
 
-    def __init__(self, crew: str, text: Text, type_on: Callable[[str], object]) -> None:
-        super().__init__(f"Approve this call? · {crew}", text, ("Once", "Always", "Edit", "Deny"), None)
+    def __init__(
+        self, title: str, text: Text, choices: Sequence[str], type_on: Callable[[str], object]
+    ) -> None:
+        super().__init__(title, text, choices, None)
         self._type_on = type_on
 
     def on_key(self, event: events.Key) -> None:
@@ -47,10 +49,21 @@ async def ask_approval(
             text.append(
                 f"… and {len(shown) - _LONGEST_SHOWN:,} more characters. Edit shows all.\n", palette.warning
             )
-    text.append("\nAlways lasts until you quit. For good, list the tool in autoApprove.", palette.muted)
-    while (choice := await ask(app, Approval(crew, text, type_on))) == "Edit":
+    title, choices = f"Approve this call? · {crew}", ["Once", "Always", "Edit", "Deny"]
+    if request.repeat:
+        title = f"Run it again? · {crew}"
+        choices = ["Use recorded", "Run again", "Deny"] if request.has_recorded else ["Run again", "Deny"]
+        text.append(
+            f"\n{printable(request.repeat.warning)} If it changes nothing, list it under readOnly.",
+            palette.muted,
+        )
+    else:
+        for_good = "take it out of approve" if request.tool.is_function else "list the tool in autoApprove"
+        text.append(f"\nAlways lasts until you quit. For good, {for_good}.", palette.muted)
+    while (choice := await ask(app, Approval(title, text, choices, type_on))) == "Edit":
         form = ArgumentsForm(f"Edit the call of {request.tool.name}", request.tool, request.arguments, "Run")
         if await ask(app, form) is not None:
             return form.arguments
     answers: dict[str | None, Answer] = {"Once": True, "Always": Always(), "Deny": False}
+    answers |= {"Run again": True, "Use recorded": UseRecorded()}
     return answers.get(choice)

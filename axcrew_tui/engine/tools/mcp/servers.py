@@ -5,6 +5,7 @@ import json
 from collections.abc import Collection, Iterable, Mapping
 
 from axcrew_tui.engine.config.definition import CrewDefinition
+from axcrew_tui.engine.errors import CrewError
 from axcrew_tui.engine.events import Listener, Warned
 from axcrew_tui.engine.step import Step
 from axcrew_tui.engine.tools.mcp.address import Address
@@ -27,7 +28,9 @@ class McpServers:
                 if config.disabled:
                     continue
                 key = json.dumps(
-                    config.model_dump(exclude={"tools", "auto_approve"}), sort_keys=True, default=str
+                    config.model_dump(exclude={"tools", "auto_approve", "optional"}),
+                    sort_keys=True,
+                    default=str,
                 )
                 if key not in self._shared:
                     address = Address(config, variables, crew.writable_folder)
@@ -45,7 +48,7 @@ class McpServers:
                 connection.start()
 
     async def tools_of(self, agent: str, taken: Collection[str], step: Step) -> list[Tool]:
-        """Waits for the agent's servers. One that fails is tried, and warned of, once in each task."""
+        """Waits for the agent's servers. One that fails is tried once in each task."""
         connections = self._by_agent[agent]
         if not connections:
             return []
@@ -55,6 +58,9 @@ class McpServers:
         offer = self._offer(agent, taken)
         for name, connection in connections.items():
             warnings = offer.warnings[name] if connection.status == "ready" else []
+            if connection.error and not self._crew.agents[agent].mcp_servers[name].optional:
+                message = f"The MCP server '{name}' of {agent} failed. {connection.error}"
+                raise CrewError("setup", message, "To go on without it, give it `optional: true`.")
             if connection.error:
                 warnings = [f"The MCP server '{name}' failed, so its tools are left out. {connection.error}"]
             for warning in warnings:

@@ -1,0 +1,58 @@
+"""The calls of a recorded task that a fork, a resume or another try would make a second time."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+
+from axcrew_tui.engine.approval import Repeat
+from axcrew_tui.engine.debug.serving import Serving
+from axcrew_tui.engine.errors import CrewError
+from axcrew_tui.engine.pause import Pending, UseResult
+from axcrew_tui.engine.record import Store
+from axcrew_tui.engine.record.recording import RecordedStep, Recording
+
+Call = tuple[Serving, RecordedStep]
+
+
+class Repeats:
+    """They are matched by the tool's name, since a model that is asked again words its arguments anew."""
+
+    def __init__(
+        self, store: Store, recording: Recording, forked_at: str = "", served: Collection[str] = ()
+    ) -> None:
+        self._forked_at, self._used = forked_at, {(recording.id, step) for step in served}
+        self._calls: defaultdict[str, list[Call]] = defaultdict(list)
+        for each in _with_originals(store, recording):
+            serving = Serving(each)
+            for step in each.steps.in_order():
+                if step.started.kind == "tool":
+                    self._calls[step.started.name].append((serving, step))
+
+    def __call__(self, pending: Pending) -> Repeat | None:
+        if pending.step == self._forked_at or pending.name not in self._calls:
+            return None
+        same = [call for call in self._calls[pending.name] if _has_result_for(call[1], pending)]
+        if not same:
+            return Repeat()
+        serving, step = next((call for call in same if _key(call) not in self._used), same[-1])
+        self._used.add(_key((serving, step)))
+        recorded = serving.serve(pending, step)
+        return Repeat(recorded if isinstance(recorded, UseResult) else None)
+
+
+def _with_originals(store: Store, recording: Recording) -> Iterator[Recording]:
+    """A fork may have ended before a call that its own original made."""
+    yield recording
+    with suppress(CrewError):  # an original was forgotten
+        while recording.started.forked_from:
+            yield (recording := store.recording(recording.started.forked_from))
+
+
+def _key(call: Call) -> tuple[str, str]:
+    return call[0].recording.id, call[1].id
+
+
+def _has_result_for(step: RecordedStep, pending: Pending) -> bool:
+    end = step.finished
+    has_ended = end is not None and (end.error is None or end.error.kind == "tool")
+    return has_ended and step.started.request == pending.request
