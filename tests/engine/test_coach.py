@@ -132,7 +132,7 @@ async def test_an_invented_figure_goes_back_unseen(provider, desk, invented):
 )
 async def test_where_it_stays_stuck_the_user_is_told_so(provider, desk, hotel, replies):
     provider.script(*replies)
-    end = await desk.send("What does Bo owe?")
+    end = await desk.send("What do Bo and Ada owe?")
     assert (end.error.kind, end.outputs, len(provider.requests)) == ("refused", {}, len(replies))
     assert end.error.message.startswith("Desk could not do this.")
     assert not any(character.isdigit() for character in str(end.error))
@@ -143,7 +143,7 @@ async def test_where_it_stays_stuck_the_user_is_told_so(provider, desk, hotel, r
 async def test_a_typed_agent_gives_no_figure_after_its_tool_failed(provider, crew, local, forced):
     provider.script(call("Calculate", expression="days"), *[forced] * 3)
     agent = {"name": "Calculator", "signature": "equation -> result:number", "functions": ["Calculate"]}
-    end = await crew(local, agent).send()
+    end = await crew(local, agent).send("The days left")
     assert (end.error.kind, "That is not arithmetic" in end.error.message) == ("refused", True)
 
 
@@ -194,10 +194,12 @@ async def test_a_look_up_of_an_earlier_turn_serves_a_new_chain(provider, desk, h
 
 async def test_a_function_may_be_polled_once_it_is_listed_as_read_only(provider, crew, local, hotel):
     provider.script(*[CHAIN[1]] * 4)
-    end = await crew(local, DESK, functions=hotel.functions).send()
+    end = await crew(local, DESK, functions=hotel.functions).send("Wait for Ada")
     assert (len(hotel.ran), "readOnly" in end.error.hint) == (1, True)
     provider.script(*[CHAIN[1]] * 3, "Found.")
-    end = await crew(local, DESK | {"readOnly": ["find_guest"]}, functions=hotel.functions).send()
+    end = await crew(local, DESK | {"readOnly": ["find_guest"]}, functions=hotel.functions).send(
+        "Wait for Ada"
+    )
     assert (len(hotel.ran), end.status) == (3, "done")
     with pytest.raises(CrewError, match=r"no tool 'find_gest'. Did you mean 'find_guest'"):
         crew(local, DESK | {"readOnly": ["find_gest"]}, functions=hotel.functions)
@@ -227,7 +229,7 @@ async def test_a_figure_is_not_made_up_for_the_next_tool_after_a_failure(provide
 async def test_new_content_in_a_call_with_effects_is_no_guess(provider, crew, local):
     functions = {"make": lambda: "made", "fill": lambda text: text}
     provider.script(Reply(calls=[("make", {}), ("fill", {"text": "port=8080"})]), "Done.")
-    await crew(local, {"name": "A", "functions": list(functions)}, functions=functions).send()
+    await crew(local, {"name": "A", "functions": list(functions)}, functions=functions).send("Set a port")
     assert provider.requests[-1].results == ["made", "port=8080"]
 
 
@@ -284,6 +286,14 @@ async def test_a_request_is_handed_straight_back_only_if_it_insists(provider, cr
     provider.script(call("transferToB"), call("transferToA"), second, "I do it.")
     session = crew(local, {"name": "A", "handoffs": ["B"]}, {"name": "B", "handoffs": ["A"]})
     assert ((await session.send()).agent, rejections(session)) == (last, ["It hands back to A."])
+
+
+async def test_a_greeting_is_not_met_with_a_made_up_look_up(provider, desk, hotel):
+    provider.script(call("find_guest", name="John Smith"), "Hello.")
+    assert ((await desk.send("Hello!")).outputs, hotel.ran) == ({"reply": "Hello."}, [])
+    provider.script(*[call("find_guest", name="Ada")] * 2, "Found.")
+    await desk.send("Is my wife in?")
+    assert hotel.ran == [("find_guest", "Ada")]
 
 
 async def test_our_own_note_is_no_answer(provider, desk):

@@ -28,6 +28,8 @@ def check_call(call: ToolCall, seen: Evidence) -> str:
         return f"{call.name} was called with these arguments already."
     if (guessed := seen.guessed(call)) and not (insists and seen.could_be_right(call)):
         return f"No message or result holds the {guessed[0]} that it gave {call.name}."
+    if not seen.rejected and (subject := seen.made_up_subject(call)):
+        return _unheld([subject[:80]])
     if not insists and seen.lacked_a_result(call) and (figures := seen.missing_in(call)):
         return _unheld(figures)
     return ""

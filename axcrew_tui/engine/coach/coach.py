@@ -99,9 +99,11 @@ class Coach:
             return f"Do not make the same call again. Answer from its result, or {self._way_out}."
         if any(map(seen.hands_back, calls)):
             return f"The request was passed to you. Do your own part before any transfer, or {self._way_out}."
+        if calls and not seen.guessed(calls[0]) and seen.made_up_subject(calls[0]):
+            return "If this needs no function, just reply in words."
         if calls:
             return f"Do not guess an argument. Call a function that gives it, or {self._way_out}."
-        if not is_first:
+        if any(not each.tool_calls for each in seen.rejected[:-1]):
             return f"Call the function that gives what is still missing. If there is none, {self._way_out}."
         if not done:
             return "If this is general knowledge, just answer. Otherwise reply with only a function call."

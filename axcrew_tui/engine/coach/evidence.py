@@ -12,6 +12,7 @@ from axcrew_tui.engine.coach.sources import Sources, ids_in, is_id
 from axcrew_tui.engine.models.messages import Exchange, Message, ToolCall, exchanges_in
 from axcrew_tui.engine.tools.tool import Tool, ToolSpec
 
+_WORD = re.compile(r"[^\W_]+")
 _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}\S*")  # a model rightly works these out
 
 
@@ -93,6 +94,14 @@ class Evidence:
         """The figures in the call's text arguments that nobody gave."""
         texts = (value for value in _arguments(call).values() if isinstance(value, str))
         return self.sources.missing_figures(_DATE.sub("", " ".join(texts)))
+
+    def made_up_subject(self, call: ToolCall) -> str:
+        """The text of a turn's first call, if no word of any argument comes from the conversation."""
+        words = _WORD.findall(" ".join(map(str, _arguments(call).values())))
+        subject = next((value for value in _arguments(call).values() if isinstance(value, str)), "")
+        if self.exchanges or not _WORD.search(subject) or _DATE.search(subject):
+            return ""
+        return "" if any(map(self._sound_sources.holds_stem, words)) else subject
 
     def runs_ahead(self, call: ToolCall, first: ToolCall) -> bool:
         """Whether a call holds an id or a figure that the first call of its reply has yet to give."""

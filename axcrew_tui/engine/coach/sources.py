@@ -18,6 +18,7 @@ _WORD_IN_A_SENTENCE = re.compile(r"(?<=\w )[^\W\d_]{3,}")
 _GROUPED = re.compile(r"\b[0-9]{1,3}(?:[ \u00a0\u202f][0-9]{3}){1,6}(?:[.,][0-9]{1,9})?\b")
 _PERCENTAGE = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,9})?) ?%")
 _AFTERNOON = re.compile(r"(?<![0-9:])(1[3-9]|2[0-3]):[0-5][0-9]")
+_STEM = 5  # letters, so that a plural is the same word
 _LONGEST_COUNTED = 1_000_000
 
 
@@ -40,6 +41,9 @@ class Sources:
         # JSON writes a line break as \n, right before the next word.
         pattern = rf"(?:(?<![a-z0-9])|(?<=\\[nt])){re.escape(value.casefold())}(?![a-z0-9])"
         return value.casefold() in self._text and bool(re.search(pattern, self._text))
+
+    def holds_stem(self, word: str) -> bool:
+        return word.casefold()[:_STEM] in self._text
 
     def missing_names(self, reply: str) -> list[str]:
         words = _WORD_IN_A_SENTENCE.findall(_CODE_OR_NUMBERING.sub("", reply))
