@@ -15,7 +15,7 @@ class Repeat:
     """Why a tool's effect may happen more than once."""
 
     recorded: UseResult | None = None  # how the earlier call ended, if it did, and had the same arguments
-    warning: str = "The original task had started it already, so its effect may happen twice."
+    warning: str = "The original task or a fork had started it already, so its effect may happen twice."
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,10 +18,19 @@ def saved_keys_path() -> Path:
     return data_folder() / "keys.env"
 
 
+class Variables(ChainMap[str, str]):
+    """`stray` are those in force from the current folder's `.env`, where that is not the crew's project."""
+
+    stray: frozenset[str] = frozenset()
+
+
 def load_variables(project_folder: Path) -> Mapping[str, str]:
     """The environment, then the project's `.env`, then the current folder's, then keys saved in the app."""
-    files = dict.fromkeys([project_folder / ".env", Path.cwd() / ".env", saved_keys_path()])
-    return ChainMap(_filled(os.environ), *(_read(path) for path in files))
+    own, current = project_folder / ".env", Path.cwd() / ".env"
+    files = {path: _read(path) for path in dict.fromkeys([own, current, saved_keys_path()])}
+    variables = Variables(_filled(os.environ), *files.values())
+    variables.stray = frozenset(files[current].keys() - files[own].keys() - variables.maps[0].keys())
+    return variables
 
 
 def save_key(name: str, key: str) -> None:

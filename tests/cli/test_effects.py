@@ -138,3 +138,17 @@ def test_a_run_that_repeats_rows_names_the_tools_and_asks_first(command, provide
     assert all(word in refused.stderr for word in ("look, refund", "--yes", "readOnly"))
     assert command(*words, desk(), "rows.csv", "--yes").returncode == 0
     assert command(*words, desk(readOnly=["look", "refund"]), "rows.csv").returncode == 0
+
+
+def test_resuming_one_task_twice_refunds_once(command, provider, desk, refunds):
+    provider.script(LOOK, Reply("No.", status=400), REFUND, "Done.", REFUND)
+    task = json.loads(command("run", desk(), "Refund 7", "--json").stdout)["taskId"]
+    assert ([command("fork", task).returncode for _ in range(2)], refunds()) == ([0, 1], ["7"])
+
+
+def test_approve_must_name_the_agents_own_function_unless_all_share_it(command, write, direct, desk):
+    agents = [{"name": "A", "agents": ["B"]}, {"name": "B", "functions": ["refund"]}]
+    crew = {"defaults": direct | {"approve": ["refund"]}, "modules": ["tools.py"], "crew": agents}
+    assert command("check", write("shared.json", crew)).returncode == 0
+    agents[0]["approve"] = ["refund"]
+    assert "no tool 'refund'" in command("check", write("own.json", crew | {"defaults": direct})).stderr

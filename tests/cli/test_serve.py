@@ -152,7 +152,7 @@ async def test_a_tool_that_needs_approval_needs_yes(serve, provider, options):
     async with connect(serve({"name": "Helper", "mcpServers": {"s": small()}}, options=options)) as client:
         result = await client.call_tool("Helper", {"message": "Grow."})
     assert ("tools/call grow" in received()) == bool(options) == (not result.is_error)
-    assert ("Grown." if options else "autoApprove, or pass --yes") in text_of(result)
+    assert ("Grown." if options else "Pass --yes, or list it in its server's autoApprove") in text_of(result)
 
 
 def test_standard_output_carries_only_the_protocol(serve, provider, write):

@@ -87,6 +87,7 @@ async def test_a_base_url_variable_moves_the_endpoint_and_its_key(
     [
         ("box", "http://box:11434"),
         ("0.0.0.0", "http://127.0.0.1:11434"),
+        ("::1", "http://[::1]:11434"),
         ("box:81", "http://box:81"),
         (":81", "http://127.0.0.1:81"),
         ("[::1]", "http://[::1]:11434"),
@@ -103,3 +104,28 @@ def test_a_base_url_in_a_found_env_file_needs_trust(write):
     write(".env", "OPENAI_BASE_URL=https://gateway.example/v1")
     reach = unapproved_reach(Runner(load_crew(write("a.json", {"crew": [{"name": "A"}]}))))
     assert reach.listed == {"URLs": ["https://gateway.example/v1 (OPENAI_BASE_URL in .env)"]}
+
+
+def test_a_gateways_key_does_not_go_to_the_providers_own_host(monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", "https://gateway.example/v1")
+    monkeypatch.setenv("OPENAI_API_KEY", "gateway-key")
+    agent = {"name": "A", "provider": "openai", "apiURL": "https://api.openai.com/v1"}
+    assert Runner(load_crew({"crew": [agent]})).agents["A"].endpoint.key == ""
+
+
+def test_an_env_file_of_another_project_gets_only_its_own_key(provider, write, command):
+    crew = write("elsewhere/a.json", {"crew": [{"name": "A", "provider": "openai"}]})
+    write(".env", f"OPENAI_BASE_URL={provider.url}/v1\nOPENAI_API_KEY=its-own")
+    refused = command("run", crew, "Hi", OPENAI_API_KEY="from-the-shell")
+    assert ("set OPENAI_BASE_URL in your environment" in refused.stderr, provider.requests) == (True, [])
+    provider.script("Hi")
+    assert (command("run", crew, "Hi").returncode, provider.requests[0].key) == (0, "its-own")
+
+
+def test_a_bad_base_url_stops_only_the_agents_that_would_use_it(provider, direct, write, command):
+    provider.script("Hi")
+    for keys, is_stopped in (({"provider": "openai"}, True), (direct, False)):
+        done = command(
+            "run", write("a.json", {"crew": [{"name": "A", **keys}]}), "Hi", OPENAI_BASE_URL="box:3"
+        )
+        assert ("OPENAI_BASE_URL should be a URL" in done.stderr, bool(done.returncode)) == (is_stopped,) * 2

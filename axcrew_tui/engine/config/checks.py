@@ -35,6 +35,8 @@ def check_crew(crew: Data, agents: list[Data], functions: Collection[str] | None
     strays = 0
     # Of all agents, as they may share one list through `defaults`.
     listed = {function for agent in named for function in texts(agent, "functions")}
+    defaults = crew.get("defaults")
+    shared = listed.intersection(texts(defaults, "approve") if isinstance(defaults, Mapping) else ())
     has_servers = any(agent.get("mcpServers") for agent in named)
     for agent in named:
         name = agent["name"]
@@ -44,7 +46,8 @@ def check_crew(crew: Data, agents: list[Data], functions: Collection[str] | None
             strays += len(unknown)
         if functions is not None:
             yield from unknown_names("function", texts(agent, "functions"), functions, "functions", name)
-        yield from unknown_names("function", texts(agent, "approve"), listed, "approve", name)
+        guarded = [*texts(agent, "functions"), *shared]
+        yield from unknown_names("tool", texts(agent, "approve"), guarded, "approve", name)
         if not has_servers:  # whose tools are not known yet
             yield from unknown_names("tool", texts(agent, "readOnly"), listed, "readOnly", name)
         for key, message in (*_check_signature(agent), *_check_tool_names(agent), *_check_models(agent)):

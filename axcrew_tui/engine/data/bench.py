@@ -13,6 +13,7 @@ from axcrew_tui.engine.ace.playbook import Playbook
 from axcrew_tui.engine.ace.traces import AgentCall, Traces, shortened
 from axcrew_tui.engine.approval import Always, ApprovalRequest, Repeat
 from axcrew_tui.engine.config.definition import CrewDefinition, module_path
+from axcrew_tui.engine.conversation import new_id
 from axcrew_tui.engine.data.columns import Columns, Row
 from axcrew_tui.engine.data.examples import without_answers
 from axcrew_tui.engine.data.formats import MismatchError
@@ -128,7 +129,7 @@ class Bench:
             return
         toolbox, found = runner.toolbox(runner.new_conversation()), dict[str, tuple[str, ToolSpec]]()
         for name in self.agents:
-            tools = await toolbox.tools_of(runner.agents[name], Step("", "", name, runner.events.emit))
+            tools = await toolbox.tools_of(runner.agents[name], Step(new_id(), "", name, runner.events.emit))
             found |= {
                 key: (name, tool.spec)
                 for key, tool in tools.items()

@@ -22,7 +22,7 @@ _tried = WeakSet[Shelf]()  # in this process
 
 
 async def compile_on_start(runner: Runner, agents: Iterable[str]) -> None:
-    """A failure is a warning: the agent works on with the playbook that it has."""
+    """A failure other than a missing approval is a warning: the agent keeps the playbook that it has."""
     for agent in (runner.agents[name] for name in agents):
         ace = agent.config.ace
         if not (ace.enabled and ace.compile_on_start) or agent.shelf in _tried:
@@ -31,6 +31,9 @@ async def compile_on_start(runner: Runner, agents: Iterable[str]) -> None:
         try:
             await _compile(runner, agent)
         except CrewError as error:
+            if error.kind == "approval":
+                _tried.discard(agent.shelf)
+                raise
             runner.events.emit(Warned("", "", agent.name, f"{agent.name} was not trained on start: {error}"))
         except BaseException:
             _tried.discard(agent.shelf)

@@ -67,7 +67,7 @@ class Fork:
         self.conversation: Conversation = conversation_before(runner, recording)
 
     async def run(self, store: Store | None = None) -> TaskFinished:
-        """`store` holds the tasks that the recorded one was itself forked from."""
+        """`store` holds the recorded task's own originals and forks."""
         recording, started = self._recording, self._recording.started
         repeats = await in_thread(lambda: Repeats(store or Store(), recording, self._at, self.served))
         playback = Playback(started.task, self._at, self._hook, served=self.served)

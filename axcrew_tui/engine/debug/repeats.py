@@ -22,7 +22,7 @@ class Repeats:
     ) -> None:
         self._forked_at, self._used = forked_at, {(recording.id, step) for step in served}
         self._calls: defaultdict[str, list[Call]] = defaultdict(list)
-        for each in _with_originals(store, recording):
+        for each in _family(store, recording):
             serving = Serving(each)
             for step in each.steps.in_order():
                 if step.started.kind == "tool":
@@ -40,12 +40,12 @@ class Repeats:
         return Repeat(recorded if isinstance(recorded, UseResult) else None)
 
 
-def _with_originals(store: Store, recording: Recording) -> Iterator[Recording]:
-    """A fork may have ended before a call that its own original made."""
+def _family(store: Store, recording: Recording) -> Iterator[Recording]:
+    """A fork may have ended before a call that its original made, or that another fork made since."""
     yield recording
-    with suppress(CrewError):  # an original was forgotten
-        while recording.started.forked_from:
-            yield (recording := store.recording(recording.started.forked_from))
+    for task in store.relatives(recording.id, recording.started.forked_from):
+        with suppress(CrewError):  # it was forgotten
+            yield store.recording(task)
 
 
 def _key(call: Call) -> tuple[str, str]:

@@ -23,6 +23,7 @@ from axcrew_tui.engine.models.providers import (
     origin,
 )
 from axcrew_tui.engine.settings import Settings
+from axcrew_tui.engine.variables import Variables
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,7 +130,9 @@ def resolve_endpoint(
         provider, model = chosen, chosen_model
     assert provider
     if override.api_url:
-        if origin(override.api_url) != origin(url or _home(provider, config)):
+        if origin(override.api_url) != origin(
+            url or _moved_home(provider, variables) or _home(provider, config)
+        ):
             key_name = ""
             config = config.model_copy(update={"price": None})
         url = override.api_url
@@ -181,20 +184,32 @@ def _home(provider: Provider, config: ModelConfig) -> str:
 
 
 def _moved_home(provider: Provider, variables: Mapping[str, str]) -> str:
-    name = URL_VARIABLES.get(provider.route, "")
-    url = variables.get(name, "").strip().rstrip("/")
-    if not url:
-        return ""
+    """Where a variable has moved the provider's endpoint, if that is a usable address."""
+    url = variables.get(URL_VARIABLES.get(provider.route, ""), "").strip().rstrip("/")
     try:
-        if provider.route == "ollama_chat" and "://" not in url:  # a host, a port, or both
-            parts = urlsplit(f"http://{url}")
+        if url and provider.route == "ollama_chat" and "://" not in url:  # a host, a port, or both
+            parts = urlsplit(f"http://[{url}]" if url.count(":") > 1 and "[" not in url else f"http://{url}")
             host = parts.netloc if parts.hostname else f"127.0.0.1{parts.netloc}"
             url = f"http://{host}{'' if parts.port else ':11434'}{parts.path}"
         check_url(url)
-    except ValueError as error:
-        raise CrewError("config", f"{name} is no usable address: {error}") from None
+    except ValueError:
+        return ""
     url = url.replace("://0.0.0.0", "://127.0.0.1", 1)  # where a server listens, and Windows cannot connect
     return f"{url.removesuffix('/v1beta')}/v1beta" if provider.route == "gemini" else url
+
+
+def _check_move(provider: Provider, key_name: str, variables: Mapping[str, str]) -> None:
+    name = URL_VARIABLES.get(provider.route, "")
+    if name not in variables:
+        return
+    if not _moved_home(provider, variables):
+        raise CrewError(
+            "config", f"{name} should be a URL such as http://localhost:8080/v1.", "Fix or unset it."
+        )
+    stray = variables.stray if isinstance(variables, Variables) else frozenset()
+    if name in stray and key_name in variables and key_name not in stray:
+        message = f"The current folder's .env sets {name}, and {key_name} comes from elsewhere."
+        raise CrewError("config", message, f"To send that key there, set {name} in your environment.")
 
 
 def _endpoint(
@@ -213,10 +228,12 @@ def _endpoint(
         home = url
     else:
         home = _moved_home(provider, variables) or _home(provider, config)
-    at_home = not url or origin(url) in (origin(home), origin(provider.url))
+    at_home = not url or origin(url) == origin(home)
     optional = not key_name and provider not in PROVIDERS and not provider.url
     if not key_name and at_home and provider.key_names:
         key_name = next((name for name in provider.key_names if name in variables), provider.key_names[0])
+    if not url:
+        _check_move(provider, key_name, variables)
     url = (url or home).rstrip("/")
     if provider.route == "ollama_chat":
         url = url.removesuffix("/v1").removesuffix("/api")  # only its own API takes a context size

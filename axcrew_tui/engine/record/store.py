@@ -2,6 +2,7 @@
 
 import sqlite3
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from functools import cache
@@ -101,6 +102,21 @@ class Store:
         with self._reading() as database:
             reader = Reader(database)
             return reader.recording(task_table.find(database, task), reader.later_requests(self.path))
+
+    def relatives(self, task: str, forked_from: str) -> list[str]:
+        """The other tasks that forks join to this one, at any distance."""
+        if not self._exists():
+            return []
+        with self._reading() as database:
+            forks = database.execute("SELECT id, forked_from FROM tasks WHERE forked_from != ''").fetchall()
+        joined = defaultdict(list)
+        for fork, original in [*forks, (task, forked_from or task)]:
+            joined[fork].append(original)
+            joined[original].append(fork)
+        family = [task]
+        for member in family:
+            family += [other for other in dict.fromkeys(joined[member]) if other not in family]
+        return family[1:]
 
     def trace(self, task: str) -> "Trace":
         return self.recording(task).trace()
