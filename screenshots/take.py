@@ -1,6 +1,7 @@
 """Takes the pictures of the README and the tutorial, and the first-start recording, on the embedded model.
 
-Install the model and the font Fira Code, then from the top of the checkout: uv run python -m screenshots.take
+Install the model and the fonts Fira Code and Noto Color Emoji. Then, from the top of the checkout:
+uv run python -m screenshots.take
 """
 
 import asyncio

@@ -60,7 +60,7 @@ def start_server(file: Path) -> tuple[object, dict[str, object]]:
         "url": f"{address}/v1",
         "key": key,
         "context_tokens": _context_tokens(address, key),
-        "fingerprint": f"{file} {facts.st_size} {facts.st_mtime_ns} {xllamacpp.__version__}",
+        "fingerprint": f"{file.resolve()} {facts.st_size} {facts.st_mtime_ns} {xllamacpp.__version__}",
     }
 
 
