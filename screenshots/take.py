@@ -39,7 +39,7 @@ async def ask(user, message):
 
 async def planner(user):
     await ask(user, "What is the square root of the number of days between now and Christmas?")
-    await user.sees("DaysBetweenDates", "sqrt(")
+    await user.sees("DaysBetweenDates(", "Calculate(")
     await picture(user, "planner")
     await user.press("ctrl+n")
     await ask(user, "What is 17.5% of 2,340?")
