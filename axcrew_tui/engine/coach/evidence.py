@@ -13,6 +13,7 @@ from axcrew_tui.engine.models.messages import Exchange, Message, ToolCall, excha
 from axcrew_tui.engine.tools.tool import Tool, ToolSpec
 
 _WORD = re.compile(r"[^\W_]+")
+_NAME = re.compile(r"[^\W_][\w '-]*")  # not a formula, a path or a query, which a model composes
 _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}\S*")  # a model rightly works these out
 
 
@@ -96,10 +97,10 @@ class Evidence:
         return self.sources.missing_figures(_DATE.sub("", " ".join(texts)))
 
     def made_up_subject(self, call: ToolCall) -> str:
-        """The text of a turn's first call, if no word of any argument comes from the conversation."""
+        """The name in a turn's first call, if no word of any argument comes from the conversation."""
         words = _WORD.findall(" ".join(map(str, _arguments(call).values())))
         subject = next((value for value in _arguments(call).values() if isinstance(value, str)), "")
-        if self.exchanges or not _WORD.search(subject) or _DATE.search(subject):
+        if self.exchanges or not _NAME.fullmatch(subject) or _DATE.search(subject):
             return ""
         return "" if any(map(self._sound_sources.holds_stem, words)) else subject
 
