@@ -8,7 +8,7 @@ from unicodedata import combining, east_asian_width
 
 from axcrew_tui.engine.evals.ablation import Estimate
 from axcrew_tui.engine.evals.report import Miss, Report, RowLesson
-from axcrew_tui.engine.evals.scoring import mismatches
+from axcrew_tui.engine.grading.matching import mismatches
 from axcrew_tui.text.display import as_text, money, one_line
 
 Tone = Literal["plain", "heading", "muted", "accent", "good", "bad", "warning"]

@@ -20,6 +20,7 @@ from axcrew_tui.engine.core.events import (
     Warned,
 )
 from axcrew_tui.engine.core.usage import Cost, Usage
+from axcrew_tui.engine.grading.roles import teacher_model
 from axcrew_tui.engine.models.endpoint import Endpoint
 from axcrew_tui.engine.models.fallback import beside
 from axcrew_tui.engine.playbook.playbook import EMPTY
@@ -226,8 +227,8 @@ def _model_configs(crew: CrewDefinition) -> Iterator[tuple[str, ModelConfig]]:
     for agent in crew.agents.values():
         for config in (agent, *(beside(agent, entry) for entry in agent.fallback)):
             yield agent.name, config
-        if teacher := agent.ace.teacher:
-            yield f"the teacher of {agent.name}", beside(agent, teacher)
+        if agent.ace.teacher:
+            yield f"the teacher of {agent.name}", teacher_model(agent)
 
 
 def _trial_crew(crew: CrewDefinition, model: ModelConfig, tool: Callable[..., str]) -> CrewDefinition:

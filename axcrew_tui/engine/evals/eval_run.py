@@ -24,7 +24,7 @@ from axcrew_tui.engine.evals.result_cache import ResultCache, digest
 from axcrew_tui.engine.evals.rows import Data
 from axcrew_tui.engine.evals.scoring import Metric
 from axcrew_tui.engine.evals.target import Target
-from axcrew_tui.engine.learning.redaction import Redactor
+from axcrew_tui.engine.grading.redaction import Redactor
 from axcrew_tui.engine.playbook.playbook import Playbook
 from axcrew_tui.engine.run.runner import Runner
 from axcrew_tui.engine.run.tool_calls import run_together

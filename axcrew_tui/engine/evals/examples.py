@@ -5,7 +5,7 @@ from copy import copy
 from typing import Any
 
 from axcrew_tui.engine.evals.columns import DataRow
-from axcrew_tui.engine.evals.scoring import canonical
+from axcrew_tui.engine.grading.matching import canonical
 from axcrew_tui.engine.run.agent import Agent
 from axcrew_tui.engine.run.runner import Runner
 from axcrew_tui.engine.signature.values import validate

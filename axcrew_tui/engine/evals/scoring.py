@@ -1,8 +1,6 @@
 """How well an answer fits a row, from 0 to 1."""
 
-import json
-import unicodedata
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Real
@@ -12,26 +10,9 @@ from axcrew_tui.engine.base.errors import CrewError
 from axcrew_tui.engine.base.threads import call_function
 from axcrew_tui.engine.core.snapshots import copy_of
 from axcrew_tui.engine.evals.columns import Columns, DataRow
+from axcrew_tui.engine.grading.matching import mismatches
 
 Metric = Callable[[dict[str, Any], dict[str, Any]], Any]
-
-
-def canonical(value: Any) -> str:
-    """The same for two values that match. Text ignores case, outer spaces and its Unicode form, and only
-    real numbers go by value: "01234" is not "1234"."""
-    if isinstance(value, Mapping):
-        return json.dumps({key: canonical(item) for key, item in value.items()}, sort_keys=True)
-    if isinstance(value, list):
-        return json.dumps([canonical(item) for item in value])
-    if value is None:
-        return ""
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    return unicodedata.normalize("NFC", str(value).strip().casefold())
-
-
-def mismatches(wanted: Mapping[str, Any], prediction: Mapping[str, Any]) -> list[str]:
-    return [name for name, value in wanted.items() if canonical(value) != canonical(prediction.get(name))]
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,7 +14,7 @@ from axcrew_tui.engine.evals.eval_run import EvalOptions, EvalRun, RowResult, pr
 from axcrew_tui.engine.evals.report import MOST_LISTED, Epoch, Report, RowLesson, Scores
 from axcrew_tui.engine.evals.result_cache import digest
 from axcrew_tui.engine.evals.rows import Rows
-from axcrew_tui.engine.evals.scoring import canonical, mismatches
+from axcrew_tui.engine.grading.matching import canonical, mismatches
 from axcrew_tui.engine.learning.teacher import Teacher
 from axcrew_tui.engine.playbook.changes import Change, Source, change_between
 from axcrew_tui.engine.playbook.merge import Draft

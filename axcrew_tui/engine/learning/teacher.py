@@ -6,21 +6,18 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from axcrew_tui.engine.base.errors import CrewError
-from axcrew_tui.engine.config.schema import AgentConfig, ModelConfig, Options
-from axcrew_tui.engine.core.messages import Message
 from axcrew_tui.engine.core.step import Step
 from axcrew_tui.engine.core.traces import AgentCall
-from axcrew_tui.engine.history.data_secrets import DataSecrets
+from axcrew_tui.engine.grading.redaction import Redactor
+from axcrew_tui.engine.grading.roles import Role, agent_for, ask, redactor_for, teacher_model
 from axcrew_tui.engine.learning import prompts
-from axcrew_tui.engine.learning.redaction import Redactor
 from axcrew_tui.engine.playbook.merge import Draft, Operation, Tag
-from axcrew_tui.engine.playbook.playbook import EMPTY, Playbook
+from axcrew_tui.engine.playbook.playbook import Playbook
 from axcrew_tui.engine.run.agent import Agent
 from axcrew_tui.engine.run.loop import AgentLoop
 from axcrew_tui.engine.run.runner import Runner
 
 MOST_OPERATIONS = 10
-_LOCAL_REPLY_TOKENS = 800  # a small model that rambles would go on for a quarter of an hour
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +60,7 @@ class Teacher:
         if is_bare_praise and not playbook.prompt:
             return Proposal()
         options, job = student.config.ace.options, prompts.job_text(student)
-        if not is_bare_praise and self.runner.resolve(self._model_of(student)).provider.is_local:
+        if not is_bare_praise and self.runner.resolve(teacher_model(student.config)).provider.is_local:
             playbook = prompts.related(playbook, job, calls, comment)
         shown = {
             "playbook": prompts.playbook_text(playbook),
@@ -111,51 +108,12 @@ class Teacher:
         return [Share(agent, earned[agent]["share"] / total, earned[agent]["reason"]) for agent in ranked]
 
     async def _ask(
-        self, student: Agent, role: prompts.Role, instructions: str | None, inputs: dict[str, str]
+        self, student: Agent, role: Role, instructions: str | None, inputs: dict[str, str]
     ) -> dict[str, Any]:
-        name = f"{role.name} (teacher)" if role.name in self.runner.agents else role.name
         guard = f"\n{prompts.QUOTED}" if "run" in inputs else ""
-        model = self._model_of(student)
-        config = AgentConfig.model_construct(
-            **dict(model),
-            name=name,
-            definition=(instructions or role.instructions) + guard,
-            signature=role.signature,
-        )
-        loop = replace(self.loop, playbooks={name: EMPTY})
-        turn = await loop.call(
-            Agent(config, self.runner.crew, self.runner.resolve), self.root, inputs, [], lambda _: None
-        )
-        return turn.outputs
+        role = replace(role, instructions=(instructions or role.instructions) + guard)
+        return await ask(agent_for(role, self.runner, student), self.loop, self.root, inputs)
 
     def _redactor_for(self, student: Agent, calls: Sequence[AgentCall]) -> Redactor:
-        """For the crew's keys, the teacher's own, and those that the calls hold under a secret's name."""
-        in_calls, own = DataSecrets(), self.runner.resolve(self._model_of(student)).key
-        in_calls.in_messages(
-            Message("tool", [call.inputs, *call.calls, call.outputs or {}]) for call in calls
-        )
-        return Redactor([*self.runner.secrets(), own, *in_calls.found])
-
-    def _model_of(self, student: Agent) -> ModelConfig:
-        """`ace.teacher`, else the student's own model without the settings that suit only its job."""
-        own, teacher = student.config, student.config.ace.teacher
-        if teacher is None or not (teacher.provider or teacher.api_url):
-            ai = own.ai.model_copy(update={"max_tokens": None, "stop_sequences": None})
-            options = Options.model_construct(
-                timeout=own.options.timeout, max_retries=own.options.max_retries, stream=own.options.stream
-            )
-            kept: dict[str, Any] = {key: getattr(own, key) for key in ModelConfig.model_fields}
-            kept |= {"ai": ai, "options": options}
-            if teacher:  # another model at the same provider
-                stated = {key: getattr(teacher, key) for key in teacher.model_fields_set}
-                same_model = teacher.ai.model in (None, own.ai.model)
-                kept |= ({} if same_model else {"price": None}) | stated
-                kept["ai"] = teacher.ai.model_copy(update={"model": teacher.ai.model or own.ai.model})
-            teacher = ModelConfig.model_construct(**kept)
-        if self.runner.resolve(teacher).provider.is_local:
-            tamed = {
-                "max_tokens": teacher.ai.max_tokens or _LOCAL_REPLY_TOKENS,
-                "temperature": teacher.ai.temperature or 0,
-            }
-            teacher = teacher.model_copy(update={"ai": teacher.ai.model_copy(update=tamed)})
-        return teacher
+        shown = [[call.inputs, *call.calls, call.outputs or {}] for call in calls]
+        return redactor_for(agent_for(prompts.REFLECTOR, self.runner, student), self.runner.secrets(), shown)

@@ -1,0 +1,1 @@
+"""Deciding whether an answer is right: by comparing it, or by asking a model."""
