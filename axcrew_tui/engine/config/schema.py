@@ -97,6 +97,7 @@ class AceOptions(OpenSection):
     max_epochs: Count = 1
     allow_dynamic_sections: bool = True
     token_budget: Count = 4000
+    examples: bool = Field(True, description="Whether rated answers are kept and shown as examples.")
     reflector_prompt: str | None = None
     curator_prompt: str | None = None
 

@@ -9,6 +9,7 @@ from typing import Any, Literal
 from axcrew_tui.engine.core.tool import ToolSpec
 
 Content = str | list[dict[str, Any]]
+NEAREST = "nearest examples"  # the part of the instructions that was chosen for this input
 _IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")  # what every seeing model takes
 
 

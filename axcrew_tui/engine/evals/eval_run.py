@@ -197,7 +197,7 @@ def crew_digest(crew: CrewDefinition) -> str:
 
 
 def prompts_digest(playbooks: Playbooks) -> str:
-    return digest({name: playbook.prompt for name, playbook in playbooks.items()})
+    return digest({name: playbook.digest for name, playbook in playbooks.items()})
 
 
 def _cost_from(saved: list[Any]) -> Cost:

@@ -11,6 +11,8 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
+from axcrew_tui.engine.playbook.example import Example
+
 FORMAT_VERSION = 1
 DEFAULT_SECTION = "Guidelines"
 CHARACTERS_PER_TOKEN = 4
@@ -33,7 +35,7 @@ class Bullet(Stored):
     harmful_count: int = 0
     created_at: str | None = None
     updated_at: str | None = None
-    metadata: dict[str, Any] | None = None  # ours: pinned, muted, and the ids of where it came from
+    metadata: dict[str, Any] | None = None  # ours: pinned, muted, example, and the ids of where it came from
 
     @property
     def is_pinned(self) -> bool:
@@ -42,6 +44,22 @@ class Bullet(Stored):
     @property
     def is_muted(self) -> bool:
         return bool(self.noted("muted"))
+
+    @property
+    def is_example(self) -> bool:
+        """By its metadata and not by its section, as a section of rules may be named Examples."""
+        noted = self.noted("example")
+        return isinstance(noted, dict) and isinstance(noted.get("inputs"), dict)
+
+    @property
+    def example(self) -> Example | None:
+        return Example.from_data(self.noted("example"))
+
+    @property
+    def cases(self) -> list[str]:
+        """The ids of the examples that a rule was learnt from."""
+        noted = self.noted("cases")
+        return list(map(str, noted)) if isinstance(noted, list) else []
 
     @property
     def text(self) -> str:
@@ -102,6 +120,23 @@ class Playbook(Stored):
         for bullets in self.sections.values():
             yield from bullets
 
+    @cached_property
+    def rules(self) -> list[Bullet]:
+        return [bullet for bullet in self.bullets() if not bullet.is_example]
+
+    @cached_property
+    def examples(self) -> dict[str, Bullet]:
+        """By id, the oldest first."""
+        return {bullet.id: bullet for bullet in self.bullets() if bullet.is_example}
+
+    @cached_property
+    def examples_in_force(self) -> dict[str, Bullet]:
+        return {key: bullet for key, bullet in self.examples.items() if not bullet.is_muted}
+
+    @cached_property
+    def pinned_examples(self) -> list[Bullet]:
+        return [bullet for bullet in self.examples_in_force.values() if bullet.is_pinned]
+
     def get(self, bullet_id: str | None) -> Bullet | None:
         return next((bullet for bullet in self.bullets() if bullet.id == bullet_id), None)
 
@@ -127,12 +162,23 @@ class Playbook(Stored):
 
     @cached_property
     def in_force(self) -> dict[str, list[str]]:
-        """The text of each bullet that is not muted, by section."""
-        texts = {name: [b.text for b in listed if not b.is_muted] for name, listed in self.sections.items()}
-        return {name: listed for name, listed in texts.items() if listed}
+        """The text of each rule that is not muted, by section."""
+        texts: dict[str, list[str]] = {}
+        for bullet in self.rules:
+            if not bullet.is_muted:
+                texts.setdefault(bullet.section, []).append(bullet.text)
+        return texts
+
+    @cached_property
+    def digest(self) -> str:
+        """It differs where any prompt would."""
+        examples = (f"{each.is_pinned}{each.content}" for each in self.examples_in_force.values())
+        text = "\0".join([self.prompt, *examples])
+        return blake2b(text.encode(errors="replace"), digest_size=16).hexdigest()
 
     @cached_property
     def prompt(self) -> str:
+        """Its rules, as a prompt has them."""
         lines = [_HEADING]
         for section, texts in self.in_force.items():
             lines += [f"{section}:", *(f"- {text}" for text in texts)]
@@ -140,7 +186,7 @@ class Playbook(Stored):
 
     @property
     def tokens(self) -> int:
-        """What it adds to a prompt, and what the budget counts."""
+        """What its rules add to a prompt. Examples get the rest of the budget."""
         return estimate_tokens(self.prompt)
 
 

@@ -19,6 +19,7 @@ from axcrew_tui.engine.config.schema import AgentConfig
 from axcrew_tui.engine.playbook.changes import Change, Source, change_between, undone
 from axcrew_tui.engine.playbook.journal import Journal
 from axcrew_tui.engine.playbook.merge import Draft
+from axcrew_tui.engine.playbook.nearest import ExampleIndex
 from axcrew_tui.engine.playbook.origins import without_comments
 from axcrew_tui.engine.playbook.owners import OWNER_KEY, Owner, version_of
 from axcrew_tui.engine.playbook.places import Places
@@ -47,6 +48,7 @@ class PlaybookStore:
         self._base = EMPTY  # what was saved when `_held` parted from it
         self._held_changes: list[Change] = []
         self._has_asked = False
+        self.index = ExampleIndex()
         self._busy = threading.Lock()
 
     @property

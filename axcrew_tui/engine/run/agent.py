@@ -1,19 +1,20 @@
 """An agent as its crew file describes it: its model and its prompt."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from axcrew_tui.engine.config.definition import CrewDefinition
 from axcrew_tui.engine.config.schema import AgentConfig
-from axcrew_tui.engine.core.messages import Message, ModelRequest
+from axcrew_tui.engine.core.messages import NEAREST, Message, ModelRequest
 from axcrew_tui.engine.core.step import Step
 from axcrew_tui.engine.core.tool import Tool, ToolSpec, handoff_name, tool_name
 from axcrew_tui.engine.models.endpoint import Endpoint, ModelChoice
 from axcrew_tui.engine.models.fallback import beside
 from axcrew_tui.engine.playbook.playbook import Playbook
+from axcrew_tui.engine.playbook.showing import Shown, shown_for
 from axcrew_tui.engine.playbook.store import PlaybookStore
 from axcrew_tui.engine.signature import parse_signature
 from axcrew_tui.engine.tools.builtin import is_builtin
@@ -76,15 +77,18 @@ class Agent:
         return self.config.description or self.signature.description
 
     def request(
-        self, playbook: Playbook | None, messages: Iterable[Message], tools: Iterable[Tool], **flags: Any
+        self, shown: Shown, messages: Iterable[Message], tools: Iterable[Tool], **flags: Any
     ) -> ModelRequest:
-        instructions, specs = self.instructions(playbook), tuple(tool.spec for tool in tools)
-        bullets, signature = playbook.in_force if playbook else {}, self.config.signature
-        return ModelRequest(instructions, tuple(messages), specs, signature, playbook=bullets, **flags)
+        """The playbook ends the system prompt, so that a lesson leaves the cached prefix whole."""
+        instructions = self._fixed_instructions | {"playbook": shown.stable}
+        if shown.nearest:
+            instructions[NEAREST] = shown.nearest
+        specs, signature = tuple(tool.spec for tool in tools), self.config.signature
+        return ModelRequest(instructions, tuple(messages), specs, signature, playbook=shown.bullets, **flags)
 
-    def instructions(self, playbook: Playbook | None) -> dict[str, str]:
-        """The system prompt. The playbook is last, so that a lesson leaves the cached prefix whole."""
-        return self._fixed_instructions | {"playbook": playbook.prompt if playbook else ""}
+    def show(self, playbook: Playbook, inputs: Mapping[str, Any] | None = None) -> Shown:
+        """What its requests for these inputs hold of the playbook."""
+        return shown_for(playbook, self.signature, self.config.ace.options, self.playbook_store.index, inputs)
 
     @cached_property
     def _fixed_instructions(self) -> dict[str, str]:

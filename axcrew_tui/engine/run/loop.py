@@ -73,7 +73,7 @@ class AgentLoop:
             if inputs is not None:
                 turn.history.append(_user_message(agent, given))
             try:
-                own = await self._converse(turn)
+                own = await self._converse(turn, given or _last_asked(turn.history))
             except BaseException as error:
                 if turn.history[-1].role == "user" and not isinstance(error, asyncio.CancelledError):
                     del turn.history[kept:]  # nothing happened, so a retry starts clean
@@ -96,9 +96,10 @@ class AgentLoop:
                 turn.history.pop()
             turn.history.append(Message("assistant", reply_text(agent.signature, turn.outputs), agent.name))
 
-    async def _converse(self, turn: AgentTurn) -> Values:
+    async def _converse(self, turn: AgentTurn, inputs: Values) -> Values:
         agent, step, history = turn.agent, turn.step, turn.history
         playbook = self.playbooks.get(agent.name) or await agent.playbook_store.fetch()
+        shown = agent.show(playbook, inputs)
         encoder = RequestEncoder()
         if not step.id.depth:  # a sub-agent starts fresh
             encoder = self.toolbox.conversation.encoders.setdefault(agent.name, encoder)
@@ -113,7 +114,7 @@ class AgentLoop:
             if search:
                 tools = search.shown(tools)
             flags = {"repair": repairs.needs_format, "may_decline": repairs.may_decline}
-            request = agent.request(playbook, (*history, *repairs.messages), tools.values(), **flags)
+            request = agent.request(shown, (*history, *repairs.messages), tools.values(), **flags)
             if coach:
                 request = coach.steer(request, tools)
             model_step = step.child()
@@ -176,6 +177,11 @@ class AgentLoop:
         values = list(turn.outputs.values())
         is_text = len(values) == 1 and isinstance(values[0], str) and agent.signature.is_plain
         return values[0] if is_text else turn.outputs
+
+
+def _last_asked(history: list[Message]) -> Values:
+    """After a handoff, the message stands in for the inputs."""
+    return {"message": next((each.text for each in reversed(history) if each.role == "user"), "")}
 
 
 def _coach_for(agent: Agent, history: list[Message]) -> "Coach":

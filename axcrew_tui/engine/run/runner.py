@@ -200,7 +200,7 @@ class Runner:
                 continue
             if (tools := toolbox.known_tools(agent)) is not None:
                 history = conversation.histories.get(history_name(agent, is_staged), ())
-                request = agent.request(await agent.playbook_store.fetch(), history, tools)
+                request = agent.request(agent.show(await agent.playbook_store.fetch()), history, tools)
                 await self.models.read_ahead(agent.endpoint, request, Step("", ROOT, agent.name, listener))
 
     async def run(

@@ -1,0 +1,106 @@
+"""The examples that are nearest to an input, by SQLite's full-text search and its BM25 ranking."""
+
+import re
+import sqlite3
+import threading
+import unicodedata
+import weakref
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from itertools import chain, count, islice
+from typing import Any
+
+from axcrew_tui.engine.playbook.example import LONGEST_INPUTS, Example
+from axcrew_tui.engine.playbook.playbook import Bullet, Playbook
+
+# Ranking costs by the matching row, so a search leaves out the commonest words, which also say the least.
+_MOST_MATCHES = 1200
+_MOST_WORDS = 24
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_SEPARATORS = r"\s\x00-/:-@\[-`{-\xbf\u2000-\u206f\u3000-\u303f\ud800-\udfff"
+_WORD = re.compile(f"([{_UNSPACED}]+)|[^{_SEPARATORS}{_UNSPACED}]+")
+_SEARCH = "SELECT rowid, rank FROM words WHERE words MATCH ? ORDER BY rowid DESC LIMIT ?"
+
+
+class ExampleIndex:
+    """One agent's. It follows the playbook that it is asked about, and indexes only what differs."""
+
+    def __init__(self) -> None:
+        self._playbook: Playbook | None = None
+        self._rows: dict[str, tuple[int, str, list[str]]] = {}  # by id: the row, the content and its words
+        self._ids: dict[int, str] = {}
+        self._row_numbers = count(1)
+        self._frequency: Counter[str] = Counter()
+        self._lock = threading.Lock()
+
+    def nearest(self, playbook: Playbook, inputs: Mapping[str, Any], most: int) -> list[Bullet]:
+        """The nearest first, and none that is muted. The latest fill up where too few share a word."""
+        examples = playbook.examples_in_force
+        with self._lock:
+            if playbook is not self._playbook:
+                self._follow(examples)
+                self._playbook = playbook
+            found = self._search(_words(inputs), most)
+        rest = (each for each in reversed(examples) if each not in found)
+        return [examples[each] for each in islice(chain(found, rest), most)]
+
+    @cached_property
+    def _database(self) -> sqlite3.Connection:
+        database = sqlite3.connect(":memory:", check_same_thread=False)
+        weakref.finalize(self, database.close)
+        database.execute("CREATE VIRTUAL TABLE words USING fts5(text, tokenize='porter ascii')")
+        return database
+
+    def _follow(self, examples: Mapping[str, Bullet]) -> None:
+        rows = self._rows
+        stale = [key for key, row in rows.items() if key not in examples or examples[key].content != row[1]]
+        with self._database as database:
+            for key in stale:
+                number, _, words = rows.pop(key)
+                del self._ids[number]
+                self._frequency.subtract(set(words))
+                database.execute("DELETE FROM words WHERE rowid = ?", (number,))
+            added = []
+            for key, bullet in examples.items():
+                if key not in rows:
+                    number, words = next(self._row_numbers), _words((bullet.example or Example({})).inputs)
+                    rows[key], self._ids[number] = (number, bullet.content, words), key
+                    added.append((number, words))
+            self._frequency.update(chain.from_iterable(set(words) for _, words in added))
+            texts = ((number, " ".join(words)) for number, words in added)
+            database.executemany("INSERT INTO words (rowid, text) VALUES (?, ?)", texts)
+
+    def _search(self, words: list[str], most: int) -> list[str]:
+        frequency, matches = self._frequency, 0
+        chosen: list[str] = []
+        # A word that no example has may still match by its stem.
+        for word in sorted(set(words), key=lambda word: (not frequency[word], frequency[word], word)):
+            if len(chosen) < _MOST_WORDS and (not chosen or matches + frequency[word] <= _MOST_MATCHES):
+                chosen.append(word)
+                matches += frequency[word]
+        if not chosen:
+            return []
+        query = " OR ".join(f'"{word}"' for word in chosen)
+        found = self._database.execute(_SEARCH, (query, 2 * _MOST_MATCHES))
+        # By id among equals, as the rows' order depends on what was asked before.
+        return [key for _, key in sorted((rank, self._ids[row]) for row, rank in found)[:most]]
+
+
+def _words(inputs: Mapping[str, Any]) -> list[str]:
+    """A script without spaces goes by pairs of characters."""
+    text = " ".join(islice(_texts(inputs), LONGEST_INPUTS))[: 2 * LONGEST_INPUTS]
+    words = []
+    for match in _WORD.finditer(unicodedata.normalize("NFKC", text).casefold()):
+        run = match[1]
+        words += [run[at : at + 2] for at in range(max(len(run) - 1, 1))] if run else [match[0]]
+    return words
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, Mapping):
+        value = [] if "mimeType" in value else list(value.values())
+    if isinstance(value, list):
+        yield from chain.from_iterable(map(_texts, value))
+    elif value is not None:
+        yield str(value)[:LONGEST_INPUTS]
