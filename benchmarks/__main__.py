@@ -4,7 +4,7 @@ import argparse
 import subprocess
 import sys
 
-PARTS = ("engine", "app", "scale")
+PARTS = ("engine", "app", "scale", "evals")
 
 
 def main() -> None:

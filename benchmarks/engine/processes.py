@@ -25,48 +25,29 @@ _STAY_ON_LOOPBACK = {
     "CREWAI_DISABLE_TELEMETRY": "true",
     "CREWAI_DISABLE_VERSION_CHECK": "true",
     "CREWAI_TRACING_ENABLED": "false",
+    "PROMPTFOO_DISABLE_TELEMETRY": "1",
+    "PROMPTFOO_DISABLE_UPDATE": "1",
+    "PROMPTFOO_DISABLE_SHARING": "1",
+    "PROMPTFOO_DISABLE_REMOTE_GENERATION": "1",
+    "PROMPTFOO_CACHE_ENABLED": "false",
 }
+KEY = "scripted-key"
 _PROVIDERS = {"gemini": "google-gemini", "responses": "openai-responses"}
 
 
-class ClientProcess:
-    """For a start, each sample is a new process. For other jobs, one process waits for each size."""
+class Process:
+    """A program that has only its own home folder, and a limit on its time."""
 
-    def __init__(self, environment: Environment, job: Job, url: str, home: Path) -> None:
-        self._job, self._home, self._is_ours = job, home, bool(environment.client.checkout)
-        settings = {
-            "kind": job.kind,
-            "protocol": job.protocol,
-            "model": MODELS[job.protocol],
-            "url": url + {"anthropic": "", "gemini": "/v1beta"}.get(job.protocol, "/v1"),
-            "key": "scripted-key",
-            "instructions": "Answer the question, with the tools if there are any.",
-        }
-        self._command = [*environment.command, json.dumps(settings)]
+    def __init__(self, home: Path) -> None:
+        self._home = home
         self._variables = {"PATH": os.environ["PATH"], "HOME": str(home), **_STAY_ON_LOOPBACK}
-        if self._is_ours:
-            self._variables |= {"AXCREW_HOME": str(home), "SCRIPTED_KEY": settings["key"]}
-            (home / "crew.json").write_text(json.dumps(_crew(settings)))
-        if job.kind == "start":
-            if self._is_ours:
-                self._command = [f"{environment.folder}/bin/axcrew-tui", "run", "crew.json", "Job start of 1"]
-            self._command[:0] = [sys.executable, "-I", "-S", str(Path(__file__).with_name("launcher.py"))]
-        else:
-            self._process = self._spawn()
+        self._variables |= {"AXCREW_HOME": str(home), "SCRIPTED_KEY": KEY}
 
-    def sample(self, size: int) -> dict[str, Any]:
-        before = self._recorded()
-        outcome = self._start_to_exit() if self._job.kind == "start" else self._ask_for(size)
-        if self._is_ours and self._recorded() < before + len(outcome["answers"]):
-            raise ClientFailedError("not every task was recorded")
-        return outcome
-
-    def close(self) -> None:
-        with suppress(AttributeError, BrokenPipeError), self._process:
-            self._kill()
-
-    def _start_to_exit(self) -> dict[str, Any]:
-        self._process = self._spawn()
+    def run_to_exit(self, command: list[str]) -> dict[str, Any]:
+        """The lines that it printed, and the CPU time and peak memory of it and its children."""
+        self._process = self._spawn(
+            [sys.executable, "-I", "-S", str(Path(__file__).with_name("launcher.py")), *command]
+        )
         with self._bounded():
             printed, _ = self._process.communicate()
         if self._process.returncode:
@@ -75,18 +56,14 @@ class ClientProcess:
         cpu, memory = map(float, usage.split())
         return {"answers": answers, "cpu": cpu, "memory": memory}
 
-    def _ask_for(self, size: int) -> dict[str, Any]:
-        with self._bounded(), suppress(BrokenPipeError):
-            print(size, file=self._process.stdin, flush=True)
-            for line in self._process.stdout:
-                if line.startswith('{"cpu"'):
-                    return json.loads(line)
-        raise self._ended()
+    def close(self) -> None:
+        with suppress(AttributeError, BrokenPipeError), self._process:
+            self._kill()
 
-    def _spawn(self) -> subprocess.Popen[str]:
+    def _spawn(self, command: list[str]) -> subprocess.Popen[str]:
         with (self._home / "errors.txt").open("w") as errors:
             return subprocess.Popen(
-                self._command,
+                command,
                 cwd=self._home,
                 env=self._variables,
                 stdin=subprocess.PIPE,
@@ -114,7 +91,7 @@ class ClientProcess:
             return ClientFailedError(f"no answer within {PATIENCE} s")
         return ClientFailedError("it crashed\n" + (self._home / "errors.txt").read_text()[-3000:])
 
-    def _recorded(self) -> int:
+    def recorded(self) -> int:
         """By plain SQL: our store would raise the format of an older checkout's file."""
         path = self._home / "history.sqlite"
         if not path.exists():
@@ -123,9 +100,48 @@ class ClientProcess:
             return database.execute("SELECT count(*) FROM tasks WHERE status = 'done'").fetchone()[0]
 
 
-def _crew(settings: dict[str, str]) -> dict[str, Any]:
+class ClientProcess(Process):
+    """For a start, each sample is a new process. For other jobs, one process waits for each size."""
+
+    def __init__(self, environment: Environment, job: Job, url: str, home: Path) -> None:
+        super().__init__(home)
+        self._job, self._is_ours = job, bool(environment.client.checkout)
+        settings = {
+            "kind": job.kind,
+            "protocol": job.protocol,
+            "model": MODELS[job.protocol],
+            "url": url + {"anthropic": "", "gemini": "/v1beta"}.get(job.protocol, "/v1"),
+            "key": KEY,
+            "instructions": "Answer the question, with the tools if there are any.",
+        }
+        self._command = [*environment.command, json.dumps(settings)]
+        if self._is_ours:
+            (home / "crew.json").write_text(json.dumps(crew_for(settings)))
+        if job.kind != "start":
+            self._process = self._spawn(self._command)
+        elif self._is_ours:
+            self._command = [f"{environment.folder}/bin/axcrew-tui", "run", "crew.json", "Job start of 1"]
+
+    def sample(self, size: int) -> dict[str, Any]:
+        before = self.recorded()
+        outcome = self.run_to_exit(self._command) if self._job.kind == "start" else self._ask_for(size)
+        if self._is_ours and self.recorded() < before + len(outcome["answers"]):
+            raise ClientFailedError("not every task was recorded")
+        return outcome
+
+    def _ask_for(self, size: int) -> dict[str, Any]:
+        with self._bounded(), suppress(BrokenPipeError):
+            print(size, file=self._process.stdin, flush=True)
+            for line in self._process.stdout:
+                if line.startswith('{"cpu"'):
+                    return json.loads(line)
+        raise self._ended()
+
+
+def crew_for(settings: dict[str, str]) -> dict[str, Any]:
     agent = {"name": "Assistant", "definition": settings["instructions"]} | {
         "call": {"functions": ["add"]},
+        "rows": {"signature": "question -> answer"},
         "typed": {"signature": "question -> title, answer, score:number"},
         "fan": {"agents": ["Worker"]},
     }.get(settings["kind"], {})

@@ -32,7 +32,7 @@ def respond(client: Client, request: Request) -> Reply:
         before, after = client.frame(kind == "typed")
         pieces = [piece for piece in (before, *_pieces(kind, size), after) if piece]
         reply = Reply(pieces, delay=SUB_AGENT_WAIT if kind == "wait" else 0)
-    return reply if request.body.get("stream") or "streamGenerate" in request.path else _whole(request, reply)
+    return reply if request.body.get("stream") or "streamGenerate" in request.path else whole(request, reply)
 
 
 def verify(job: Job, requests: list[Request], outcome: dict[str, Any]) -> None:
@@ -67,7 +67,7 @@ def _pieces(kind: str, size: int) -> list[str]:
     return [*(f"w{number % 1000} " for number in range(words)), "Done."]
 
 
-def _whole(request: Request, reply: Reply) -> Reply:
+def whole(request: Request, reply: Reply) -> Reply:
     """A reply that is not streamed, with all the fields that strict peers want."""
     if request.protocol == "gemini":  # it has the form of a stream's last event
         _, (body,) = protocols.STREAMS["gemini"](reply, 0)

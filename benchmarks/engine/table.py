@@ -23,7 +23,7 @@ def report(cells: list[Cell], environments: list[Environment]) -> str:
     return "\n".join(
         [
             *(f"| {' | '.join(row)} |" for row in rows),
-            f"\n{_hardware()}, Python {platform.python_version()}. {versions}.",
+            f"\n{hardware()}, Python {platform.python_version()}. {versions}.",
             *(f"\n{c.client.title} failed at {c.job.name}: {c.failure}." for c in cells if c.failure),
         ]
     )
@@ -63,7 +63,7 @@ def _rounded(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.1f}" if value >= 10 else f"{value:.2f}"
 
 
-def _hardware() -> str:
+def hardware() -> str:
     details = Path("/proc/cpuinfo")
     named = details.exists() and re.search(r"model name\s*: (.+)", details.read_text())
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
