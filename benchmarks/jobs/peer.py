@@ -19,7 +19,7 @@ CHECKOUT = Path(__file__).parents[2]
 class Peer:
     def __init__(self, environments: Path, model: str, api_url: str) -> None:
         self._python = _install(environments.absolute() / SDK.name)
-        self._endpoint = {"model": model, "url": api_url, "key": "none"} if api_url else _serve(model)
+        self._endpoint = endpoint_of(model, api_url)
 
     def run_job(self, job: dict) -> list[dict]:
         process = subprocess.run(
@@ -44,10 +44,13 @@ def _install(folder: Path) -> Path:
     return python
 
 
-def _serve(choice: str) -> dict[str, str]:
+def endpoint_of(choice: str, api_url: str) -> dict[str, str]:
+    """The server at `api_url`, or else the embedded model's own, which is started."""
+    if api_url:
+        return {"model": choice, "url": api_url, "key": "none"}
     provider, _, model = choice.partition("/")
     if provider != "local":
-        sys.exit("With --peer, a model other than the embedded one needs --api-url.")
+        sys.exit("For a peer, a model other than the embedded one needs --api-url.")
     model = model or embedded.DEFAULT_MODEL
     try:
         server = asyncio.run(embedded.serve(model, lambda *_: None))
