@@ -23,7 +23,6 @@ from axcrew_tui.engine.core.events import (
 from axcrew_tui.engine.debug.debugger import Pause
 from axcrew_tui.engine.history.recording import Recording
 from axcrew_tui.engine.run.runner import RunOptions
-from axcrew_tui.ui.app.bars import Footer
 from axcrew_tui.ui.app.dispatch import Dispatch
 from axcrew_tui.ui.app.palette import Everything
 from axcrew_tui.ui.app.workspace import Workspace
@@ -45,6 +44,7 @@ from axcrew_tui.ui.state.live_session import can_run
 from axcrew_tui.ui.state.session import Session
 from axcrew_tui.ui.transcript.widget import Transcript
 from axcrew_tui.ui.widgets.drawing import PromptScreen
+from axcrew_tui.ui.widgets.footer import Footer
 from axcrew_tui.ui.widgets.frames import PaneTabs
 
 _WATCH_SECONDS = 1
@@ -82,15 +82,19 @@ class MainScreen(PromptScreen):
     def compose(self) -> ComposeResult:
         yield self.host.header
         yield self.panes
-        yield Footer()
+        yield Footer("ctrl+p", "f2", "ctrl+g", "ctrl+n", "f3", "ctrl+q")
 
     def on_mount(self) -> None:
         for session in self.host.sessions:
-            session.watch(partial(self._route, session))
-            session.debugger.on_change = partial(self.call_later, self.host.redraw)
+            self._follow(session)
+        self.host.on_new_session = self._follow
         self.set_interval(_WATCH_SECONDS, self._take_up_saves)
         self.host.redraw()
         self.call_after_refresh(self._after_first_frame)
+
+    def _follow(self, session: Session) -> None:
+        session.watch(partial(self._route, session))
+        session.debugger.on_change = partial(self.call_later, self.host.redraw)
 
     @work
     async def _after_first_frame(self) -> None:

@@ -15,7 +15,7 @@ from axcrew_tui.engine.config.definition import CrewDefinition
 from axcrew_tui.engine.history.recording import Recording
 from axcrew_tui.engine.history.store import Store
 from axcrew_tui.engine.run.runner import RunOptions
-from axcrew_tui.ui.app.bars import Header
+from axcrew_tui.ui.app.header import Header
 from axcrew_tui.ui.commands.debug.approvals import Approvals
 from axcrew_tui.ui.commands.host import Job
 from axcrew_tui.ui.commands.models.commands import ModelCommands
@@ -58,14 +58,17 @@ class Workspace:
                 hooks=(*options.hooks, session.debugger),
             )
 
+        self._session_on = partial(LiveSession, options=options_of, store=self._store, debug=debug)
+        self.on_new_session: Callable[[Session], None] = lambda _: None
         self.sessions: list[Session] = [
             RecordedSession(crew, self._store)
             if isinstance(crew, Recording)
-            else LiveSession(crew, options_of, self._store, trusted=trusted, debug=debug)
+            else self._session_on(crew, trusted=trusted)
             for crew in crews
         ]
         self.session = self._came_from = self.sessions[0]
         self._guest: Session | None = None  # the last recording that was opened from within the app
+        self._go_back: Callable[[], object] | None = None  # to the screen that opened it
         self.session.read()
         self.header, self.panes = Header(self), MainPanes(self.sessions, line, bar)
 
@@ -81,14 +84,30 @@ class Workspace:
         self.panes.composer.box.focus()
         self.warm_up.warm(session)
 
-    async def open_recording(self, read: Callable[[], Recording]) -> None:
+    def session_of(self, path: Path) -> Session:
+        """The crew in this file, which joins the list if it is not there. Raises if it has errors."""
+        live = (each for each in self.sessions if isinstance(each, LiveSession))
+        session = next((each for each in live if each.path.resolve() == path.resolve()), None)
+        session = session or self._session_on(path, trusted=False)
+        session.read()
+        if session.error:
+            raise CrewError("config", session.error)
+        if session not in self.sessions:
+            self.sessions.append(session)
+            self.on_new_session(session)
+            self.panes.crews.add(session)
+        return session
+
+    async def open_recording(
+        self, read: Callable[[], Recording], go_back: Callable[[], object] | None = None
+    ) -> None:
         @without_collecting()
         def load() -> tuple[Session, Builder]:
             session = RecordedSession(read(), self._store)
             return session, Builder(session.past)
 
         session, chat = await in_thread(load)
-        old, self._guest = self._guest, session
+        old, self._guest, self._go_back = self._guest, session, go_back
         if self.session is not old:
             self._came_from = self.session
         self.panes.chat.transcript_of(session, chat)
@@ -100,6 +119,8 @@ class Workspace:
         """False unless a recording is on screen that was opened from within the app."""
         if can_leave := self.session is self._guest:
             self.open(self._came_from)
+            if self._go_back:
+                self._go_back()
         return can_leave
 
     def show_pane(self, title: str) -> None:

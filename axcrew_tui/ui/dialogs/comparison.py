@@ -1,6 +1,6 @@
 """Two tasks side by side."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import Any
 
@@ -39,10 +39,13 @@ class ComparisonDialog(Dialog[None]):
         self.dismiss()
 
 
-async def show_comparison(app: App[Any], first: Recording, second: Recording) -> None:
+async def show_comparison(
+    app: App[Any], first: Recording, second: Recording, names: Sequence[str] = ()
+) -> None:
+    """`names` head the two columns, in place of the tasks' messages."""
     palette = palette_of(app.current_theme)
     parts = await in_thread(
-        lambda: (_difference(first_difference(first, second), palette), _table(first, second, palette))
+        lambda: (_difference(first_difference(first, second), palette), _table(first, second, names, palette))
     )
     await ask(app, ComparisonDialog(*parts))
 
@@ -61,12 +64,15 @@ def _difference(difference: Difference | None, palette: Palette) -> Text:
     return text
 
 
-def _table(first: Recording, second: Recording, palette: Palette) -> Table:
+def _table(first: Recording, second: Recording, names: Sequence[str], palette: Palette) -> Table:
     table = Table(box=None, expand=True, pad_edge=False, padding=(0, 2, 0, 0), header_style="")
     table.add_column(max_width=18, no_wrap=True)
-    for sign, task, colour in (("-", first, palette.error), ("+", second, palette.success)):
+    names = names or (first.started.message, second.started.message)
+    for sign, task, name, colour in zip(
+        "-+", (first, second), names, (palette.error, palette.success), strict=True
+    ):
         title = f"{sign} {task.id[:8]}{' (fork)' if task.started.forked_from else ''} "
-        header = Text.assemble((title, f"bold {colour}"), (one_line(task.started.message, 80), palette.muted))
+        header = Text.assemble((title, f"bold {colour}"), (one_line(name, 80), palette.muted))
         header.no_wrap, header.overflow = True, "ellipsis"
         table.add_column(header, ratio=1, overflow="fold")
     groups = {

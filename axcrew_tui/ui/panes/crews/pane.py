@@ -70,6 +70,9 @@ working while you look at another.
     def compose(self) -> ComposeResult:
         yield self._tree
 
+    def add(self, session: Session) -> None:
+        self._crew_nodes[session] = self._tree.root.add("", CrewRow(session))
+
     def show(self, session: Session) -> None:
         if session is not self.session:
             self._crew_nodes[self.session].collapse()

@@ -13,10 +13,10 @@ from axcrew_tui.engine.core.events import StepFinished, StepStarted
 from axcrew_tui.text.display import one_line
 from axcrew_tui.ui.panes.crews.pane import CrewsPane
 from axcrew_tui.ui.panes.flow.graph import Node, graph_of, graph_taken, rows_of
-from axcrew_tui.ui.panes.lines import LateLine, MakeLine
 from axcrew_tui.ui.panes.pane import Empty, Pane
 from axcrew_tui.ui.state.session import Session
 from axcrew_tui.ui.widgets.frames import spread
+from axcrew_tui.ui.widgets.lines import LateLine, MakeLine
 
 _MOST_NAMED = 12  # more than fit a row
 

@@ -12,11 +12,11 @@ from axcrew_tui.engine.core.events import ModelCharged, StepFinished, TaskStarte
 from axcrew_tui.engine.core.metrics import Tally
 from axcrew_tui.engine.core.usage import Cost
 from axcrew_tui.text.display import cost_label, count, duration, money, one_line, plural
-from axcrew_tui.ui.panes.lines import Lines, MakeLine
 from axcrew_tui.ui.panes.pane import Empty, Pane
 from axcrew_tui.ui.state.session import Session
 from axcrew_tui.ui.state.snapshot import Snapshot
 from axcrew_tui.ui.widgets.frames import spread
+from axcrew_tui.ui.widgets.lines import Lines, MakeLine
 
 _BARS = "▁▂▃▄▅▆▇█"
 _COLUMNS = {"Calls": 7, "Errors": 8, "In": 8, "Out": 8, "Latency": 9, "Tok/s": 7, "Cost": 12}
