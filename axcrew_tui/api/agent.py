@@ -25,7 +25,7 @@ from axcrew_tui.engine.evals.report import Report
 from axcrew_tui.engine.evals.rows import Data
 from axcrew_tui.engine.learning.feedback import Outcome
 from axcrew_tui.engine.playbook.changes import Change
-from axcrew_tui.engine.playbook.store import parse_playbook
+from axcrew_tui.engine.playbook.files import parse_playbook
 from axcrew_tui.engine.signature import FieldError, parse_signature
 
 if TYPE_CHECKING:

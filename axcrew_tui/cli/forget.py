@@ -11,13 +11,17 @@ from axcrew_tui.cli.terminal import tell
 @click.argument("tasks", nargs=-1, metavar="[TASK]...", shell_complete=completion.tasks)
 @click.option("--older-than", metavar="AGE", callback=seconds_of, help="All that are older, such as 30d.")
 def forget(tasks: tuple[str, ...], older_than: float | None) -> None:
-    """Delete tasks for good, with their ratings, their lessons and their part of the conversation.
+    """Delete tasks for good, with their ratings, lessons, examples and part of the conversation.
 
-    Forks, exports and what the playbooks have learnt stay.
+    Forks, exports and the playbooks' rules stay.
     """
     if bool(tasks) == (older_than is not None):
         raise click.UsageError("Give either tasks or --older-than.")
     from axcrew_tui.engine.history.store import Store
+    from axcrew_tui.engine.playbook.forgetting import forget_examples
 
-    deleted = Store().delete(tasks) if older_than is None else Store().prune(older_than)
+    if older_than is None:
+        deleted = Store().delete(tasks, forget_examples)
+    else:
+        deleted = Store().prune(older_than, forget_examples)
     tell(f"Deleted {deleted} {'task' if deleted == 1 else 'tasks'}.")

@@ -21,6 +21,7 @@ def playbook(crew: str, agent: str, as_json: bool, history: bool, undo: bool, or
 
     from axcrew_tui.cli.lessons import print_change, print_history
     from axcrew_tui.engine.learning.adoption import adopt
+    from axcrew_tui.engine.playbook.showing import budget_use
     from axcrew_tui.engine.playbook.store import PlaybookStore
     from axcrew_tui.engine.run.loader import load_named_crew
     from axcrew_tui.text.display import one_line
@@ -51,6 +52,16 @@ def playbook(crew: str, agent: str, as_json: bool, history: bool, undo: bool, or
             for bullet in bullets:
                 marks = (" pinned" if bullet.is_pinned else "") + (" muted" if bullet.is_muted else "")
                 counts = f"▲{bullet.helpful_count} ▼{bullet.harmful_count}{marks}"
-                click.echo(f"  {one_line(bullet.line, 5000)}  {click.style(counts, dim=True)}")
-        size = f"About {book.tokens} of {store.options.token_budget} tokens, in {store.path}"
-        click.echo(one_line(size, 1000))
+                lines = bullet.content.splitlines() if bullet.is_example else [bullet.content]
+                text = "\n    ".join(one_line(line, 5000) for line in lines)
+                click.echo(
+                    f"  - {text}  {click.style(marks.strip() if bullet.is_example else counts, dim=True)}"
+                )
+        use = budget_use(book, store.options).replace("~", "about ")
+        click.echo(one_line(f"{use[0].upper()}{use[1:]}, in {store.path}", 1000))
+        if book.examples and not store.options.examples:
+            click.echo("No prompt has the examples, as ace.options.examples is false.")
+        elif book.examples and store.keeps_examples_apart:
+            click.echo(
+                "New examples stay on this computer. ace.persistence.shareExamples puts them in that file."
+            )

@@ -89,6 +89,7 @@ class AcePersistence(Section):
     playbook_path: str | None = None
     initial_playbook: dict[str, Any] | None = None
     auto_persist: bool = True
+    share_examples: bool = Field(False, description="Whether examples are saved in the playbook's own file.")
     on_persist: SkipJsonSchema[Callable[..., Any]] | str | None = None
     on_load: SkipJsonSchema[Callable[..., Any]] | str | None = None
 

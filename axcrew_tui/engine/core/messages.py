@@ -9,7 +9,10 @@ from typing import Any, Literal
 from axcrew_tui.engine.core.tool import ToolSpec
 
 Content = str | list[dict[str, Any]]
-NEAREST = "nearest examples"  # the part of the instructions that was chosen for this input
+# Parts of the instructions. The nearest are chosen for one input, and go with it, after the cached prefix.
+ALL_EXAMPLES, NEAREST = "rated examples", "nearest examples"
+PLAYBOOK_PARTS = ("playbook", ALL_EXAMPLES, NEAREST)
+_AFTER_NEAREST = "End of the examples. Now answer this input:"
 _IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")  # what every seeing model takes
 
 
@@ -69,10 +72,30 @@ class ModelRequest:
     model: str = ""  # PROVIDER/MODEL, where the user asked for another than the agent's
     may_decline: bool = False  # it was told that it may, so an enforced schema must allow that
     playbook: dict[str, list[str]] = field(default_factory=dict)  # the bullets in `instructions`, by section
+    examples: dict[str, list[str]] = field(default_factory=dict)  # the ids of those in each of its parts
 
     @property
     def system(self) -> str:
-        return "\n\n".join(text for text in self.instructions.values() if text)
+        return "\n\n".join(text for name, text in self.instructions.items() if text and name != NEAREST)
+
+    @property
+    def nearest(self) -> str:
+        return self.instructions.get(NEAREST, "")
+
+    def with_nearest(self, messages: tuple[Message, ...]) -> tuple[Message, ...]:
+        """The messages as they are sent: the nearest examples open the one that is being answered."""
+        for at in reversed(range(len(messages))) if self.nearest else ():
+            if (asked := messages[at]).role == "user" and not asked.agent:
+                content = _opened_with(f"{self.nearest}\n\n{_AFTER_NEAREST}", asked.content)
+                return (*messages[:at], replace(asked, content=content), *messages[at + 1 :])
+        return messages
+
+
+def _opened_with(text: str, content: Content) -> Content:
+    if isinstance(content, str):
+        return f"{text}\n{content}"
+    cached = max((at + 1 for at, part in enumerate(content) if "cache_control" in part), default=0)
+    return [*content[:cached], {"type": "text", "text": text}, *content[cached:]]
 
 
 @dataclass(frozen=True, slots=True)

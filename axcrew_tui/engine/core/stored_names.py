@@ -51,7 +51,7 @@ TABLE: dict[type, tuple[str, str]] = {
     ),
     ModelRequest: (
         "ModelRequest",
-        "instructions messages tools signature repair settings address model may_decline playbook",
+        "instructions messages tools signature repair settings address model may_decline playbook examples",
     ),
 }
 TYPES = {name: kind for kind, (name, _) in TABLE.items()}

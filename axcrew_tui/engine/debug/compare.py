@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from math import inf
 from typing import Any
 
-from axcrew_tui.engine.core.messages import Message, ModelRequest
+from axcrew_tui.engine.core.messages import PLAYBOOK_PARTS, Message, ModelRequest
 from axcrew_tui.engine.core.tree import StepNode
 from axcrew_tui.engine.debug.replay import Difference, compare, request_lines
 from axcrew_tui.engine.history.recording import Recording
@@ -41,8 +41,9 @@ def _title(step: StepNode) -> str:
 
 
 def _request(request: Any) -> list[str]:
-    playbook = request.instructions.get("playbook", "") if isinstance(request, ModelRequest) else ""
-    return [*playbook.splitlines(), *request_lines(request)]
+    parts = request.instructions if isinstance(request, ModelRequest) else {}
+    playbook = (line for name in PLAYBOOK_PARTS for line in parts.get(name, "").splitlines())
+    return [*playbook, *request_lines(request)]
 
 
 def _result(step: StepNode) -> list[str]:

@@ -61,7 +61,7 @@ def as_curl(request: ModelRequest, variables: Mapping[str, str] | None = None) -
         notes.append(f"Set API_KEY to what {endpoint.key_function} returns.")
     encoder, quirks = RequestEncoder(), Quirks() if request.model else Quirks.of_address(request.address)
     outgoing = prepare(endpoint, request, encoder, quirks, direct=True)
-    outgoing.fill(encoder, request.system, quirks.shown(request.messages, endpoint))
+    outgoing.fill(encoder, request.system, request.with_nearest(quirks.shown(request.messages, endpoint)))
     outgoing.body.pop("stream", None)
     post = post_of(outgoing.endpoint, outgoing.body)
     parts = [f"curl -sS --url {_word(post.url)}"]

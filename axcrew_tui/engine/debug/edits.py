@@ -9,7 +9,7 @@ from axcrew_tui.engine.base.errors import CrewError
 from axcrew_tui.engine.config.document import json_or_text
 from axcrew_tui.engine.config.providers import split_model
 from axcrew_tui.engine.core.events import StepKind
-from axcrew_tui.engine.core.messages import Message, ModelRequest, ToolCall
+from axcrew_tui.engine.core.messages import NEAREST, Message, ModelRequest, ToolCall
 from axcrew_tui.engine.core.tool import ToolSpec
 from axcrew_tui.engine.signature import Declined, FieldError, parse_signature
 
@@ -68,7 +68,9 @@ def _prompt(request: ModelRequest, changes: dict[str, Any]) -> ModelRequest:
         message = 'A model call takes "system", "message" (its last) and "model", each as text.'
         raise CrewError("input", message)
     if changes.get("system", request.system) != request.system:
-        request = replace(request, instructions={"edited": changes["system"]}, playbook={})
+        instructions = {"edited": changes["system"], NEAREST: request.nearest}
+        examples = {part: ids for part, ids in request.examples.items() if part == NEAREST}
+        request = replace(request, instructions=instructions, playbook={}, examples=examples)
     if changes.get("message", request.messages[-1].content) != request.messages[-1].content:
         if not changes["message"].strip():
             raise CrewError("input", "The last message cannot be empty.")

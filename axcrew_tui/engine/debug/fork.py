@@ -82,7 +82,13 @@ class Fork:
         repeats = await in_thread(
             lambda: Repeats(self._runner, store or Store(), recording, self._at, self.served)
         )
-        playback = PlaybackPlan(started.task, str(self._at), self._hook, served=self.served)
+        playback = PlaybackPlan(
+            started.task,
+            str(self._at),
+            self._hook,
+            served=self.served,
+            recorded_examples=self._playback.nearest_examples,
+        )
         return await self._runner.run(
             self.conversation,
             started.message_to_repeat,

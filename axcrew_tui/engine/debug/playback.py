@@ -8,9 +8,10 @@ from typing import Any
 
 from axcrew_tui.engine.core.events import ResultSource, StateChanged, StepPaused, StepStarted, TaskStarted
 from axcrew_tui.engine.core.hooks import Decision, GoOnWith, Pending, UseResult
+from axcrew_tui.engine.core.messages import NEAREST
 from axcrew_tui.engine.core.snapshots import copy_of
 from axcrew_tui.engine.core.state import State
-from axcrew_tui.engine.core.step import current_step
+from axcrew_tui.engine.core.step import Step, current_step
 from axcrew_tui.engine.core.step_id import ROOT
 from axcrew_tui.engine.core.tree import StepNode
 from axcrew_tui.engine.history.recording import Recording
@@ -46,6 +47,15 @@ class Playback:
                 step = recording.steps.by_id.get(event.step)
                 if step is None or step.kind != "agent":  # a stage writes its outputs itself
                     self._writes[event.step or at].append((number, event))
+
+    def nearest_examples(self, agent_step: Step, inputs: dict[str, Any]) -> list[str]:
+        """The ids of those that were chosen there, unless the step has other inputs now."""
+        step = self.recording.steps.by_id.get(agent_step.id)
+        call = self.recording.steps.by_id.get(agent_step.id.child(1))
+        if not (step and call and call.kind == "model" and step.started.agent == agent_step.agent):
+            return []
+        is_same = not step.started.request or step.started.request == inputs  # a handoff has none
+        return self.recording.request_of(call).examples.get(NEAREST, []) if is_same else []
 
     def serve(self, pending: Pending, step: StepNode) -> Decision:
         """Model and tool calls come from the record. Agents and handoffs run, to rebuild the history."""

@@ -10,7 +10,7 @@ from axcrew_tui.engine.base.secrets import Scrubber
 from axcrew_tui.engine.config.definition import CrewDefinition
 from axcrew_tui.engine.core.conversation import new_id
 from axcrew_tui.engine.core.hooks import Decision, Pending
-from axcrew_tui.engine.core.messages import NEAREST, Message, ModelRequest
+from axcrew_tui.engine.core.messages import PLAYBOOK_PARTS, Message, ModelRequest
 from axcrew_tui.engine.core.step import Step
 from axcrew_tui.engine.core.tool import ToolSpec
 from axcrew_tui.engine.core.tree import StepNode
@@ -140,9 +140,7 @@ def request_lines(request: Any) -> list[str]:
     if not isinstance(request, ModelRequest):
         return _json_lines(request)
     sections = {
-        name: text
-        for name, text in request.instructions.items()
-        if text and name not in ("playbook", NEAREST)
+        name: text for name, text in request.instructions.items() if text and name not in PLAYBOOK_PARTS
     }
     lines = [line for name, text in sections.items() for line in (f"[{name}]", *text.splitlines())]
     for tool in request.tools:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from axcrew_tui.engine.core.events import Listener, Warned
 from axcrew_tui.engine.core.hooks import Decision, Pending, UseResult
 from axcrew_tui.engine.core.messages import ModelRequest
+from axcrew_tui.engine.core.shown_examples import LEFT_OUT, examples_in, without_examples
 from axcrew_tui.engine.core.tree import StepNode
 from axcrew_tui.engine.history.recording import Recording
 
@@ -25,7 +26,8 @@ class StaleSteps:
             return served
         then: ModelRequest = self._recording.request_of(step)
         now: ModelRequest = pending.request
-        old, new = then.instructions, now.instructions
+        gone = [key for _, key, text in examples_in(then) if text == LEFT_OUT]
+        old, new = then.instructions, without_examples(now, gone).instructions
         changes = [name for name in old | new if old.get(name, "") != new.get(name, "")]
         if then.signature != now.signature:
             changes.append("signature")

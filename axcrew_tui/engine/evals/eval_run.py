@@ -17,7 +17,7 @@ from axcrew_tui.engine.core.metrics import Metrics
 from axcrew_tui.engine.core.step_id import ROOT, StepId
 from axcrew_tui.engine.core.traces import AgentCall, Traces, shortened
 from axcrew_tui.engine.core.usage import Cost
-from axcrew_tui.engine.evals.examples import without_answers
+from axcrew_tui.engine.evals.examples import held_out, without_answers
 from axcrew_tui.engine.evals.faults import CircuitBreaker, Outages
 from axcrew_tui.engine.evals.report import MOST_LISTED, Miss, Report, Scores
 from axcrew_tui.engine.evals.result_cache import ResultCache, digest
@@ -154,7 +154,7 @@ class EvalRun:
                 row.inputs,
                 listeners=[traces.observe, metrics.observe, self.charge],
                 purpose="row",
-                playbooks=playbooks,
+                playbooks=held_out(playbooks, row.inputs),
             )
             calls, failure = traces.by_task[end.task].calls, end.error
             for call in calls:  # of each stage

@@ -1,4 +1,4 @@
-"""An agent's `examples` are in its prompt, so those that give a row's answer away are left out."""
+"""An agent's examples are in its prompt, so those that give a row's answer away are left out."""
 
 from collections.abc import Iterable, Mapping
 from copy import copy
@@ -6,13 +6,24 @@ from typing import Any
 
 from axcrew_tui.engine.evals.columns import DataRow
 from axcrew_tui.engine.grading.matching import canonical
+from axcrew_tui.engine.playbook.example import fingerprints_of
+from axcrew_tui.engine.playbook.playbook import Playbook
 from axcrew_tui.engine.run.agent import Agent
 from axcrew_tui.engine.run.runner import Runner
 from axcrew_tui.engine.signature.values import validate
 
 
+def held_out(playbooks: Mapping[str, Playbook], inputs: Mapping[str, Any]) -> dict[str, Playbook]:
+    """Without the examples for these inputs. By value, as a stage may take only some, by other names."""
+    given, kept = set(fingerprints_of(inputs)), dict(playbooks)
+    for name, playbook in playbooks.items():
+        if own := [key for key, asked in playbook.questions if asked <= given or (given and given <= asked)]:
+            kept[name] = playbook.without(own)
+    return kept
+
+
 def without_answers(runner: Runner, rows: Iterable[DataRow]) -> Runner:
-    """It shares the connections, the events and the budget of `runner`."""
+    """Without the crew file's examples for these rows. It shares all else with `runner`."""
     agents = [agent for agent in runner.agents.values() if agent.config.examples]
     if not agents:
         return runner

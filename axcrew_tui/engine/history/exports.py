@@ -30,6 +30,7 @@ from axcrew_tui.engine.core.events import (
     TaskStarted,
 )
 from axcrew_tui.engine.core.messages import Message
+from axcrew_tui.engine.core.shown_examples import without_examples
 from axcrew_tui.engine.core.stored_names import stored_name
 from axcrew_tui.engine.history.checkpoint import Checkpoint
 from axcrew_tui.engine.history.codec import Encoder, History
@@ -176,9 +177,9 @@ def _rows(rows: Iterable[tuple[str, str]]) -> Iterator[str]:
 
 
 def _portable(recording: Recording, event: Event) -> Event:
-    """With its request, and without this machine's folders."""
-    if type(event) is StepStarted and event.kind == "model" and event.request is None:
-        return replace(event, request=recording.load_request(event.step))
+    """With its request, and without this machine's folders and the examples that other tasks gave."""
+    if type(event) is StepStarted and event.kind == "model":
+        return replace(event, request=without_examples(event.request or recording.load_request(event.step)))
     if isinstance(event, StepFinished | TaskFinished | ModelRetried) and (error := event.error):
         return replace(event, error=replace(error, traceback=_FOLDER_IN_TRACEBACK.sub("", error.traceback)))
     return event

@@ -8,13 +8,18 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from axcrew_tui.engine.base.errors import CrewError
-from axcrew_tui.engine.history.codec import REFERENCE, digest_of, link_text, references, split_link
-from axcrew_tui.engine.history.reader import shared_text, shared_text_if_any
+from axcrew_tui.engine.base.secrets import Scrubber
+from axcrew_tui.engine.core.shown_examples import without_examples
+from axcrew_tui.engine.history.codec import REFERENCE, Encoder, digest_of, link_text, references, split_link
+from axcrew_tui.engine.history.reader import Reader, shared_text, shared_text_if_any
 from axcrew_tui.engine.history.tasks import STATUS
 
 LARGEST_REWRITTEN = 100_000_000  # bytes: nobody can write while the file is rewritten
 _SIZES = ("page_count", "freelist_count", "page_size")
 _DOOMED = "(SELECT id FROM doomed)"
+_SHARE = "INSERT OR IGNORE INTO shared VALUES (?, ?)"
+_PROMPTS_WITH_EXAMPLES = """SELECT hash, data FROM shared
+    WHERE data LIKE '["ModelRequest",%' AND instr(data, ',"examples":')"""
 _DELETIONS = (
     f"DELETE FROM search WHERE rowid IN (SELECT number FROM tasks WHERE id IN {_DOOMED})",
     *(
@@ -28,6 +33,7 @@ _DELETIONS = (
     "INSERT INTO search (search) VALUES ('optimize')",  # until then, the index keeps the deleted words
     "UPDATE deletions SET count = count + 1",
 )
+ExamplesOf = Callable[[set[str]], set[str]]  # removes the examples that tasks gave, and tells their ids
 
 
 class _Task(NamedTuple):
@@ -38,7 +44,9 @@ class _Task(NamedTuple):
     after: str | None
 
 
-def forget(database: sqlite3.Connection, choose: Callable[[sqlite3.Connection], set[str]]) -> int:
+def forget(
+    database: sqlite3.Connection, choose: Callable[[sqlite3.Connection], set[str]], examples_of: ExamplesOf
+) -> int:
     """The lessons about a task quote it, so they go with it. The slow part holds no lock."""
     with database:
         database.execute("BEGIN")
@@ -47,6 +55,10 @@ def forget(database: sqlite3.Connection, choose: Callable[[sqlite3.Connection], 
         database.execute("CREATE TEMP TABLE doomed (id TEXT PRIMARY KEY)")
         database.executemany("INSERT INTO doomed VALUES (?)", zip(tasks))
         _complete_doomed(database)
+    if examples := examples_of({task for (task,) in database.execute("SELECT id FROM doomed")}):
+        _blank_examples(database, examples)
+    with database:
+        database.execute("BEGIN")
         sweep = _Sweep(database)
     with database:
         database.execute("BEGIN IMMEDIATE")
@@ -74,6 +86,27 @@ def _complete_doomed(database: sqlite3.Connection) -> None:
     query = f"SELECT id FROM tasks WHERE id IN {_DOOMED} AND {STATUS} = 'running'"
     if running := database.execute(query).fetchone():
         raise CrewError("input", f"Task {running[0]} is still running.", "Stop it, or wait for its end.")
+
+
+def _blank_examples(database: sqlite3.Connection, examples: set[str]) -> None:
+    """Takes them out of the prompts of other tasks. The sweep then finds the old prompts unused."""
+    with database:
+        database.execute("BEGIN IMMEDIATE")
+        renamed: dict[str, str] = {}
+        encoder = Encoder(Scrubber([]), lambda *row: database.execute(_SHARE, row))
+        for digest, text in database.execute(_PROMPTS_WITH_EXAMPLES).fetchall():
+            decoder = Reader(database).decoder
+            request = decoder.value(decoder.parse(text))
+            if (rest := without_examples(request, examples)) != request:
+                renamed[digest] = REFERENCE.findall(encoder.value(rest))[0][1]
+
+        def rename(match: re.Match[str]) -> str:
+            return match[0].replace(match[2], renamed[match[2]]) if match[2] in renamed else match[0]
+
+        query = """SELECT number, data FROM events WHERE instr(data, '["request",')"""
+        rows = ((REFERENCE.sub(rename, data), number, data) for number, data in database.execute(query))
+        changed = [(new, number) for new, number, old in rows if new != old]
+        database.executemany("UPDATE events SET data = ? WHERE number = ?", changed)
 
 
 def _cut_from(database: sqlite3.Connection, conversation: str) -> None:
@@ -146,7 +179,7 @@ class _Cutter:
 
     def _store(self, text: str) -> str:
         digest = digest_of(text)
-        self._database.execute("INSERT OR IGNORE INTO shared VALUES (?, ?)", (digest, text))
+        self._database.execute(_SHARE, (digest, text))
         return digest
 
 

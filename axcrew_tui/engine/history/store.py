@@ -33,6 +33,7 @@ from axcrew_tui.engine.history.writer_lock import FORGETTING, WriterLock
 
 if TYPE_CHECKING:
     from axcrew_tui.engine.core.traces import Trace
+    from axcrew_tui.engine.history.forgetting import ExamplesOf
     from axcrew_tui.engine.history.recording import Recording
 
 _INTERRUPTED = Failure("cancelled", "The program ended before this task did.")
@@ -152,18 +153,22 @@ class Store:
                     reader, latest = Reader(database), conversation
                 yield reader.recording(task, reader.decoder.request).trace() if conversation else None
 
-    def delete(self, tasks: Iterable[str]) -> int:
+    def delete(self, tasks: Iterable[str], examples_of: "ExamplesOf" = lambda _: set()) -> int:
         """Each is named as for `recording`. If one is unknown or running, none is deleted."""
         wanted = list(tasks)
         if wanted and not self._exists():
             raise task_table.no_such_task(wanted[0])
-        return self._forget(lambda database: {task_table.find(database, task) for task in wanted})
+        return self._forget(
+            lambda database: {task_table.find(database, task) for task in wanted}, examples_of
+        )
 
-    def prune(self, older_than_seconds: float) -> int:
+    def prune(self, older_than_seconds: float, examples_of: "ExamplesOf" = lambda _: set()) -> int:
         """Deletes the tasks that started that long ago, unless they still run."""
         query = f"SELECT id FROM tasks WHERE started_at < ? AND {task_table.STATUS} != 'running'"
         moment = time.time() - older_than_seconds
-        return self._forget(lambda database: {task for (task,) in database.execute(query, (moment,))})
+        return self._forget(
+            lambda database: {task for (task,) in database.execute(query, (moment,))}, examples_of
+        )
 
     def ratings(self, crew: CrewDefinition) -> list[tuple[Rating, bool]]:
         """Oldest first, each with whether it has been learnt from."""
@@ -260,7 +265,7 @@ class Store:
                     for statement in statements:
                         execute(*statement)
 
-    def _forget(self, choose: Callable[[sqlite3.Connection], set[str]]) -> int:
+    def _forget(self, choose: Callable[[sqlite3.Connection], set[str]], examples_of: "ExamplesOf") -> int:
         from axcrew_tui.engine.history.forgetting import forget
 
         if not self._exists():
@@ -271,7 +276,7 @@ class Store:
         with self._opened("changed") as database:
             writer_lock.announce()
             try:
-                return forget(database, choose)
+                return forget(database, choose, examples_of)
             finally:
                 writer_lock.leave()
 

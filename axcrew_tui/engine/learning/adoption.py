@@ -6,11 +6,11 @@ from axcrew_tui.engine.base.errors import CrewError
 from axcrew_tui.engine.base.files import user_path
 from axcrew_tui.engine.base.suggest import suggest
 from axcrew_tui.engine.config.definition import CrewDefinition
+from axcrew_tui.engine.playbook.files import PlaybookFiles
 from axcrew_tui.engine.playbook.journal import Journal
 from axcrew_tui.engine.playbook.origins import without_comments
 from axcrew_tui.engine.playbook.owners import is_same_file
 from axcrew_tui.engine.playbook.places import Places
-from axcrew_tui.engine.playbook.store import read_playbook
 
 
 async def adopt(crew: CrewDefinition, agent: str, name: str) -> Path:
@@ -36,8 +36,9 @@ async def adopt(crew: CrewDefinition, agent: str, name: str) -> Path:
     old = Journal(file.path)
     new = Journal(present if present.exists() else survey.vacant_path(agent, leaving=file.path))
     async with old.locked():
-        playbook, _ = read_playbook(file.path)
+        PlaybookFiles(file.path).read()  # one that is corrupt stays where it is
         if new.playbook != old.playbook:
             old.move_to(new)
-        new.save(without_comments(playbook), [], places.owners[agent])
+        files, shares = PlaybookFiles(new.playbook), crew.agents[agent].ace.persistence.share_examples
+        files.save(without_comments(files.read()[0]), [], places.owners[agent], shares=shares)
     return new.playbook

@@ -72,7 +72,7 @@ class ModelClient:
             outgoing = prepare(target, request, encoder, quirks, direct=direct)
             target, body = outgoing.endpoint, outgoing.body
             messages = quirks.shown(_fit(target, request, body, room, step), target)
-            outgoing.fill(encoder, request.system, messages)
+            outgoing.fill(encoder, request.system, request.with_nearest(messages))
             aliases = encoder.aliases
             try:
                 async with limits.attempt(step.id, _estimate(target, request, messages, step)):
@@ -145,7 +145,7 @@ def _fit(
     tokens, silent = parameters.context_tokens(endpoint), endpoint.provider.silent_context
     room = room or (tokens and tokens * 4)
     if silent and tokens:
-        fixed = request.system + json.dumps(body.get("tools", ""))
+        fixed = request.system + request.nearest + json.dumps(body.get("tools", ""))
         text = "".join(str(message.content) for message in request.messages)
         bytes_per_character = len(text.encode(errors="replace")) / max(len(text), 1)
         prompt_bytes = (tokens - min(body.get("max_tokens", tokens), tokens // 4)) * 3

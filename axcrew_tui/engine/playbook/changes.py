@@ -20,6 +20,10 @@ class Edit(Stored):
     is_pruned: bool = False
 
     @property
+    def is_example(self) -> bool:
+        return any(bullet and bullet.is_example for bullet in (self.before, self.after))
+
+    @property
     def kind(self) -> EditKind:
         before, after = self.before, self.after
         if not (before and after):
@@ -108,7 +112,7 @@ def undone(playbook: Playbook, change: Change, budget: int, notes: list[str]) ->
         before, after = edit.before, edit.after
         current = present.get(after.id if after else before.id if before else "")
         if after and current and current.content != after.content and edit.kind != "counted":
-            notes.append(f'This bullet has been rewritten since, and was left: "{current.content}"')
+            notes.append(f"This bullet has been rewritten since, and was left: {current.quoted}")
             left.add(current.id)
         elif before and (current == after or not (after or current)):
             restored.append((before, edit.index))

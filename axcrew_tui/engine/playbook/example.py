@@ -17,6 +17,7 @@ LONGEST_OUTPUTS = 4000
 LONGEST_COMMENT = 1000
 MOST_CALLS = 8
 _LONGEST_ARGUMENTS = 400
+_MEDIA = "media-"
 Values = dict[str, Any]
 
 
@@ -93,6 +94,12 @@ class Example:
         return f"example-{_hash(to_text(asked))}"
 
     @property
+    def questions(self) -> list[set[str]]:
+        """The fingerprints of its inputs and of its task's, but for media, which a row names otherwise."""
+        asked = [self.fingerprints or fingerprints_of(self.inputs), self.task_fingerprints]
+        return [{each for each in question if not each.startswith(_MEDIA)} for question in asked if question]
+
+    @property
     def text(self) -> str:
         """Its bullet's content, for people and for ax-crew."""
         parts = {
@@ -117,10 +124,17 @@ _KEYS = [(each.name, to_camel(each.name), _KINDS[each.name]) for each in fields(
 
 def fingerprints_of(inputs: Mapping[str, Any]) -> list[str]:
     """A hash of each value, whatever its name, case and spacing."""
-    texts = (
-        unicodedata.normalize("NFC", " ".join(_plain(value).casefold().split())) for value in inputs.values()
-    )
-    return [_hash(text) for text in texts if text]
+    found = []
+    for value in inputs.values():
+        if text := unicodedata.normalize("NFC", " ".join(_plain(value).casefold().split())):
+            found.append(f"{_MEDIA}{_hash(_plain(value))}" if _is_media(value) else _hash(text))
+    return found
+
+
+def _is_media(value: Any) -> bool:
+    if isinstance(value, list):
+        return any(map(_is_media, value))
+    return isinstance(value, dict) and (value.keys() == {"url"} or {"mimeType", "data"} <= value.keys())
 
 
 def values_text(values: Mapping[str, Any]) -> str:

@@ -1,10 +1,9 @@
-"""A playbook's files: the playbook, and in a hidden folder beside it, its history and its lock."""
+"""The hidden folder beside a playbook, which git ignores: its changes, its lock and what else is private."""
 
 import asyncio
-import json
 import os
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -13,8 +12,7 @@ from axcrew_tui.engine.base.errors import CrewError
 from axcrew_tui.engine.base.files import write_atomically
 from axcrew_tui.engine.playbook.changes import Change
 from axcrew_tui.engine.playbook.origins import change_without_comments
-from axcrew_tui.engine.playbook.owners import OWNER_KEY, Owner
-from axcrew_tui.engine.playbook.playbook import Playbook
+from axcrew_tui.engine.playbook.owners import private_examples_of
 
 LOCK_SECONDS = 20
 
@@ -23,18 +21,19 @@ class Journal:
     def __init__(self, playbook: Path) -> None:
         self.playbook = playbook
         self.unreadable = 0  # lines that `changes` had to skip
-        self._folder = playbook.parent / ".history"
-        self._path = self._folder / f"{playbook.name}l"  # .jsonl
+        self.folder = playbook.parent / ".history"
+        self.path = self.folder / f"{playbook.name}l"  # .jsonl
+        self.examples = private_examples_of(playbook)
 
     @asynccontextmanager
     async def locked(self) -> AsyncIterator[None]:
         from filelock import FileLock, Timeout
 
-        lock = FileLock(self._path.with_suffix(".lock"), thread_local=False)
+        lock = FileLock(self.path.with_suffix(".lock"), thread_local=False)
         try:
-            if not self._folder.exists():
-                self._folder.mkdir(parents=True, exist_ok=True)
-                (self._folder / ".gitignore").write_text("*\n")
+            if not (self.folder / ".gitignore").exists():
+                self.folder.mkdir(parents=True, exist_ok=True)
+                (self.folder / ".gitignore").write_text("*\n")
             async with asyncio.timeout(LOCK_SECONDS):
                 while not lock.is_locked:
                     try:
@@ -53,11 +52,11 @@ class Journal:
 
     def changes(self) -> list[Change]:
         try:
-            lines = self._path.read_bytes().splitlines()
+            lines = self.path.read_bytes().splitlines()
         except FileNotFoundError:
             return []
         except OSError as error:
-            raise CrewError("setup", f"{self._path} cannot be read: {error.strerror}.") from error
+            raise CrewError("setup", f"{self.path} cannot be read: {error.strerror}.") from error
         changes, self.unreadable = [], 0
         for line in filter(bytes.strip, lines):
             try:
@@ -66,39 +65,49 @@ class Journal:
                 self.unreadable += 1
         return changes
 
-    def save(self, playbook: Playbook, changes: list[Change], owner: Owner | None) -> None:
-        """Both or neither. The history goes first, so that no change is ever without its undo."""
-        data = playbook.to_data() | ({OWNER_KEY: owner.to_data()} if owner else {})
-        try:
+    @contextmanager
+    def adding(self, changes: list[Change]) -> Iterator[None]:
+        """They stay only if the block saves the playbook. They go first, so that each change has its undo."""
+        with self.writing():
             if self._has_comments():
-                write_atomically(self._path, _as_lines(self.changes()))
-            with self._path.open("ab", buffering=0) as file:
+                self.rewrite(self.changes())
+            with self.path.open("ab", buffering=0) as file:
                 length = file.seek(0, os.SEEK_END)
                 try:
+                    if any(edit.is_example for change in changes for edit in change.edits):
+                        self.path.chmod(0o600)
                     line = _as_lines(changes).encode()
                     if file.write(line) != len(line):
                         raise OSError(0, "the disk is full")
-                    write_atomically(self.playbook, json.dumps(data, ensure_ascii=False, indent=2) + "\n")
+                    yield
                 except BaseException:
                     file.truncate(length)
                     raise
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        try:
+            yield
         except OSError as error:
             raise self._unwritable(error) from error
 
+    def rewrite(self, changes: list[Change]) -> None:
+        with self.writing():
+            write_atomically(self.path, _as_lines(changes))
+
     def move_to(self, other: "Journal") -> None:
-        """With its history, which goes first, so that a move that is cut short can be done again."""
-        try:
-            if self._path.exists():
-                self._path.replace(other._path)
+        """With what is beside it, which goes first, so that a move that is cut short can be done again."""
+        with other.writing():
+            for old, new in ((self.path, other.path), (self.examples, other.examples)):
+                if old.exists():
+                    old.replace(new)
             self.playbook.replace(other.playbook)
-        except OSError as error:
-            raise other._unwritable(error) from error
 
     def _has_comments(self) -> bool:
         """Release 0.1 wrote that key in each line."""
-        if not self._path.exists():
+        if not self.path.exists():
             return False
-        with self._path.open("rb") as file:
+        with self.path.open("rb") as file:
             return b'"comment":' in next(filter(bytes.strip, file), b"")
 
     def _unwritable(self, error: OSError) -> CrewError:

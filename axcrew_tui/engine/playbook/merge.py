@@ -76,11 +76,13 @@ class Draft:
         if old and old.example == example and old.content == example.text and not old.is_muted:
             return old
         if old and old.is_pinned and self.source.by == "training":
-            self.notes.append(f'A pinned example was left as it is: "{old.text}"')
+            self.notes.append("A pinned example was left as it is.")
             return old
         bullet = old or Bullet(id=example.id, section=self._example_section(), content="", created_at=now())
         bullet = bullet.changed(content=example.text).noting(example=example.to_data(), muted=False)
-        self.put(bullet := bullet if self.source.by == "user" else self._sourced(bullet))
+        if self.source.by != "user":
+            bullet = self._sourced(bullet)
+        self.put(bullet := bullet.noting(task=example.task or bullet.noted("task")))
         return bullet
 
     def put(self, bullet: Bullet) -> None:

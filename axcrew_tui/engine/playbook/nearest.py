@@ -90,7 +90,7 @@ class ExampleIndex:
 def _words(inputs: Mapping[str, Any]) -> list[str]:
     """A script without spaces goes by pairs of characters."""
     text = " ".join(islice(_texts(inputs), LONGEST_INPUTS))[: 2 * LONGEST_INPUTS]
-    words = []
+    words: list[str] = []
     for match in _WORD.finditer(unicodedata.normalize("NFKC", text).casefold()):
         run = match[1]
         words += [run[at : at + 2] for at in range(max(len(run) - 1, 1))] if run else [match[0]]

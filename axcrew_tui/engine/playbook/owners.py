@@ -64,7 +64,11 @@ class Owner(NamedTuple):
 class PlaybookFile:
     path: Path
     owner: Owner | None  # None: written by hand, by ax-crew or by release 0.1
-    has_bullets: bool
+    has_own_bullets: bool
+
+    @property
+    def has_bullets(self) -> bool:
+        return self.has_own_bullets or private_examples_of(self.path).exists()
 
     @property
     def is_renamed(self) -> bool:
@@ -76,6 +80,10 @@ class PlaybookFile:
 def playbook_files(folder: Path) -> list[PlaybookFile]:
     found = ((path, version_of(path)) for path in sorted(folder.glob("*.json")))
     return [_playbook_file(path, version) for path, version in found if version]
+
+
+def private_examples_of(playbook: Path) -> Path:
+    return playbook.parent / ".history" / f"{playbook.name}.examples"
 
 
 def agents_in(crew_file: Path) -> frozenset[str] | None:

@@ -67,6 +67,11 @@ class Bullet(Stored):
         return " ".join(self.content.split())
 
     @property
+    def quoted(self) -> str:
+        """For a change's notes, from which `forget` could not take an example's words again."""
+        return self.id if self.is_example else f'"{self.content}"'
+
+    @property
     def line(self) -> str:
         return f"- {self.text}"
 
@@ -101,7 +106,9 @@ class Playbook(Stored):
                 is_usable = bullet.id and bullet.id not in taken
                 bullet_id = bullet.id if is_usable else bullet_id_for(name, bullet.content, taken)
                 taken.add(bullet_id)
-                sections[name].append(bullet.model_copy(update={"id": bullet_id, "section": name}))
+                is_right = (bullet.id, bullet.section) == (bullet_id, name)
+                place = {"id": bullet_id, "section": name}
+                sections[name].append(bullet if is_right else bullet.model_copy(update=place))
         return playbook.with_sections(sections)
 
     def to_data(self) -> dict[str, Any]:
@@ -136,6 +143,12 @@ class Playbook(Stored):
     @cached_property
     def pinned_examples(self) -> list[Bullet]:
         return [bullet for bullet in self.examples_in_force.values() if bullet.is_pinned]
+
+    @cached_property
+    def questions(self) -> list[tuple[str, set[str]]]:
+        """What each example answers, with its id."""
+        examples = ((key, bullet.example) for key, bullet in self.examples.items())
+        return [(key, each) for key, example in examples if example for each in example.questions]
 
     def get(self, bullet_id: str | None) -> Bullet | None:
         return next((bullet for bullet in self.bullets() if bullet.id == bullet_id), None)

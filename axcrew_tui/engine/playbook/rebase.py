@@ -12,13 +12,15 @@ def rebase(edits: Iterable[Edit], draft: Draft) -> None:
     for edit in edits:
         before, after = edit.before, edit.after
         if before is None:
+            if after and after.is_example and after.id in draft.playbook.examples:
+                continue
             if after and all(bullet.content != after.content for bullet in draft.playbook.bullets()):
                 draft.put(after)
         elif (current := draft.playbook.get(before.id)) is None:
             continue
         elif _substance(current) != _substance(before):
             if edit.kind != "counted":
-                note = f'A bullet that someone else changed meanwhile was left: "{current.content}"'
+                note = f"A bullet that someone else changed meanwhile was left: {current.quoted}"
                 draft.notes.append(note)
         elif after is None:
             draft.playbook = draft.playbook.without([before.id])

@@ -4,29 +4,26 @@ import asyncio
 import threading
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
-
-from pydantic import ValidationError
 
 from axcrew_tui.engine.base.errors import CrewError
 from axcrew_tui.engine.base.files import user_path
 from axcrew_tui.engine.base.threads import call_function
 from axcrew_tui.engine.config.definition import CrewDefinition
-from axcrew_tui.engine.config.document import DocumentError, check_size, read_document
-from axcrew_tui.engine.config.problems import dotted, explain
 from axcrew_tui.engine.config.schema import AgentConfig
 from axcrew_tui.engine.playbook.changes import Change, Source, change_between, undone
+from axcrew_tui.engine.playbook.files import PlaybookFiles, parse_playbook
+from axcrew_tui.engine.playbook.forgetting import remember_place
 from axcrew_tui.engine.playbook.journal import Journal
 from axcrew_tui.engine.playbook.merge import Draft
 from axcrew_tui.engine.playbook.nearest import ExampleIndex
 from axcrew_tui.engine.playbook.origins import without_comments
-from axcrew_tui.engine.playbook.owners import OWNER_KEY, Owner, version_of
+from axcrew_tui.engine.playbook.owners import Owner
 from axcrew_tui.engine.playbook.places import Places
-from axcrew_tui.engine.playbook.playbook import EMPTY, FORMAT_VERSION, Playbook
+from axcrew_tui.engine.playbook.playbook import EMPTY, Playbook
 from axcrew_tui.engine.playbook.rebase import rebase
-
-_CORRUPT = "It is left as it is. Fix it, or move it away to start with an empty one."
 
 
 class PlaybookStore:
@@ -48,8 +45,13 @@ class PlaybookStore:
         self._base = EMPTY  # what was saved when `_held` parted from it
         self._held_changes: list[Change] = []
         self._has_asked = False
+        self._files_at = cache(PlaybookFiles)
         self.index = ExampleIndex()
         self._busy = threading.Lock()
+
+    @property
+    def keeps_examples_apart(self) -> bool:
+        return self._has_file and not self._settings.share_examples
 
     @property
     def path(self) -> Path:
@@ -67,9 +69,12 @@ class PlaybookStore:
         path = next((p for p in (self.path, self._shipped) if self._has_file and p and p.exists()), None)
         if path is None and self._loaded:
             return self._loaded
-        stamp = path and (path, version_of(path))
+        files = self._files_at(path) if path else None
+        stamp = files and files.version
         if self._read is None or self._read[0] != stamp:
-            playbook, self._learnt_by = read_playbook(path) if path else (self._initial(), self._learnt_by)
+            playbook, self._learnt_by = files.read() if files else (self._initial(), self._learnt_by)
+            if path and playbook.examples:  # its project may have moved
+                remember_place(path)
             self._read = stamp, playbook
         return self._read[1]
 
@@ -92,24 +97,30 @@ class PlaybookStore:
             revise(draft)
             change, new = draft.finish(), draft.playbook
             if change.edits or change.new_sections:
-                await self._keep(new.with_sections(new.sections, updated_at=change.at), change)
+                await self._keep(new.with_sections(new.sections, updated_at=change.at), [change])
             return change
 
     async def undo(self, change_id: str = "") -> Change:
-        """Take back that change, by default the latest that still stands."""
-        async with self._changing() as old:
+        """Take back that change, by default the latest that still stands, with the rest of its lesson."""
+        async with self._changing() as start:
             history = self.history()
             taken_back = {change.undoes for change in history}
-            standing = (c for c in reversed(history) if not c.undoes and c.id not in taken_back)
-            target = next((change for change in standing if change_id in ("", change.id)), None)
-            if target is None:
+            standing = [c for c in reversed(history) if not c.undoes and c.id not in taken_back]
+            targets = [change for change in standing if change_id in ("", change.id)][:1]
+            if not targets:
                 message = "That change is undone already." if change_id else "There is nothing to undo."
                 raise CrewError("input", message)
-            notes: list[str] = []
-            new = undone(old, target, self.options.token_budget, notes)
-            change = change_between(old, new, Source(), notes).model_copy(update={"undoes": target.id})
-            await self._keep(new, change)
-            return change
+            if not change_id and (lesson := targets[0].source.lesson):
+                targets = [change for change in standing if change.source.lesson == lesson]
+            playbook, undos = start, []
+            for target in targets:
+                notes: list[str] = []
+                old, playbook = playbook, undone(playbook, target, self.options.token_budget, notes)
+                undo = change_between(old, playbook, Source(), notes)
+                undos.append(undo.model_copy(update={"undoes": target.id}))
+            await self._keep(playbook, undos)
+            whole = change_between(start, playbook, Source(), [note for each in undos for note in each.notes])
+            return whole.model_copy(update={"id": undos[0].id, "undoes": targets[0].id})
 
     def hold(self, playbook: Playbook) -> None:
         """Use this one in place of what is saved, until the next change or `save` writes it."""
@@ -117,7 +128,7 @@ class PlaybookStore:
 
     async def save(self) -> None:
         async with self._changing(writes=True) as playbook:
-            await self._persist(playbook, None)
+            await self._persist(playbook, [])
 
     @asynccontextmanager
     async def _exclusive(self) -> AsyncIterator[None]:
@@ -156,23 +167,26 @@ class PlaybookStore:
             data = await self._call("onLoad", self._settings.on_load)
             self._loaded, self._has_asked = data and parse_playbook(data, "What onLoad returned"), True
 
-    async def _keep(self, playbook: Playbook, change: Change) -> None:
+    async def _keep(self, playbook: Playbook, changes: list[Change]) -> None:
         if self.is_saved:
-            await self._persist(playbook, change)
+            await self._persist(playbook, changes)
         if not (self.is_saved and self._has_file):
             is_stored_elsewhere = self.is_saved and self._settings.on_load
             self._loaded, self._held = (playbook, None) if is_stored_elsewhere else (self._loaded, playbook)
-            self._held_changes.append(change)
+            self._held_changes += changes
 
-    async def _persist(self, playbook: Playbook, change: Change | None) -> None:
-        playbook, changes = without_comments(playbook), [change] if change else []
+    async def _persist(self, playbook: Playbook, changes: list[Change]) -> None:
+        playbook, changes = without_comments(playbook), list(changes)
         if self._has_file and self._held:  # what it replaces in the file can be had back by an undo
             changes.insert(0, change_between(self._saved(), self._held, Source()))
         if self._settings.on_persist:
             await self._call("onPersist", self._settings.on_persist, playbook.to_data())
         if self._has_file:
             try:
-                Journal(self.path).save(playbook, changes, self._owner or self._learnt_by)
+                if playbook.examples:
+                    remember_place(self.path)
+                owner, shares = self._owner or self._learnt_by, self._settings.share_examples
+                self._files_at(self.path).save(playbook, changes, owner, shares=shares)
             except CrewError:
                 if self._settings.on_persist:  # so that nothing has changed there either
                     await self._call("onPersist", self._settings.on_persist, self._base.to_data())
@@ -194,25 +208,3 @@ class PlaybookStore:
     def _initial(self) -> Playbook:
         initial = self._settings.initial_playbook
         return parse_playbook(initial, "ace.persistence.initialPlaybook") if initial else EMPTY
-
-
-def read_playbook(path: Path) -> tuple[Playbook, Owner | None]:
-    try:
-        data = read_document(path)
-        check_size(data)
-    except DocumentError as error:
-        raise CrewError("config", f"{path} {error}", _CORRUPT) from error
-    owner = Owner.from_data(data.pop(OWNER_KEY, None)) if isinstance(data, dict) else None
-    return parse_playbook(data, str(path)), owner
-
-
-def parse_playbook(data: Any, source: str) -> Playbook:
-    try:
-        playbook = Playbook.from_data(data)
-    except ValidationError as error:
-        key, message = next(explain(error, Playbook))
-        cause = f"{dotted(key) or 'it'} {message}"
-        raise CrewError("config", f"{source} is not a playbook: {cause}", _CORRUPT) from error
-    if playbook.version > FORMAT_VERSION:
-        raise CrewError("config", f"{source} has format {playbook.version}, from a newer release.", _CORRUPT)
-    return playbook

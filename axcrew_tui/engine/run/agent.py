@@ -1,14 +1,14 @@
 """An agent as its crew file describes it: its model and its prompt."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from axcrew_tui.engine.config.definition import CrewDefinition
 from axcrew_tui.engine.config.schema import AgentConfig
-from axcrew_tui.engine.core.messages import NEAREST, Message, ModelRequest
+from axcrew_tui.engine.core.messages import Message, ModelRequest
 from axcrew_tui.engine.core.step import Step
 from axcrew_tui.engine.core.tool import Tool, ToolSpec, handoff_name, tool_name
 from axcrew_tui.engine.models.endpoint import Endpoint, ModelChoice
@@ -80,15 +80,19 @@ class Agent:
         self, shown: Shown, messages: Iterable[Message], tools: Iterable[Tool], **flags: Any
     ) -> ModelRequest:
         """The playbook ends the system prompt, so that a lesson leaves the cached prefix whole."""
-        instructions = self._fixed_instructions | {"playbook": shown.stable}
-        if shown.nearest:
-            instructions[NEAREST] = shown.nearest
-        specs, signature = tuple(tool.spec for tool in tools), self.config.signature
-        return ModelRequest(instructions, tuple(messages), specs, signature, playbook=shown.bullets, **flags)
+        instructions, specs = (
+            self._fixed_instructions | shown.instructions,
+            tuple(each.spec for each in tools),
+        )
+        flags |= {"playbook": shown.rules, "examples": shown.examples}
+        return ModelRequest(instructions, tuple(messages), specs, self.config.signature, **flags)
 
-    def show(self, playbook: Playbook, inputs: Mapping[str, Any] | None = None) -> Shown:
+    def show(
+        self, playbook: Playbook, inputs: Mapping[str, Any] | None = None, recorded: Sequence[str] = ()
+    ) -> Shown:
         """What its requests for these inputs hold of the playbook."""
-        return shown_for(playbook, self.signature, self.config.ace.options, self.playbook_store.index, inputs)
+        options, index = self.config.ace.options, self.playbook_store.index
+        return shown_for(playbook, self.signature, options, index, inputs, recorded)
 
     @cached_property
     def _fixed_instructions(self) -> dict[str, str]:

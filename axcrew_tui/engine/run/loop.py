@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from axcrew_tui.engine.run.coach.coach import Coach
 
 Values = dict[str, Any]
+RecordedExamples = Callable[[Step, Values], Sequence[str]]  # a fork's: the nearest that an agent's step took
 _NOT_ANSWERED = "(I was stopped before I answered.)"
 
 
@@ -40,6 +41,7 @@ class AgentLoop:
     models: ModelClient
     toolbox: Toolbox
     playbooks: Mapping[str, Playbook]  # by agent, in place of the saved ones
+    recorded_examples: RecordedExamples | None = None
 
     async def call(
         self,
@@ -99,7 +101,9 @@ class AgentLoop:
     async def _converse(self, turn: AgentTurn, inputs: Values) -> Values:
         agent, step, history = turn.agent, turn.step, turn.history
         playbook = self.playbooks.get(agent.name) or await agent.playbook_store.fetch()
-        shown = agent.show(playbook, inputs)
+        shown = agent.show(
+            playbook, inputs, self.recorded_examples(step, inputs) if self.recorded_examples else ()
+        )
         encoder = RequestEncoder()
         if not step.id.depth:  # a sub-agent starts fresh
             encoder = self.toolbox.conversation.encoders.setdefault(agent.name, encoder)

@@ -31,7 +31,7 @@ from axcrew_tui.engine.playbook.playbook import Playbook
 from axcrew_tui.engine.run.agent import Agent, agents_with_effects
 from axcrew_tui.engine.run.approval import Approver, AskApproval, FindRepeat
 from axcrew_tui.engine.run.inputs import InputPlan, check_inputs, plan_inputs
-from axcrew_tui.engine.run.loop import AgentLoop
+from axcrew_tui.engine.run.loop import AgentLoop, RecordedExamples
 from axcrew_tui.engine.run.stages import history_name, run_stages
 from axcrew_tui.engine.run.task import Task, TaskRequest
 from axcrew_tui.engine.run.toolbox import RecordedTools, Toolbox
@@ -60,6 +60,7 @@ class PlaybackPlan:
     hook: Hook
     recorded_tools: RecordedTools | None = None  # a replay's: then no function and no server is needed
     served: Collection[str] = ()
+    recorded_examples: RecordedExamples | None = None
 
     def before(self, others: Sequence[Hook]) -> list[Hook]:
         """With the other hooks, which see no step that is only reused."""
@@ -238,6 +239,8 @@ class Runner:
         request = TaskRequest(recipients[0].name, asked, given, purpose, *origin, message is None)
         task = self.open_task(request, conversation, listeners, limits, playback, find_repeat)
         loop = replace(self.loop_of(task), playbooks=playbooks or {})
+        if playback:
+            loop = replace(loop, recorded_examples=playback.recorded_examples)
         if playback and playback.recorded_tools:
             loop = replace(loop, toolbox=replace(loop.toolbox, recorded=playback.recorded_tools))
 

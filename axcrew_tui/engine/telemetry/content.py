@@ -18,7 +18,9 @@ class Content:
         if isinstance(request, ModelRequest):
             values = {
                 "gen_ai.system_instructions": _text(request.system),
-                "gen_ai.input.messages": [_message(message) for message in request.messages],
+                "gen_ai.input.messages": [
+                    _message(message) for message in request.with_nearest(request.messages)
+                ],
                 "gen_ai.tool.definitions": [
                     {
                         "type": "function",

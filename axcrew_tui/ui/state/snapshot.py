@@ -8,9 +8,12 @@ from typing import Any
 from axcrew_tui.engine.core.events import Event, StepStarted
 from axcrew_tui.engine.core.messages import ModelRequest
 from axcrew_tui.engine.core.metrics import Metrics
+from axcrew_tui.engine.core.shown_examples import examples_in
 from axcrew_tui.engine.history.recording import Recording
 from axcrew_tui.engine.playbook.playbook import EMPTY, Bullet, Playbook
 from axcrew_tui.ui.state.activity import Activity
+
+_SENT: dict[str, Any] = {"example": {"inputs": {}}}  # an example that is known only by its text
 
 
 @dataclass(frozen=True)
@@ -44,5 +47,7 @@ def moment_at(recording: Recording, step: str, earlier: Iterable[Event] = ()) ->
         name: [Bullet(id=f"{name} {at}", section=name, content=text) for at, text in enumerate(texts)]
         for name, texts in request.playbook.items()
     }
+    for part, key, example in examples_in(request):
+        sections.setdefault(part.capitalize(), []).append(Bullet(id=key, content=example, metadata=_SENT))
     playbook, text = EMPTY.with_sections(sections), request.instructions.get("playbook", "")
     return Snapshot(label, recording.state_after(count), metrics, activity, agent, playbook, text)

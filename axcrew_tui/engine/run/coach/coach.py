@@ -28,7 +28,8 @@ class Coach:
 
     def steer(self, request: ModelRequest, tools: Mapping[str, Tool]) -> ModelRequest:
         """The request with a note, if one is due. A rejected reply stays out, or the model repeats it."""
-        self._seen = replace(self._seen, given=request.system, history=tuple(self._history), tools=tools)
+        given = f"{request.system}\n{request.nearest}"
+        self._seen = replace(self._seen, given=given, history=tuple(self._history), tools=tools)
         note = self._advice() if self._seen.rejected else self._next_step()
         if self._named and not note:
             note = f"If the request still needs {self._named}, reply with only its call."
@@ -52,7 +53,7 @@ class Coach:
         """The reply with the verdict on it. `edited` is the request, if the user changed it."""
         seen = self._seen
         if edited:
-            seen = replace(seen, given=f"{edited.system}\n{edited.messages[-1].text}")
+            seen = replace(seen, given=f"{edited.system}\n{edited.nearest}\n{edited.messages[-1].text}")
         if not reply.tool_calls:
             objection = check_answer(reply.text, self._signature, seen, self._chain.goal, self._next_step())
             return replace(reply, objection=objection)

@@ -1,0 +1,59 @@
+"""How an example reads in a request."""
+
+import json
+import re
+from contextlib import suppress
+from typing import Any
+
+from axcrew_tui.engine.core.shown_examples import BEFORE_EACH
+from axcrew_tui.engine.playbook.example import Example, calls_text
+from axcrew_tui.engine.playbook.playbook import Bullet
+from axcrew_tui.engine.signature import FieldError, Signature
+from axcrew_tui.engine.signature.values import validate
+
+HEADING = "The user has checked these examples. Answer inputs of the same kind in the same way."
+# A line of the text itself must not pass for one of ours.
+_OUR_LINE = re.compile(r"^(?=[ \t]*(?:Example|Earlier|Input|Calls|Reply|Note):|End of the examples)", re.M)
+_NEW_EXAMPLE = re.compile(r"^(?=Example:)", re.M)
+
+
+def example_text(bullet: Bullet, signature: Signature) -> str:
+    """As the agent's own messages and replies look. It is empty where there is nothing to learn from it."""
+    example = bullet.example
+    if example is None or bullet.content != example.text:  # rewritten in an editor
+        return _NEW_EXAMPLE.sub("> ", bullet.content.strip())
+    parts = {"Calls": calls_text(example.calls), "Reply": _reply(example, signature), "Note": example.comment}
+    if not any(parts.values()):
+        return ""
+    parts = {"Earlier": " / ".join(example.earlier), "Input": _input(example, signature)} | parts
+    texts = {label: _OUR_LINE.sub("> ", text) for label, text in parts.items() if text}
+    return "\n".join(f"{label}:{'' if text[0] == chr(10) else ' '}{text}" for label, text in texts.items())
+
+
+def size_of(bullet: Bullet) -> int:
+    """In characters, with the names of the fields, which its content leaves out where there is only one."""
+    names = bullet.example.outputs if bullet.example else ()
+    return len(bullet.content) + len(BEFORE_EACH) + sum(len(name) + len('{"":""}') for name in names)
+
+
+def _input(example: Example, signature: Signature) -> str:
+    texts = {name: each if isinstance(each, str) else _json(each) for name, each in example.inputs.items()}
+    if len(texts) == len(signature.inputs) == 1 and signature.inputs[0].is_text:
+        return "".join(texts.values())
+    return "".join(f"\n{name}: {text}" for name, text in texts.items())
+
+
+def _reply(example: Example, signature: Signature) -> str:
+    """Only the outputs that the signature still takes, as it may have changed since."""
+    reply: dict[str, Any] = {}
+    for output in signature.outputs:
+        if output.name in example.outputs:
+            with suppress(FieldError):
+                reply |= validate((output,), {output.name: example.outputs[output.name]}, "example")
+    if not reply:
+        return ""
+    return str(*reply.values()) if signature.is_plain else _json(reply)
+
+
+def _json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
