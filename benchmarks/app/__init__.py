@@ -21,23 +21,23 @@ def main(arguments: Sequence[str] | None = None) -> None:
     wanted = options.jobs or known
 
     if names := [name for name in goals.JOBS if name in wanted]:
-        _print_head(goals.COLUMNS)
+        print_head(goals.COLUMNS)
         for name in names:
             with staged() as stage:
                 for result in goals.JOBS[name](stage):
-                    _print_row(result.cells())
+                    print_row(result.cells())
         print()
     if names := [name for name in sizes.JOBS if name in wanted]:
-        _print_head(sizes.COLUMNS)
+        print_head(sizes.COLUMNS)
         for name in names:
             for cells in sizes.compare(sizes.JOBS[name], options.scale):
-                _print_row(cells)
+                print_row(cells)
 
 
-def _print_head(columns: Sequence[str]) -> None:
-    _print_row(columns)
+def print_head(columns: Sequence[str]) -> None:
+    print_row(columns)
     print("|---" * len(columns) + "|")
 
 
-def _print_row(cells: Sequence[str]) -> None:
+def print_row(cells: Sequence[str]) -> None:
     print(f"| {' | '.join(cells)} |", flush=True)

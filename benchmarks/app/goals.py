@@ -174,8 +174,8 @@ def _waits(what: str, stage: Stage, terminal: Terminal, streams: int) -> Iterato
         chunks += delays({n: at for n, at in stage.sent.items() if n // _MARKS_A_STREAM == stream}, seen)
     if len(chunks) < 0.95 * len(stage.sent):
         raise RuntimeError(f"Only {len(chunks)} of {len(stage.sent)} chunks reached the screen.")
-    yield Result(f"Key to screen while {what}, p95", "ms", _p95(keys), limit=_TWO_FRAMES)
-    yield Result(f"Chunk to screen while {what}, p95", "ms", _p95(chunks), limit=_TWO_FRAMES)
+    yield Result(f"Key to screen while {what}, p95", "ms", p95(keys), limit=_TWO_FRAMES)
+    yield Result(f"Chunk to screen while {what}, p95", "ms", p95(chunks), limit=_TWO_FRAMES)
 
 
 def _key_wait(terminal: Terminal) -> float:
@@ -184,7 +184,7 @@ def _key_wait(terminal: Terminal) -> float:
     return (terminal.shown("€", pressed) - pressed) * 1000
 
 
-def _p95(seconds: Sequence[float]) -> float:
+def p95(seconds: Sequence[float]) -> float:
     return quantiles(seconds, n=20, method="inclusive")[-1] * 1000
 
 

@@ -49,10 +49,10 @@ def _with_npm(client: Client, folder: Path) -> Environment:
 
 
 def _install_once(client: Client, folder: Path, *installer: str | Path) -> None:
-    wanted, installed = client.package + client.versions, folder / "installed.txt"
-    if not installed.exists() or installed.read_text() != wanted:
-        _run(*installer, wanted)
-        installed.write_text(wanted)
+    wanted, installed = [client.package + client.versions, *client.companions], folder / "installed.txt"
+    if not installed.exists() or installed.read_text().splitlines() != wanted:
+        _run(*installer, *wanted)
+        installed.write_text("\n".join(wanted))
 
 
 def _run(*command: str | Path) -> str:

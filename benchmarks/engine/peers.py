@@ -30,11 +30,12 @@ def _labels(typed: bool) -> tuple[str, str]:
 class Client:
     name: str
     title: str
-    file: str
+    file: str | Path
     package: str
     versions: str = ""
     frame: Frame = _json
     checkout: Path | None = None  # of this project, to build a wheel from
+    companions: tuple[str, ...] = ()  # more requirements
 
     @property
     def path(self) -> Path:

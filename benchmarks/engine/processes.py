@@ -25,6 +25,7 @@ _STAY_ON_LOOPBACK = {
     "CREWAI_DISABLE_TELEMETRY": "true",
     "CREWAI_DISABLE_VERSION_CHECK": "true",
     "CREWAI_TRACING_ENABLED": "false",
+    "LANGSMITH_TRACING": "false",
     "PROMPTFOO_DISABLE_TELEMETRY": "1",
     "PROMPTFOO_DISABLE_UPDATE": "1",
     "PROMPTFOO_DISABLE_SHARING": "1",
@@ -39,7 +40,7 @@ class Process:
     """A program that has only its own home folder, and a limit on its time."""
 
     def __init__(self, home: Path) -> None:
-        self._home = home
+        self.home = home
         self._variables = {"PATH": os.environ["PATH"], "HOME": str(home), **_STAY_ON_LOOPBACK}
         self._variables |= {"AXCREW_HOME": str(home), "SCRIPTED_KEY": KEY}
 
@@ -61,10 +62,10 @@ class Process:
             self._kill()
 
     def _spawn(self, command: list[str]) -> subprocess.Popen[str]:
-        with (self._home / "errors.txt").open("w") as errors:
+        with (self.home / "errors.txt").open("w") as errors:
             return subprocess.Popen(
                 command,
-                cwd=self._home,
+                cwd=self.home,
                 env=self._variables,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
@@ -89,11 +90,11 @@ class Process:
     def _ended(self) -> ClientFailedError:
         if self._process.wait() == -signal.SIGKILL:
             return ClientFailedError(f"no answer within {PATIENCE} s")
-        return ClientFailedError("it crashed\n" + (self._home / "errors.txt").read_text()[-3000:])
+        return ClientFailedError("it crashed\n" + (self.home / "errors.txt").read_text()[-3000:])
 
     def recorded(self) -> int:
         """By plain SQL: our store would raise the format of an older checkout's file."""
-        path = self._home / "history.sqlite"
+        path = self.home / "history.sqlite"
         if not path.exists():
             return 0
         with closing(sqlite3.connect(path)) as database:
@@ -103,11 +104,14 @@ class Process:
 class ClientProcess(Process):
     """For a start, each sample is a new process. For other jobs, one process waits for each size."""
 
-    def __init__(self, environment: Environment, job: Job, url: str, home: Path) -> None:
+    def __init__(
+        self, environment: Environment, job: Job, url: str, home: Path, crew_keys: dict[str, Any]
+    ) -> None:
         super().__init__(home)
         self._job, self._is_ours = job, bool(environment.client.checkout)
         settings = {
             "kind": job.kind,
+            "size": job.size,
             "protocol": job.protocol,
             "model": MODELS[job.protocol],
             "url": url + {"anthropic": "", "gemini": "/v1beta"}.get(job.protocol, "/v1"),
@@ -115,12 +119,14 @@ class ClientProcess(Process):
             "instructions": "Answer the question, with the tools if there are any.",
         }
         self._command = [*environment.command, json.dumps(settings)]
+        self._variables["PYTHONPATH"] = str(Path(__file__).with_name("clients"))  # for the harness
         if self._is_ours:
-            (home / "crew.json").write_text(json.dumps(crew_for(settings)))
+            (home / "crew.json").write_text(json.dumps(crew_for(settings) | crew_keys))
         if job.kind != "start":
             self._process = self._spawn(self._command)
         elif self._is_ours:
-            self._command = [f"{environment.folder}/bin/axcrew-tui", "run", "crew.json", "Job start of 1"]
+            question = f"Job start of {job.size}"
+            self._command = [f"{environment.folder}/bin/axcrew-tui", "run", "crew.json", question]
 
     def sample(self, size: int) -> dict[str, Any]:
         before = self.recorded()

@@ -5,18 +5,24 @@ A question names its job and size, as in "Job call of 60". Size 0 only opens a c
 
 import json
 import re
+from pathlib import Path
 from typing import Any
 
 from benchmarks.engine.jobs import SUB_AGENT_WAIT, Job
 from benchmarks.engine.peers import SCORE, TITLE, Client
 from tests.support import protocols
-from tests.support.provider import Reply, Request, call
+from tests.support.provider import Reply, Request, ScriptedProvider, call
 
 _QUESTION = re.compile(r"Job (\w+) of (\d+)")
 
 
 class ClientFailedError(Exception):
     pass
+
+
+def expect(holds: bool, fault: str) -> None:
+    if not holds:
+        raise ClientFailedError(fault)
 
 
 def respond(client: Client, request: Request) -> Reply:
@@ -32,15 +38,15 @@ def respond(client: Client, request: Request) -> Reply:
         before, after = client.frame(kind == "typed")
         pieces = [piece for piece in (before, *_pieces(kind, size), after) if piece]
         reply = Reply(pieces, delay=SUB_AGENT_WAIT if kind == "wait" else 0)
-    return reply if request.body.get("stream") or "streamGenerate" in request.path else whole(request, reply)
+    return as_asked(request, reply)
 
 
-def verify(job: Job, requests: list[Request], outcome: dict[str, Any]) -> None:
-    def expect(holds: bool, fault: str) -> None:
-        if not holds:
-            raise ClientFailedError(fault)
+def as_asked(request: Request, reply: Reply) -> Reply:
+    return reply if request.is_streamed else whole(request, reply)
 
-    seen = [request for request in requests if _asked(request)[1] == job.size]
+
+def verify(job: Job, provider: ScriptedProvider, outcome: dict[str, Any], home: Path) -> None:
+    seen = [request for request in provider.requests if _asked(request)[1] == job.size]
     expect(len(seen) == job.model_calls, f"{len(seen)} model calls in place of {job.model_calls}")
     expect(all(request.protocol == job.protocol for request in seen), "another protocol was spoken")
     text = "".join(_pieces(job.kind, job.size))

@@ -34,7 +34,7 @@ def serve(open_agent: Callable[[], Opened]) -> None:
     async def main() -> None:
         if JOB.kind == "start":
             async with open_agent() as ask:
-                print(*await _work(ask, 1, print))
+                print(*await _work(ask, JOB.size, print))
         else:
             while size := await asyncio.to_thread(sys.stdin.readline):
                 print(json.dumps(await _sample(open_agent(), int(size))), flush=True)
