@@ -1,4 +1,4 @@
-"""The commands that teach: thumbs, a lesson's buttons, training and ablation."""
+"""The commands that teach: thumbs, a lesson's buttons, and runs on data."""
 
 from typing import TYPE_CHECKING, Literal
 
@@ -32,12 +32,7 @@ class LearningCommands:
     def do_undo(self) -> None:
         self.press("undo", None)
 
-    async def rate_task(self, session: Session, task: str, is_good: bool) -> None:
-        """One that is not in the chat, such as a row's."""
-        if live := await self._host.ready(session):
-            await self._lessons_of(live).rate(task, "", is_good, None)
-
-    async def do_train(self, path: str, mode: Literal["train", "ablate"] = "train") -> None:
+    async def do_eval(self, path: str, mode: Literal["eval", "train", "ablate"] = "eval") -> None:
         from axcrew_tui.ui.commands.learning.data_runs import run_on_data
 
         host = self._host
@@ -45,8 +40,11 @@ class LearningCommands:
             await run_on_data(host.app, session, mode, path)
             host.redraw()
 
+    async def do_train(self, path: str) -> None:
+        await self.do_eval(path, "train")
+
     async def do_ablate(self, path: str) -> None:
-        await self.do_train(path, "ablate")
+        await self.do_eval(path, "ablate")
 
     def press(self, action: str, entry: Entry | None) -> None:
         """A thumb or a lesson's button. Without its `entry`, it is meant for the latest."""
