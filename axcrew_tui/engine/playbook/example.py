@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from pydantic.alias_generators import to_camel
 
-from axcrew_tui.engine.base.secrets import to_text
+from axcrew_tui.engine.base.secrets import storable, to_text
 from axcrew_tui.engine.core.traces import cut
 
 LONGEST_INPUTS = 2000  # characters, of all the inputs together
@@ -17,6 +17,7 @@ LONGEST_OUTPUTS = 4000
 LONGEST_COMMENT = 1000
 MOST_CALLS = 8
 _LONGEST_ARGUMENTS = 400
+_DEEPEST = 20
 _MEDIA = "media-"
 Values = dict[str, Any]
 
@@ -55,16 +56,16 @@ class Example:
         redact: Callable[[Any], Any] = lambda value: value,
     ) -> Self:
         given, right = dict(inputs), dict(outputs or {})
-        kept_inputs = _bounded(redact(_without_media(given)), LONGEST_INPUTS)
-        kept_outputs = _bounded(redact(right), LONGEST_OUTPUTS)
+        kept_inputs = _bounded(redact(_plain_data(given)), LONGEST_INPUTS)
+        kept_outputs = _bounded(redact(_plain_data(right)), LONGEST_OUTPUTS)
         own, of_task = fingerprints_of(given), fingerprints_of(task_inputs or {})
         return cls(
             kept_inputs,
             kept_outputs,
-            cut(redact(comment.strip()), LONGEST_COMMENT),
-            [_call(redact(_without_media(dict(call)))) for call in list(calls)[:MOST_CALLS]],
-            _bounded(redact(dict(wrong or {})), LONGEST_INPUTS),
-            redact(list(earlier or ())),
+            cut(redact(storable(comment.strip())), LONGEST_COMMENT),
+            [_call(redact(_plain_data(dict(call)))) for call in list(calls)[:MOST_CALLS]],
+            _bounded(redact(_plain_data(dict(wrong or {}))), LONGEST_INPUTS),
+            redact(_plain_data(list(earlier or ()))),
             is_good,
             (kept_inputs, kept_outputs) == (given, right),
             task,
@@ -172,12 +173,17 @@ def _call(call: Values) -> Values:
     return {"tool": str(call.get("tool", "")), "arguments": kept}
 
 
-def _without_media(value: Any) -> Any:
+def _plain_data(value: Any, depth: int = _DEEPEST) -> Any:
+    """Without the bytes of media, and as a file can hold it."""
+    if isinstance(value, str):
+        return storable(value)
+    if isinstance(value, dict | list) and not depth:
+        return "…"
     if isinstance(value, dict):
         if "mimeType" in value and "data" in value:
             return f"[{value['mimeType']}]"
-        return {key: _without_media(inner) for key, inner in value.items()}
-    return list(map(_without_media, value)) if isinstance(value, list) else value
+        return {storable(str(key)): _plain_data(inner, depth - 1) for key, inner in value.items()}
+    return [_plain_data(inner, depth - 1) for inner in value] if isinstance(value, list) else value
 
 
 def _bounded(values: Values, room: int) -> Values:

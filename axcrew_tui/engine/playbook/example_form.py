@@ -32,7 +32,8 @@ def example_text(bullet: Bullet, signature: Signature) -> str:
 
 def size_of(bullet: Bullet) -> int:
     """In characters, with the names of the fields, which its content leaves out where there is only one."""
-    names = bullet.example.outputs if bullet.example else ()
+    outputs = bullet.noted("example").get("outputs")
+    names = outputs if isinstance(outputs, dict) else ()
     return len(bullet.content) + len(BEFORE_EACH) + sum(len(name) + len('{"":""}') for name in names)
 
 

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from axcrew_tui.engine.base.errors import CrewError
 from axcrew_tui.engine.base.files import MAX_FILE_BYTES, write_atomically
-from axcrew_tui.engine.config.document import DocumentError, check_size, read_document
+from axcrew_tui.engine.config.document import MAX_VALUES, DocumentError, check_size, read_document
 from axcrew_tui.engine.config.problems import dotted, explain
 from axcrew_tui.engine.playbook.changes import Change
 from axcrew_tui.engine.playbook.journal import Journal
@@ -84,19 +84,22 @@ class PlaybookFiles:
         if private.sections == self._private[1].sections:
             return
         if private.examples:
-            write_atomically(path, self._text(private, None, indent=None), 0o600)
+            write_atomically(path, self._readable(private.model_dump_json(by_alias=True)), 0o600)
         else:
             path.unlink(missing_ok=True)
         self._private = version_of(path), private
 
-    def _text(self, playbook: Playbook, owner: Owner | None, indent: int | None = 2) -> str:
-        """Raises where it could not be read again."""
+    def _text(self, playbook: Playbook, owner: Owner | None) -> str:
         data = playbook.to_data() | ({OWNER_KEY: owner.to_data()} if owner else {})
-        text = json.dumps(data, ensure_ascii=False, indent=indent) + "\n"
+        return self._readable(json.dumps(data, ensure_ascii=False, indent=2) + "\n")
+
+    def _readable(self, text: str) -> str:
+        """Raises where it could not be read again."""
         try:
-            check_size(data)
             if len(text.encode(errors="replace")) > MAX_FILE_BYTES:
                 raise DocumentError(f"is larger than the limit of {MAX_FILE_BYTES // 1_000_000} MB.")
+            if sum(map(text.count, ",[{")) > MAX_VALUES:  # each value follows one of those
+                check_size(json.loads(text))
         except DocumentError as error:
             hint = "Nothing was changed. `axcrew-tui forget --older-than AGE` removes old examples."
             raise CrewError("input", f"With this change, {self.path} {error}", hint) from error

@@ -8,19 +8,21 @@ import weakref
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from itertools import chain, count, islice
+from hashlib import blake2b
+from itertools import chain, islice
 from typing import Any
 
-from axcrew_tui.engine.playbook.example import LONGEST_INPUTS, Example
+from axcrew_tui.engine.playbook.example import LONGEST_INPUTS
 from axcrew_tui.engine.playbook.playbook import Bullet, Playbook
 
 # Ranking costs by the matching row, so a search leaves out the commonest words, which also say the least.
-_MOST_MATCHES = 1200
+_MOST_MATCHES = 1000
 _MOST_WORDS = 24
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _SEPARATORS = r"\s\x00-/:-@\[-`{-\xbf\u2000-\u206f\u3000-\u303f\ud800-\udfff"
 _WORD = re.compile(f"([{_UNSPACED}]+)|[^{_SEPARATORS}{_UNSPACED}]+")
-_SEARCH = "SELECT rowid, rank FROM words WHERE words MATCH ? ORDER BY rowid DESC LIMIT ?"
+_SEARCH = """SELECT row FROM (SELECT rowid AS row, bm25(words) AS score FROM words WHERE words MATCH ? LIMIT ?)
+    ORDER BY score, row LIMIT ?"""
 
 
 class ExampleIndex:
@@ -28,9 +30,8 @@ class ExampleIndex:
 
     def __init__(self) -> None:
         self._playbook: Playbook | None = None
-        self._rows: dict[str, tuple[int, str, list[str]]] = {}  # by id: the row, the content and its words
+        self._known: dict[str, tuple[str, str]] = {}  # by id: the content, and the words of the inputs
         self._ids: dict[int, str] = {}
-        self._row_numbers = count(1)
         self._frequency: Counter[str] = Counter()
         self._lock = threading.Lock()
 
@@ -53,23 +54,22 @@ class ExampleIndex:
         return database
 
     def _follow(self, examples: Mapping[str, Bullet]) -> None:
-        rows = self._rows
-        stale = [key for key, row in rows.items() if key not in examples or examples[key].content != row[1]]
+        known = self._known
+        stale = [
+            key for key, (text, _) in known.items() if key not in examples or examples[key].content != text
+        ]
         with self._database as database:
             for key in stale:
-                number, _, words = rows.pop(key)
-                del self._ids[number]
-                self._frequency.subtract(set(words))
-                database.execute("DELETE FROM words WHERE rowid = ?", (number,))
+                self._frequency.subtract(set(known.pop(key)[1].split()))
+                database.execute("DELETE FROM words WHERE rowid = ?", (_row_of(key),))
             added = []
-            for key, bullet in examples.items():
-                if key not in rows:
-                    number, words = next(self._row_numbers), _words((bullet.example or Example({})).inputs)
-                    rows[key], self._ids[number] = (number, bullet.content, words), key
-                    added.append((number, words))
-            self._frequency.update(chain.from_iterable(set(words) for _, words in added))
-            texts = ((number, " ".join(words)) for number, words in added)
-            database.executemany("INSERT INTO words (rowid, text) VALUES (?, ?)", texts)
+            for key in examples.keys() - known.keys():
+                bullet, row = examples[key], _row_of(key)
+                words = _words(bullet.noted("example")["inputs"])
+                known[key], self._ids[row] = (bullet.content, " ".join(words)), key
+                self._frequency.update(set(words))
+                added.append((row, known[key][1]))
+            database.executemany("INSERT INTO words (rowid, text) VALUES (?, ?)", sorted(added))
 
     def _search(self, words: list[str], most: int) -> list[str]:
         frequency, matches = self._frequency, 0
@@ -82,9 +82,14 @@ class ExampleIndex:
         if not chosen:
             return []
         query = " OR ".join(f'"{word}"' for word in chosen)
-        found = self._database.execute(_SEARCH, (query, 2 * _MOST_MATCHES))
-        # By id among equals, as the rows' order depends on what was asked before.
-        return [key for _, key in sorted((rank, self._ids[row]) for row, rank in found)[:most]]
+        return [
+            self._ids[row] for (row,) in self._database.execute(_SEARCH, (query, 2 * _MOST_MATCHES, most))
+        ]
+
+
+def _row_of(bullet_id: str) -> int:
+    """Not a count, so that the order among equals does not depend on what was asked before."""
+    return int.from_bytes(blake2b(bullet_id.encode(errors="replace"), digest_size=7).digest())
 
 
 def _words(inputs: Mapping[str, Any]) -> list[str]:

@@ -10,7 +10,7 @@ from axcrew_tui.engine.core.messages import ALL_EXAMPLES, NEAREST
 from axcrew_tui.engine.core.shown_examples import BEFORE_EACH
 from axcrew_tui.engine.playbook.example_form import HEADING, example_text, size_of
 from axcrew_tui.engine.playbook.nearest import ExampleIndex
-from axcrew_tui.engine.playbook.playbook import CHARACTERS_PER_TOKEN, Bullet, Playbook
+from axcrew_tui.engine.playbook.playbook import CHARACTERS_PER_TOKEN, Playbook
 from axcrew_tui.engine.signature import Signature
 
 MOST_NEAREST = 10  # they are read anew for each message, which takes a local model seconds apiece
@@ -37,20 +37,21 @@ def shown_for(
     shown = Shown({"playbook": playbook.prompt}, playbook.in_force)
     if not (options.examples and (examples := playbook.examples_in_force)):
         return shown
-    if examples_fit(playbook, options):
-        _add(shown, ALL_EXAMPLES, examples.values(), signature)
-        return shown
-    pinned = playbook.pinned_examples
-    _add(shown, ALL_EXAMPLES, pinned, signature)
-    if inputs is not None:
+    all_fit, pinned = examples_fit(playbook, options), playbook.pinned_examples
+    stable = examples.values() if all_fit else pinned
+    _add(shown, ALL_EXAMPLES, [(bullet.id, example_text(bullet, signature)) for bullet in stable])
+    if inputs is not None and not all_fit:
         again = [examples[key] for key in reversed(recorded) if key in examples]
-        room, nearest = _room(playbook, options) - len(HEADING) - sum(map(size_of, pinned)), list[Bullet]()
+        room, nearest = (
+            _room(playbook, options) - len(HEADING) - sum(map(size_of, pinned)),
+            list[tuple[str, str]](),
+        )
         for bullet in again or index.nearest(playbook, inputs, 2 * MOST_NEAREST + len(pinned)):
             is_wanted = len(nearest) < MOST_NEAREST and not bullet.is_pinned
-            if is_wanted and (size := size_of(bullet)) <= room and example_text(bullet, signature):
-                nearest.insert(0, bullet)  # the nearest of all is last, beside the input
+            if is_wanted and (size := size_of(bullet)) <= room and (text := example_text(bullet, signature)):
+                nearest.insert(0, (bullet.id, text))  # the nearest of all is last, beside the input
                 room -= size
-        _add(shown, NEAREST, nearest, signature)
+        _add(shown, NEAREST, nearest)
     return shown
 
 
@@ -73,7 +74,7 @@ def _room(playbook: Playbook, options: AceOptions) -> int:
     return options.token_budget * CHARACTERS_PER_TOKEN - len(playbook.prompt) - len(HEADING)
 
 
-def _add(shown: Shown, part: str, bullets: Iterable[Bullet], signature: Signature) -> None:
-    if texts := {bullet.id: text for bullet in bullets if (text := example_text(bullet, signature))}:
+def _add(shown: Shown, part: str, examples: Iterable[tuple[str, str]]) -> None:
+    if texts := {key: text for key, text in examples if text}:
         shown.instructions[part] = BEFORE_EACH.join([HEADING, *texts.values()])
         shown.examples[part] = list(texts)

@@ -14,7 +14,7 @@ from axcrew_tui.engine.core.tool import Tool, ToolSpec, handoff_name, tool_name
 from axcrew_tui.engine.models.endpoint import Endpoint, ModelChoice
 from axcrew_tui.engine.models.fallback import beside
 from axcrew_tui.engine.playbook.playbook import Playbook
-from axcrew_tui.engine.playbook.showing import Shown, shown_for
+from axcrew_tui.engine.playbook.showing import Shown, examples_fit, shown_for
 from axcrew_tui.engine.playbook.store import PlaybookStore
 from axcrew_tui.engine.signature import parse_signature
 from axcrew_tui.engine.tools.builtin import is_builtin
@@ -37,6 +37,7 @@ class Agent:
         self.max_steps = config.options.max_steps or crew.config.limits.max_steps
         self.crew, self._resolve, self.is_read_only = crew, resolve, is_read_only
         self._fallback = config.fallback if falls_back else []
+        self._shown: tuple[Playbook, Shown] | None = None
 
     @cached_property
     def endpoint(self) -> Endpoint:
@@ -92,7 +93,12 @@ class Agent:
     ) -> Shown:
         """What its requests for these inputs hold of the playbook."""
         options, index = self.config.ace.options, self.playbook_store.index
-        return shown_for(playbook, self.signature, options, index, inputs, recorded)
+        if (latest := self._shown) and latest[0] is playbook:
+            return latest[1]
+        shown = shown_for(playbook, self.signature, options, index, inputs, recorded)
+        if examples_fit(playbook, options):  # then it is the same for every input
+            self._shown = playbook, shown
+        return shown
 
     @cached_property
     def _fixed_instructions(self) -> dict[str, str]:
