@@ -70,8 +70,8 @@ class Crew:
         max_cost: No model call starts once this many dollars are spent, over all tasks.
         approve: Asked before a tool that needs approval. It returns True, False, other arguments or
             `Always()`. True approves every tool. Without it, such a call fails the task.
-        ask: Gets an MCP server's `Question`, and returns a dict of its values, True to agree or None to
-            decline. Without it, questions are declined.
+        ask: Gets a `Question`. For one from AskUser it returns the answer's text; without it, the task
+            fails. For an MCP server's it returns a dict of the values, True to agree or None to decline.
         download: Lets the embedded model be downloaded.
         tracer, meter, capture_content: For OpenTelemetry.
         store: Records tasks in this SQLite file; True is the user's own history. Without it, the latest
@@ -121,7 +121,7 @@ class Crew:
             ask_user=partial(call_function, ask) if ask else None,
         )
         self._runners = Runners(lambda: Runner(self.definition, self._options, self._events))
-        self._is_sending = False
+        self._is_sending, self._can_be_forked = False, store is True and bool(self.definition.path)
         self._background: BackgroundLoop | None = None
         self._starting_background = threading.Lock()
 
@@ -246,7 +246,13 @@ class Crew:
         listeners += self._record.listeners_for(conversation)
         end = await runner.run(conversation, message, inputs, listeners=listeners, limits=limits)
         await callback.finish()
+        if end.error and end.error.kind == "question":
+            end = replace(end, error=replace(end.error, hint=self._way_to_answer(end.error.hint)))
         return Result(end)
+
+    def _way_to_answer(self, by_fork: str) -> str:
+        by_function = "" if self._options.ask_user else "Give `Crew` an `ask` function."
+        return f"{by_function} {by_fork if self._can_be_forked else ''}".strip()
 
     def export_task(self, task_id: str, path: str | Path) -> None:
         """Write a task, or "last", to a file for `assert_replays`, `show` and the app."""

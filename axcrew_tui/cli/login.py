@@ -51,7 +51,7 @@ def _for_each(crew: str, server: str, act: Callable[[str, "McpConnection"], Awai
 
     from axcrew_tui.engine.base.suggest import suggest
     from axcrew_tui.engine.base.variables import load_variables
-    from axcrew_tui.engine.core.questions import Asker
+    from axcrew_tui.engine.core.asker import Asker
     from axcrew_tui.engine.run.loader import load_named_crew
     from axcrew_tui.engine.tools.mcp.servers import McpServers
 

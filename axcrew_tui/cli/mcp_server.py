@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import anyio
@@ -16,6 +17,7 @@ from axcrew_tui import __version__
 from axcrew_tui.cli.options import ModelOptions
 from axcrew_tui.cli.progress import ProgressPrinter
 from axcrew_tui.cli.running import running
+from axcrew_tui.cli.served_call import ServedCall, approval_of_client, ask_client, can_elicit
 from axcrew_tui.engine.base.errors import CrewError
 from axcrew_tui.engine.base.suggest import suggest
 from axcrew_tui.engine.base.threads import in_thread
@@ -40,7 +42,7 @@ async def serve_crew(crew: str, options: ModelOptions, reading: int, writing: in
     async with running(crew, run_options, bus, debug=options.debug) as (runner, recorder, _):
         runner.verify(crew)
         await compile_where_asked(runner)
-        tools = _CrewTools(runner, recorder)
+        tools = _CrewTools(crew, runner, recorder)
         server = Server(
             runner.crew.name,
             version=__version__,
@@ -55,6 +57,8 @@ async def serve_crew(crew: str, options: ModelOptions, reading: int, writing: in
                     await server.run(incoming, outgoing, server.create_initialization_options())
         except* BrokenPipeError:
             pass  # the client has gone, which is as good as a goodbye
+        finally:
+            await tools.close()
 
 
 class _Input(anyio.AsyncFile[str]):
@@ -96,8 +100,10 @@ def _output_schema(agent: Agent) -> dict[str, Any] | None:
 
 
 class _CrewTools:
-    def __init__(self, runner: Runner, recorder: Recorder) -> None:
-        self._runner, self._recorder = runner, recorder
+    def __init__(self, crew: str, runner: Runner, recorder: Recorder) -> None:
+        self._crew, self._runner, self._recorder = crew, runner, recorder
+        self._asking: dict[str, ServedCall] = {}  # by the state that the client will send with its answer
+        runner.asker.has_queue_per_task = True  # a question that a client drops holds up no other call
         self._offers: dict[str, _Offer] = {}
         for offer in _offers(runner):
             name, number = offer.spec.name, 1
@@ -118,23 +124,47 @@ class _CrewTools:
         ]
         return types.ListToolsResult(tools=tools)
 
-    async def call_tool(self, context: Context, call: types.CallToolRequestParams) -> types.CallToolResult:
-        warnings: dict[str, None] = {}
+    async def close(self) -> None:
+        await asyncio.gather(*(call.stop() for call in self._asking.values()))
+
+    async def call_tool(
+        self, context: Context, request: types.CallToolRequestParams
+    ) -> types.CallToolResult | types.InputRequiredResult:
         try:
-            end = await self._run(context, call.name, call.arguments or {}, warnings)
+            call = self._call_for(context, request)
+            try:
+                end = await call.follow(context.session, request.input_responses)
+            except BaseException:
+                with anyio.CancelScope(shield=True):
+                    await call.stop()
+                raise
         except CrewError as error:
             return types.CallToolResult(content=[types.TextContent(text=str(error))], is_error=True)
+        if isinstance(end, types.InputRequiredResult):
+            self._asking[end.request_state or ""] = call
+            return end
         if end.error:
             return types.CallToolResult(content=[types.TextContent(text=str(end.error))], is_error=True)
         text = as_text(next(iter(end.outputs.values())) if len(end.outputs) == 1 else end.outputs)
-        texts = [text, *(f"Warning: {warning}" for warning in warnings)]
+        texts = [text, *(f"Warning: {warning}" for warning in call.warnings)]
         return types.CallToolResult(
             content=[types.TextContent(text=each) for each in texts], structured_content=end.outputs
         )
 
-    async def _run(
-        self, context: Context, name: str, arguments: dict[str, Any], warnings: dict[str, None]
-    ) -> events.TaskFinished:
+    def _call_for(self, context: Context, request: types.CallToolRequestParams) -> ServedCall:
+        if request.request_state in self._asking:
+            return self._asking.pop(request.request_state)
+        if request.request_state:  # starting over would repeat what the task had done
+            raise CrewError(
+                "input", "That question is no longer open.", "`axcrew-tui history` lists its task."
+            )
+        if can_elicit(context.session):
+            asker = self._runner.asker
+            asker.ask_user = partial(ask_client, self._crew)
+            asker.ask_approval = approval_of_client if asker.ask_approval else None
+        return self._start(request.name, request.arguments or {})
+
+    def _start(self, name: str, arguments: dict[str, Any]) -> ServedCall:
         if not (offer := self._offers.get(name)):
             raise CrewError("input", f"There is no tool '{name}'.", suggest(name, self._offers))
         inputs = {key: value for key, value in arguments.items() if value is not None}
@@ -143,35 +173,6 @@ class _CrewTools:
         message = inputs.pop(offer.message_field, "") if offer.message_field else ""
         conversation = self._runner.new_conversation(offer.agent)
         self._recorder.watch(conversation)
-        heard: asyncio.Queue[events.Event | None] = asyncio.Queue()
-        # A task of its own is cancelled once and can tidy up. The SDK would cancel each of its waits.
-        task = asyncio.create_task(
-            self._runner.run(conversation, message, inputs, listeners=[heard.put_nowait])
+        return ServedCall(
+            lambda listener: self._runner.run(conversation, message, inputs, listeners=[listener])
         )
-        task.add_done_callback(lambda _: heard.put_nowait(None))
-        try:
-            done = 0
-            while event := await heard.get():
-                if type(event) is events.Warned:
-                    warnings[event.message] = None
-                elif news := _describe(event):
-                    done += 1
-                    await context.session.report_progress(done, message=news)
-            return task.result()
-        finally:
-            task.cancel()
-            with anyio.CancelScope(shield=True):
-                await asyncio.wait([task])
-
-
-def _describe(event: events.Event) -> str:
-    match event:
-        case events.StepStarted(kind="model"):
-            return f"{event.agent} is waiting for {event.name}"
-        case events.StepStarted(kind="tool"):
-            return f"{event.agent} calls {event.name}"
-        case events.ToolProgressed():
-            return event.message or f"{event.agent} is waiting for a tool"
-        case events.Progress():
-            return event.label
-    return ""

@@ -87,6 +87,8 @@ def user_at_terminal() -> AskUser | None:
 
 async def _ask_user(question: Question) -> Reply:
     heading = f"{question.asker} asks: {question.message}"
+    if question.wants_text:
+        return await _read_answer(heading, question)
     if question.url:
         if is_agreed := await confirm(f"{heading}\n{question.url}\nOpen it in your browser?"):
             open_in_browser(question.url)
@@ -105,6 +107,19 @@ async def _ask_user(question: Question) -> Reply:
             except CrewError as error:
                 click.echo(printable(str(error)), err=True)
     return values
+
+
+async def _read_answer(heading: str, question: Question) -> str | None:
+    """Asks until the answer fits. None at the end of the input."""
+    lines = [heading]
+    for number, choice in enumerate(question.choices, 1):
+        lines.append(f"  {number}. {choice}" if question.is_numbered else f"  - {choice}")
+    while (typed := await _read_line("\n".join([*lines, "Answer:"]))) is not None:
+        try:
+            return question.read(typed)
+        except CrewError as error:
+            lines = [str(error)]
+    return None
 
 
 def _label(field: QuestionField) -> str:

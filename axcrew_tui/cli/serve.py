@@ -15,8 +15,8 @@ from axcrew_tui.cli.options import ModelOptions, model_options
 def serve(crew: str, options: ModelOptions) -> None:
     """Serve each agent of CREW as an MCP tool, and its stages as one more, until standard input closes.
 
-    Each call is a recorded task with a fresh history; all share one state. Nobody can be asked, so a tool
-    that needs approval fails its task unless you pass --yes.
+    Each call is a recorded task with a fresh history; all share one state. Questions and approvals go to
+    the client's user. If the client has no elicitation they fail the task; --yes approves every tool.
 
     \b
     In an MCP client's configuration:

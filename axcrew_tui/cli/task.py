@@ -75,13 +75,17 @@ class TaskCommand:
     async def fork(self, task: str, at: str, result: str | None, arguments: str | None) -> None:
         from axcrew_tui.engine.debug.fork import Alteration, Fork
         from axcrew_tui.engine.debug.playback import with_recorded_models
+        from axcrew_tui.engine.debug.unanswered import answering
 
         recording = Store().recording(task)
         crew = recording.require_crew_file()
         options = with_recorded_models(self._options.for_engine(), recording.started)
         async with running(crew, options, self._events, debug=self._options.debug) as (runner, recorder, _):
-            alteration = Alteration(result, None if arguments is None else json_or_text(arguments))
-            fork = Fork(runner, recording, at, alteration)
+            if result is not None and not at:
+                fork = answering(runner, recording, result)
+            else:
+                alteration = Alteration(result, None if arguments is None else json_or_text(arguments))
+                fork = Fork(runner, recording, at, alteration)
             self._conversation = fork.conversation
             recorder.watch(fork.conversation)
             await fork.run()

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from axcrew_tui.engine.core.asker import Asker
 from axcrew_tui.engine.core.events import Warned
-from axcrew_tui.engine.core.questions import Asker
 from axcrew_tui.engine.core.step import Step, current_step
 from axcrew_tui.engine.core.step_id import StepId
 from axcrew_tui.engine.run.loader import load_crew

@@ -19,6 +19,7 @@ ErrorKind = Literal[
     "invalid_reply",
     "tool",
     "approval",
+    "question",  # AskUser got no answer
     "limit",
     "refused",
     "cancelled",

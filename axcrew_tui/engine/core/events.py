@@ -79,7 +79,7 @@ class StepPaused(Event):
     """The step waits at the gate: before its start, or before its end."""
 
     name: str
-    reason: str  # "approval", or the breakpoint
+    reason: str  # "approval", "question", or the breakpoint
     moment: Phase = "before"
 
 

@@ -2,12 +2,17 @@
 
 import asyncio
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
-from typing import Concatenate, ParamSpec
+from typing import TYPE_CHECKING, Concatenate, ParamSpec
 
-from axcrew_tui.engine.core.events import Event, Listener
+from axcrew_tui.engine.core.clocks import Clocks
+from axcrew_tui.engine.core.events import Event, Listener, Phase, StepPaused, StepResumed
 from axcrew_tui.engine.core.step_id import StepId
+
+if TYPE_CHECKING:
+    from axcrew_tui.engine.core.asker import Asker
 
 P = ParamSpec("P")
 
@@ -15,9 +20,29 @@ P = ParamSpec("P")
 class Step:
     """A running step, which numbers the steps under it and sends its events."""
 
-    __slots__ = ("_children", "_loop", "_publish", "_thread", "agent", "id", "is_abandoned", "task")
+    __slots__ = (
+        "_children",
+        "_loop",
+        "_publish",
+        "_thread",
+        "agent",
+        "asker",
+        "clocks",
+        "id",
+        "is_abandoned",
+        "task",
+    )
 
-    def __init__(self, task: str, step_id: StepId, agent: str, publish: Listener) -> None:
+    def __init__(
+        self,
+        task: str,
+        step_id: StepId,
+        agent: str,
+        publish: Listener,
+        clocks: Clocks | None = None,
+        asker: "Asker | None" = None,
+    ) -> None:
+        self.clocks, self.asker = clocks or Clocks(), asker  # its task's
         self.task, self.id, self.agent = task, step_id, agent
         self._publish = publish
         self._children = 0
@@ -29,9 +54,21 @@ class Step:
         return self.id.child(self._children + 1)
 
     def child(self, agent: str = "") -> "Step":
-        step = Step(self.task, self.next_child_id, agent or self.agent, self._publish)
+        step = Step(
+            self.task, self.next_child_id, agent or self.agent, self._publish, self.clocks, self.asker
+        )
         self._children += 1
         return step
+
+    @contextmanager
+    def paused(self, name: str, reason: str, moment: Phase = "before") -> Iterator[None]:
+        """While it waits for the user, its clock stands, and so do those of the steps above it."""
+        self.emit(StepPaused, name, reason, moment)
+        try:
+            with self.clocks.stopped(self.id):
+                yield
+        finally:
+            self.emit(StepResumed)
 
     def emit(
         self, kind: Callable[Concatenate[str, StepId, str, P], Event], *args: P.args, **kwargs: P.kwargs

@@ -1,12 +1,12 @@
 """Approval of tools that may change something, and of doing so a second time."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from axcrew_tui.engine.base.errors import CrewError
 from axcrew_tui.engine.core.hooks import Decision, GoOnWith, Pending, Refuse, UseResult
+from axcrew_tui.engine.core.step import Step
 from axcrew_tui.engine.core.tool import Tool, ToolSpec
 
 
@@ -61,25 +61,19 @@ def nobody_to_ask(request: ApprovalRequest, yes: str = "--yes") -> CrewError:
     return CrewError("approval", message, f"Pass {yes}, or {listing}. {harmless}")
 
 
-@dataclass(slots=True)
-class Approver:
-    ask: AskApproval | None  # None approves everything
-    _one_at_a_time: asyncio.Lock  # shared with the other questions to the user
-    _always: set[tuple[str, str]] = field(default_factory=set)
-
-    async def decide(self, pending: Pending, tool: Tool, repeat: Repeat | None) -> Decision:
-        """An earlier "always" holds for new calls, and never for a repeat."""
-        key = (pending.agent, tool.spec.name)
-        if self.ask is None or (key in self._always and not repeat):
-            return None
-        request = ApprovalRequest(pending.agent, tool.spec, pending.request, repeat, bool(tool.function))
-        with pending.paused(pending, "approval"):
-            async with self._one_at_a_time:
-                answer = (key in self._always and not repeat) or await self.ask(request)
-        if isinstance(answer, Always):
-            self._always.add(key)
-        elif isinstance(answer, dict):
-            return GoOnWith(request.check(answer))
-        elif isinstance(answer, UseRecorded) and repeat and repeat.recorded:
-            return repeat.recorded
-        return None if answer is True or isinstance(answer, Always) else Refuse("The user denied this call.")
+async def seek_approval(step: Step, pending: Pending, tool: Tool, repeat: Repeat | None) -> Decision:
+    """An earlier "always" holds for new calls, and never for a repeat."""
+    asker, key = step.asker, (pending.agent, tool.spec.name)
+    assert asker
+    if asker.ask_approval is None or (key in asker.always_approved and not repeat):
+        return None
+    request = ApprovalRequest(pending.agent, tool.spec, pending.request, repeat, bool(tool.function))
+    async with asker.turn(pending.name, "approval", step):
+        answer: Answer = (key in asker.always_approved and not repeat) or await asker.ask_approval(request)
+    if isinstance(answer, Always):
+        asker.always_approved.add(key)
+    elif isinstance(answer, dict):
+        return GoOnWith(request.check(answer))
+    elif isinstance(answer, UseRecorded) and repeat and repeat.recorded:
+        return repeat.recorded
+    return None if answer is True or isinstance(answer, Always) else Refuse("The user denied this call.")

@@ -9,6 +9,7 @@ from axcrew_tui.engine.base.errors import CrewError
 from axcrew_tui.engine.base.suggest import suggest
 from axcrew_tui.engine.core.events import HandedOff
 from axcrew_tui.engine.core.messages import Message, ToolCall, tool_message, with_arguments
+from axcrew_tui.engine.core.questions import ASK_USER
 from axcrew_tui.engine.core.step import Step
 from axcrew_tui.engine.core.tool import Tool
 from axcrew_tui.engine.run.agent import Agent, AgentTurn
@@ -37,7 +38,9 @@ class Dispatcher:
 
         async def answer(call: ToolCall, tool: Tool | None, step: Step) -> None:
             try:
-                results[call.id] = await self._call(call, tool, step)
+                result = results[call.id] = await self._call(call, tool, step)
+                if call.name == ASK_USER and str(result).startswith("Error: "):  # which marks a failed call
+                    results[call.id] = f"The user wrote: {result}"
             except CrewError as error:
                 results[call.id] = f"Error: {error.failure.message}{self._effects_under(step)}"
                 if self.turn.agent.signature.can_decline:

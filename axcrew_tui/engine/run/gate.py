@@ -3,10 +3,9 @@
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, TypeVar, cast
 
 from axcrew_tui.engine.base.errors import CrewError, failure_of
@@ -20,8 +19,6 @@ from axcrew_tui.engine.core.events import (
     StateChanged,
     StepFinished,
     StepKind,
-    StepPaused,
-    StepResumed,
     StepStarted,
 )
 from axcrew_tui.engine.core.hooks import Decision, GoOnWith, Hook, Pending, Refuse, UseResult
@@ -31,7 +28,7 @@ from axcrew_tui.engine.core.step import Step, current_step
 from axcrew_tui.engine.core.step_id import StepId
 from axcrew_tui.engine.core.tool import Tool
 from axcrew_tui.engine.models.limits import TaskLimits
-from axcrew_tui.engine.run.approval import Approver, FindRepeat
+from axcrew_tui.engine.run.approval import FindRepeat, seek_approval
 from axcrew_tui.engine.run.tool_calls import EndedLate
 
 Request = TypeVar("Request")
@@ -54,7 +51,6 @@ class Gate:
         self,
         limits: TaskLimits,
         hooks: Sequence[Hook],
-        approver: Approver,
         purpose: Purpose,
         state: State,
         settle: Settle,
@@ -65,7 +61,7 @@ class Gate:
         self.effects: dict[StepId, tuple[Pending, StepFinished]] = {}  # the ended calls that may have any
         self.root = cast(asyncio.Task[Any], asyncio.current_task())  # whoever stops the task cancels this
         self.limits, self.clocks = limits, Clocks()
-        self._hooks, self._approver, self._purpose, self._state = hooks, approver, purpose, state
+        self._hooks, self._purpose, self._state = hooks, purpose, state
         writes: defaultdict[str, dict[str, Any]] = defaultdict(dict)
 
         def observe(event: Event) -> None:  # no method: a connection may keep a listener, and so the state
@@ -98,11 +94,11 @@ class Gate:
             tool=tool,
             state=self._state,
             cost=self.limits.spent,
-            paused=partial(self._paused, step),
+            paused=lambda at, reason: step.paused(at.name, reason, at.moment),
         )
         decision = await self._ask(pending) if self._hooks else None
         while True:
-            decision, pending, is_edited = await self._admit(pending, decision)
+            decision, pending, is_edited = await self._admit(step, pending, decision)
             async with self._state.lock.hold() if tool and tool.takes_state else nullcontext():
                 outcome = await self._run_once(step, pending, decision, perform, is_edited, is_stage)
             if outcome.again is None:
@@ -187,15 +183,6 @@ class Gate:
         )
         return await self._ask(after)
 
-    @contextmanager
-    def _paused(self, step: Step, pending: Pending, reason: str) -> Iterator[None]:
-        step.emit(StepPaused, pending.name, reason, pending.moment)
-        try:
-            with self.clocks.stopped(step.id):
-                yield
-        finally:
-            step.emit(StepResumed)
-
     async def _ask(self, pending: Pending) -> Decision:
         """A request that one hook changes before the step is still shown to the next."""
         changed = None
@@ -207,7 +194,9 @@ class Gate:
                 return decision
         return changed
 
-    async def _admit(self, pending: Pending, decision: Decision) -> tuple[Decision, Pending, bool]:
+    async def _admit(
+        self, step: Step, pending: Pending, decision: Decision
+    ) -> tuple[Decision, Pending, bool]:
         """Approval and limits, for a step that will really run. Also gives its final request."""
         edited = decision.request if isinstance(decision, GoOnWith | UseResult) else None
         if edited is not None:
@@ -222,7 +211,7 @@ class Gate:
             return None, pending, edited is not None
         repeat = self._find_repeat(pending) if self._find_repeat and tool.may_have_effects else None
         if repeat or tool.needs_approval:
-            decision = await self._approver.decide(pending, tool, repeat)
+            decision = await seek_approval(step, pending, tool, repeat)
             if isinstance(decision, GoOnWith):
                 return None, replace(pending, request=decision.request), True
             return decision, pending, edited is not None

@@ -14,10 +14,11 @@ from axcrew_tui.engine.config.definition import CrewDefinition
 from axcrew_tui.engine.config.problems import ConfigError, Problem
 from axcrew_tui.engine.config.providers import LOCAL, split_model
 from axcrew_tui.engine.config.schema import Limits, ModelConfig
+from axcrew_tui.engine.core.asker import Asker
 from axcrew_tui.engine.core.conversation import MAIN, Conversation
 from axcrew_tui.engine.core.events import EventBus, Listener, Purpose, TaskFinished
 from axcrew_tui.engine.core.hooks import Decision, Hook, Pending
-from axcrew_tui.engine.core.questions import Asker, AskUser
+from axcrew_tui.engine.core.questions import AskUser
 from axcrew_tui.engine.core.snapshots import copy_of
 from axcrew_tui.engine.core.state import State
 from axcrew_tui.engine.core.step import Step
@@ -29,7 +30,7 @@ from axcrew_tui.engine.models.local import ConfirmDownload, LocalModels
 from axcrew_tui.engine.models.parameters import idle_settings
 from axcrew_tui.engine.playbook.playbook import Playbook
 from axcrew_tui.engine.run.agent import Agent, agents_with_effects
-from axcrew_tui.engine.run.approval import Approver, AskApproval, FindRepeat
+from axcrew_tui.engine.run.approval import AskApproval, FindRepeat
 from axcrew_tui.engine.run.inputs import InputPlan, check_inputs, plan_inputs
 from axcrew_tui.engine.run.loop import AgentLoop, RecordedExamples
 from axcrew_tui.engine.run.stages import history_name, run_stages
@@ -91,9 +92,8 @@ class Runner:
         }
         local = LocalModels(crew.folder, self.options.confirm_download)
         self.models = ModelClient(self.variables, local, crew.functions)
-        self.asker = Asker(self.options.ask_user)
+        self.asker = Asker(self.options.ask_user, self.options.ask_approval)
         self.servers = McpServers(crew, self.variables, self.events.emit, self.asker)
-        self._approver = Approver(self.options.ask_approval, self.asker.one_at_a_time)
 
     async def __aenter__(self) -> Self:
         return self
@@ -267,18 +267,16 @@ class Runner:
     ) -> Task:
         """A task under this crew's limits, approvals and hooks."""
         hooks = [*self.options.hooks, *conversation.hooks]
-        task = Task(
+        return Task(
             replace(request, models=self._models_in_force),
             conversation,
             self.events,
             TaskLimits(limits or self.crew.config.limits, self.options.budget),
-            self._approver,
+            self.asker,
             playback.before(hooks) if playback else hooks,
-            [self.asker.observe, *listeners],
+            listeners,
             find_repeat,
         )
-        self.asker.clocks[task.root.task] = task.gate.clocks
-        return task
 
     def loop_of(self, task: Task) -> AgentLoop:
         return AgentLoop(self.agents, task.gate, self.models, self.toolbox(task.conversation), {})

@@ -6,13 +6,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from axcrew_tui.engine.base.errors import Failure, failure_of
+from axcrew_tui.engine.core.asker import Asker
 from axcrew_tui.engine.core.conversation import Conversation, new_id
 from axcrew_tui.engine.core.events import EventBus, Listener, Purpose, TaskFinished, TaskStarted, TaskStatus
 from axcrew_tui.engine.core.hooks import Hook
 from axcrew_tui.engine.core.step import Step
 from axcrew_tui.engine.core.step_id import ROOT
 from axcrew_tui.engine.models.limits import TaskLimits
-from axcrew_tui.engine.run.approval import Approver, FindRepeat
+from axcrew_tui.engine.run.approval import FindRepeat
 from axcrew_tui.engine.run.gate import Gate
 
 
@@ -39,21 +40,20 @@ class Task:
         conversation: Conversation,
         events: EventBus,
         limits: TaskLimits,
-        approver: Approver,
+        asker: Asker,
         hooks: Sequence[Hook] = (),
         listeners: Sequence[Listener] = (),
         find_repeat: FindRepeat | None = None,
     ) -> None:
         """`listeners` hear this task alone."""
         self.conversation, self._settle = conversation, events.settle
-        self.gate = Gate(
-            limits, hooks, approver, request.purpose, conversation.state, events.settle, find_repeat
-        )
+        self.gate = Gate(limits, hooks, request.purpose, conversation.state, events.settle, find_repeat)
         own = EventBus()
         for_hooks = [self.gate.observe] if hooks else []  # each listener is called for each chunk
-        for listener in (limits.observe, *for_hooks, events.emit, *listeners):
+        for listener in (limits.observe, *for_hooks, events.emit, asker.observe, *listeners):
             own.subscribe(listener)
-        self.root, self._publish = Step(new_id(), ROOT, request.agent, own.emit), own.emit
+        self.root = Step(new_id(), ROOT, request.agent, own.emit, self.gate.clocks, asker)
+        self._publish = own.emit
         origin = (request.forked_from, request.forked_at, request.is_in_history)
         asked = (conversation.id, request.message, request.inputs)
         self.root.emit(TaskStarted, *asked, time.time(), request.purpose, request.models, *origin)

@@ -13,6 +13,7 @@ from axcrew_tui.engine.core.events import ToolAwaited
 from axcrew_tui.engine.core.step import Step
 from axcrew_tui.engine.core.tool import Tool
 
+_SHORTEST_WAIT = 0.05  # seconds, so that a clock which stands near its deadline is not polled hard
 _with_effects: set[asyncio.Task[Any]] = set()
 
 
@@ -27,20 +28,20 @@ async def run_to_end(
     call: Awaitable[Any], tool: Tool, step: Step, seconds: float, root: asyncio.Task[Any]
 ) -> Any:
     """The call's result. One that may have effects outlasts a stop, unless `root` is cancelled twice."""
-    loop = asyncio.get_running_loop()
     jobs: list[Future[Any]] = []
     token = thread_jobs.set(jobs)
     running, is_stopping, is_late = asyncio.ensure_future(call), False, False
     thread_jobs.reset(token)
     if tool.may_have_effects:
         _with_effects.add(running)
-    # An MCP server has a timeout of its own.
-    deadline = loop.time() + seconds if tool.function else None
+    # An MCP server has a timeout of its own. The step's clock stands while the user is asked.
+    deadline = step.clocks.now(step.id) + seconds if tool.function else None
     try:
         while not running.done() and not is_late:
             try:
-                left = None if deadline is None else deadline - loop.time()
-                is_late = not (await asyncio.wait([running], timeout=left))[0]
+                left = None if deadline is None else max(deadline - step.clocks.now(step.id), _SHORTEST_WAIT)
+                await asyncio.wait([running], timeout=left)
+                is_late = not running.done() and deadline is not None and step.clocks.now(step.id) >= deadline
             except asyncio.CancelledError:
                 if not running.done() and (not tool.may_have_effects or root.cancelling() > 1):
                     raise

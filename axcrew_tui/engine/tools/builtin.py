@@ -4,8 +4,11 @@ from collections.abc import Callable
 from datetime import date, datetime
 from typing import Any, Literal
 
+from axcrew_tui.engine.base.errors import CrewError
 from axcrew_tui.engine.base.suggest import suggest
+from axcrew_tui.engine.core.questions import ASK_USER, Question
 from axcrew_tui.engine.core.state import State
+from axcrew_tui.engine.core.step import current_step
 from axcrew_tui.engine.signature import Field
 from axcrew_tui.engine.signature.dates import parse_date
 from axcrew_tui.engine.signature.values import validate
@@ -49,12 +52,22 @@ async def set_state(key: str, value: Any, state: State) -> str:
     return "Saved."
 
 
+async def ask_user(question: str, choices: list[str] | None = None) -> str:
+    """Ask the user for what only they know. Give choices only if the answer must be one of them."""
+    step = current_step.get()
+    if not (step and step.asker):
+        raise CrewError("question", f"{ASK_USER} asks only in a task.", "Send the crew a message to try it.")
+    asked = Question.of_call(step.agent, {"question": question, "choices": choices})
+    return await step.asker.answer_to(asked, step)
+
+
 BUILTIN_FUNCTIONS: dict[str, Callable[..., Any]] = {
     "CurrentDateTime": current_date_time,
     "DaysBetweenDates": days_between_dates,
     "Calculate": calculate,
     "GetState": get_state,
     "SetState": set_state,
+    ASK_USER: ask_user,
 }
 
 

@@ -82,6 +82,8 @@ def function_tool(name: str, source: Any, state: State, variables: Mapping[str, 
         except ResultError as error:
             raise CrewError("tool", f"{name} ran, but its result {error}.") from None
         except (Exception, SystemExit, asyncio.CancelledError) as error:
+            if is_ours and isinstance(error, CrewError):
+                raise  # with its kind, which says whether a model may work round it
             task = asyncio.current_task()
             if isinstance(error, asyncio.CancelledError) and task and task.cancelling():
                 raise  # ours, and not one of the function's own making

@@ -175,6 +175,7 @@ class Workspace:
                 self.report(CrewError.of(failure_of(error)), session)
 
         self.warm_up.stop_reading()
+        session.question = None  # that of an earlier task
         session.job = asyncio.create_task(reported())
         session.job.add_done_callback(lambda _: self._screen.call_later(self.redraw))
         self._show_chat()

@@ -13,7 +13,9 @@ from textual.widgets import OptionList, TextArea
 
 from axcrew_tui.text.display import one_line
 from axcrew_tui.ui.panes.pause_bar import PauseBar
+from axcrew_tui.ui.panes.question_bar import QuestionBar
 from axcrew_tui.ui.state.command_table import COMMANDS
+from axcrew_tui.ui.state.open_question import OpenQuestion
 from axcrew_tui.ui.state.session import Session
 from axcrew_tui.ui.widgets.drawing import CachedWidget
 from axcrew_tui.ui.widgets.long_texts import LongTexts
@@ -26,7 +28,7 @@ class MessageBox(TextBox):
 
 | Key | Action |
 |---|---|
-| `Enter` | Send |
+| `Enter` | Send, or answer the question above |
 | `Shift+Enter` `Ctrl+J` | New line |
 | `↑` `↓` | Earlier messages |
 | `/` | Commands; `Tab` completes, and `//` sends a plain slash |
@@ -38,9 +40,14 @@ class MessageBox(TextBox):
         Binding("pagedown", "screen.page(1)", show=False),
     ]
 
-    def __init__(self, composer: "Composer", bar: PauseBar) -> None:
-        super().__init__(lambda _: composer.submit() if self.text else bar.do_chosen())
-        self._composer, self._bar, self._long_texts = composer, bar, LongTexts()
+    def __init__(self, composer: "Composer", bar: PauseBar, question: QuestionBar) -> None:
+        super().__init__(lambda _: composer.submit() if self.text else self._chooser.do_chosen())
+        self._composer, self._bar, self._question, self._long_texts = composer, bar, question, LongTexts()
+
+    @property
+    def _chooser(self) -> PauseBar | QuestionBar:
+        """What takes the arrows and Enter while the box is empty."""
+        return self._question if self._question.choices else self._bar
 
     @property
     def message(self) -> str:
@@ -62,17 +69,17 @@ class MessageBox(TextBox):
         if self.text:
             super().action_cursor_left(select)
         else:
-            self._bar.move(-1)
+            self._chooser.move(-1)
 
     def action_cursor_right(self, select: bool = False) -> None:
         if self.text:
             super().action_cursor_right(select)
         else:
-            self._bar.move(1)
+            self._chooser.move(1)
 
     def action_delete_left(self) -> None:
         super().action_delete_left()
-        if not self.text:
+        if not (self.text or self._question.open):
             self._composer.take_draft_back()
 
     def action_complete(self) -> None:
@@ -80,11 +87,17 @@ class MessageBox(TextBox):
             self.screen.focus_next()
 
     def action_cursor_up(self, select: bool = False) -> None:
-        if select or not self._composer.step(-1, self.navigator.is_first_wrapped_line(self.cursor_location)):
+        if self._question.choices and not self.text:
+            self._question.move(-1)
+        elif select or not self._composer.step(
+            -1, self.navigator.is_first_wrapped_line(self.cursor_location)
+        ):
             super().action_cursor_up(select)
 
     def action_cursor_down(self, select: bool = False) -> None:
-        if select or not self._composer.step(1, self.navigator.is_last_wrapped_line(self.cursor_location)):
+        if self._question.choices and not self.text:
+            self._question.move(1)
+        elif select or not self._composer.step(1, self.navigator.is_last_wrapped_line(self.cursor_location)):
             super().action_cursor_down(select)
 
 
@@ -119,16 +132,18 @@ class Composer(Vertical, CachedWidget):
         arguments_of: Callable[[str], Sequence[str]],
         prompts: Callable[[], dict[str, str]],
         bar: PauseBar,
+        question: QuestionBar,
     ) -> None:
         super().__init__()
         self._arguments_of, self._prompts, self._bar = arguments_of, prompts, bar
-        self.box, self._menu = MessageBox(self, bar), OptionList()
+        self.box, self._menu = MessageBox(self, bar, question), OptionList()
+        self._question = question
         self._menu.can_focus = False
         self._completions: list[str] = []
         self._history: list[str] = []
         self._recalled = 0  # how far back
         self._draft = ""
-        self._aside = ""  # a message that has made room for a command
+        self._aside = ""  # a message that has made room for a command or an answer
 
     def compose(self) -> ComposeResult:
         yield self._menu
@@ -140,11 +155,26 @@ class Composer(Vertical, CachedWidget):
         if tools := session.unfinished_tools if is_quitting else list(session.awaited.values()):
             way = "Ctrl+Q again quits" if is_quitting else "Esc again leaves it"
             status = f"waiting for {one_line(', '.join(tools), 40)} · {way}"
+        elif session.question:
+            self.border_title = Content(f"Answer to {one_line(session.question.question.asker, 40)}")
+            self.box.placeholder = (
+                "Choose above, or type a choice" if self._question.choices else "Your answer"
+            )
         elif session.activity.is_running:
             status = "paused · typing runs nothing" if session.debugger.pauses else "working · Esc stops"
         elif session.is_resuming:
             status = "reading · Esc goes back"
         self.border_subtitle = Content(status)
+
+    def show_question(self, question: OpenQuestion | None) -> None:
+        """A message that was being typed makes room, so that it is not taken for the answer."""
+        if question is self._question.open:
+            return
+        if question and not (self._question.open or self.box.text.startswith("/")):
+            self.set_draft_aside()
+        elif not (question or self.box.text):
+            self.take_draft_back()
+        self._question.show(question)
 
     def restore(self, text: str) -> None:
         """Put back a message that could not be sent, beside anything typed since."""
@@ -191,8 +221,8 @@ class Composer(Vertical, CachedWidget):
             return  # nothing has been chosen yet
         self.complete()
         text, draft = self.box.message.strip(), self._draft if self._recalled else self._aside
-        self._recalled, self._aside = 0, ""
-        self.box.put(draft)
+        self._recalled, self._aside = 0, self._aside if self._question.open else ""
+        self.box.put("" if self._question.open else draft)
         if text:
             if self._history[-1:] != [text]:
                 self._history.append(text)

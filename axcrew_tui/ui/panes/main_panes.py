@@ -11,6 +11,7 @@ from axcrew_tui.ui.panes.metrics.pane import MetricsPane
 from axcrew_tui.ui.panes.pane import Pane
 from axcrew_tui.ui.panes.pause_bar import PauseBar
 from axcrew_tui.ui.panes.playbook.pane import PlaybookPane
+from axcrew_tui.ui.panes.question_bar import QuestionBar
 from axcrew_tui.ui.panes.setup_line import SetupLine
 from axcrew_tui.ui.panes.state.pane import StatePane
 from axcrew_tui.ui.panes.trace.pane import TracePane
@@ -22,15 +23,19 @@ class MainPanes(PaneLayout[Pane]):
         session, self._sessions, self.setup_line, self.bar = sessions[0], sessions, setup_line, bar
         self.chat, self.crews = ChatPane(session), CrewsPane(session, sessions)
         self.trace, self.playbook = TracePane(session), PlaybookPane(session)
-        self.composer = Composer(self._arguments_of, lambda: self.chat.session.prompt_commands(), bar)
+        self.question = QuestionBar()
+        self.composer = Composer(
+            self._arguments_of, lambda: self.chat.session.prompt_commands(), bar, self.question
+        )
         self.right = [StatePane(session), MetricsPane(session), self.playbook]  # these can show the past
         left = [self.crews, FlowPane(session), self.trace]
-        super().__init__(self.chat, left, self.right, [setup_line, bar, self.composer])
+        super().__init__(self.chat, left, self.right, [setup_line, bar, self.question, self.composer])
 
     def show(self, session: Session) -> None:
         for pane in self.panes:
             pane.show(session)
         self.bar.show(session.debugger.pauses, session.agents)
+        self.composer.show_question(session.question)
 
     def go_to(self, pane: Pane) -> None:
         self.bring_forward(pane)

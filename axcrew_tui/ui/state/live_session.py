@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from contextvars import copy_context
 from pathlib import Path
-from typing import Any, TypeGuard
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 from axcrew_tui.engine.base.errors import CrewError
 from axcrew_tui.engine.base.threads import DaemonThreads, in_thread
@@ -38,6 +38,9 @@ from axcrew_tui.ui.state.activity import Activity
 from axcrew_tui.ui.state.restored import RestoredConversation
 from axcrew_tui.ui.state.session import Session
 from axcrew_tui.ui.state.timeline import Timeline
+
+if TYPE_CHECKING:
+    from axcrew_tui.engine.debug.fork import Fork
 
 
 class LiveSession(Session):
@@ -176,6 +179,20 @@ class LiveSession(Session):
         await compile_where_asked(self.runner)
         await self.runner.run(self.conversation, message, inputs, find_repeat=find_repeat)
 
+    async def run_fork(self, fork: "Fork") -> None:
+        """The conversation goes on in the fork's, unless the fork is refused."""
+        from axcrew_tui.engine.debug.fork import was_refused
+
+        old = self.conversation
+        self.go_on_in(fork.conversation)
+        try:
+            is_refused = was_refused(await fork.run(self.store))
+        except CrewError:
+            self.go_on_in(old)
+            raise
+        if is_refused:
+            self.go_on_in(old)
+
     def _earlier_calls(self) -> list[FindRepeat]:
         from axcrew_tui.engine.debug.repeats import Repeats
 
@@ -234,7 +251,7 @@ class LiveSession(Session):
 
     def go_on_in(self, conversation: Conversation) -> None:
         """The tasks so far stay in the trace, so that a fork can be compared with its original."""
-        self.conversation = conversation
+        self.conversation, self.question = conversation, None
         self.selected_agent = self.recipients[-1]
         if self.recorder:
             self.recorder.watch(conversation)

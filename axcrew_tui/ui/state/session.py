@@ -22,6 +22,7 @@ from axcrew_tui.engine.tools.mcp.connection import McpConnection
 from axcrew_tui.engine.tools.mcp.prompts import command_name
 from axcrew_tui.text.display import one_line
 from axcrew_tui.ui.state.activity import Activity
+from axcrew_tui.ui.state.open_question import OpenQuestion
 from axcrew_tui.ui.state.snapshot import Snapshot
 from axcrew_tui.ui.state.timeline import Timeline
 
@@ -48,6 +49,7 @@ class Session:
         self.selected_agent = ""  # whose playbook is shown
         self.new_bullets: set[str] = set()  # learnt since the app opened
         self.job: asyncio.Task[None] | None = None
+        self.question: OpenQuestion | None = None
         self.lessons: set[asyncio.Task[Any]] = set()  # those under way
         self.awaited: dict[tuple[str, str], str] = {}  # by task and step, the tools that a stop waits for
         self.trials: dict[asyncio.Task[None], str] = {}  # tools that may have effects, tried outside a task

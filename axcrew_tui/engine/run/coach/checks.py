@@ -4,6 +4,7 @@ import json
 import re
 
 from axcrew_tui.engine.core.messages import ToolCall
+from axcrew_tui.engine.core.questions import ASK_USER
 from axcrew_tui.engine.run.coach.evidence import Evidence, names
 from axcrew_tui.engine.run.repairs import MAX_REPAIRS
 from axcrew_tui.engine.signature import Declined, FieldError, Signature
@@ -85,7 +86,7 @@ def _stops_early(answer: str, seen: Evidence) -> str:
         if name not in called and (names(answer, name) or names(answer, tool.handoff)):
             return f"It speaks of {name}, and does not call it."
     subjects = [*(seen.asked_ids if seen.open_ids else ()), *_FILE_OR_URL.findall(seen.question)]
-    if subjects and not seen.exchanges:
+    if subjects and not seen.look_ups and seen.tools.keys() - {ASK_USER}:
         return f"It has not looked up {subjects[0]}."
     unknown = seen.sources.missing_names(answer) if seen.has_lead or not seen.exchanges else []
     return _unheld(unknown) if unknown else ""

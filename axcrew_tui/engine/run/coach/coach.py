@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from axcrew_tui.engine.base.errors import CrewError
 from axcrew_tui.engine.core.messages import Exchange, Message, ModelRequest
+from axcrew_tui.engine.core.questions import ASK_USER
 from axcrew_tui.engine.core.tool import Tool
 from axcrew_tui.engine.run.coach.chain import Chain
 from axcrew_tui.engine.run.coach.checks import check_answer, check_call
@@ -28,6 +29,8 @@ class Coach:
 
     def steer(self, request: ModelRequest, tools: Mapping[str, Tool]) -> ModelRequest:
         """The request with a note, if one is due. A rejected reply stays out, or the model repeats it."""
+        if ASK_USER in tools:
+            self._way_out = f"call {ASK_USER}"
         given = f"{request.system}\n{request.nearest}"
         self._seen = replace(self._seen, given=given, history=tuple(self._history), tools=tools)
         note = self._advice() if self._seen.rejected else self._next_step()

@@ -8,6 +8,7 @@ from itertools import takewhile
 from typing import Any
 
 from axcrew_tui.engine.core.messages import Exchange, Message, ToolCall, exchanges_in
+from axcrew_tui.engine.core.questions import ASK_USER
 from axcrew_tui.engine.core.tool import Tool, ToolSpec
 from axcrew_tui.engine.run.coach.chain import ids_needed, is_id_parameter, providers
 from axcrew_tui.engine.run.coach.sources import Sources, ids_in, is_id
@@ -36,7 +37,13 @@ class Evidence:
 
     @cached_property
     def question(self) -> str:
-        return next((each.text for each in reversed(self.history) if each.role == "user"), "")
+        """The user's message, with their answers since."""
+        message = next((each.text for each in reversed(self.history) if each.role == "user"), "")
+        return "\n".join([message, *(each.result for each in self.exchanges if each.call.name == ASK_USER)])
+
+    @cached_property
+    def look_ups(self) -> list[Exchange]:
+        return [each for each in self.exchanges if each.call.name != ASK_USER]
 
     @cached_property
     def asked_ids(self) -> list[str]:
@@ -67,7 +74,7 @@ class Evidence:
     @cached_property
     def sources(self) -> Sources:
         """An answer may also say what the agent called a tool with."""
-        arguments = (str(each.call.arguments) for each in self.exchanges if not each.has_failed)
+        arguments = (str(each.call.arguments) for each in self.look_ups if not each.has_failed)
         return Sources([*self._given, *(each.text for each in self.history), *arguments], self.results)
 
     @cached_property
@@ -100,7 +107,7 @@ class Evidence:
         """The name in a turn's first call, if no word of any argument comes from the conversation."""
         words = _WORD.findall(" ".join(map(str, _arguments(call).values())))
         subject = next((value for value in _arguments(call).values() if isinstance(value, str)), "")
-        if self.exchanges or not _NAME.fullmatch(subject) or _DATE.search(subject):
+        if self.exchanges or call.name == ASK_USER or not _NAME.fullmatch(subject) or _DATE.search(subject):
             return ""
         return "" if any(map(self._sound_sources.holds_stem, words)) else subject
 

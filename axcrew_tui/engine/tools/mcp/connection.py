@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from axcrew_tui.engine.base.errors import CrewError
 from axcrew_tui.engine.base.threads import in_thread
+from axcrew_tui.engine.core.asker import Asker
 from axcrew_tui.engine.core.events import Listener, ServerChanged, ServerStatus
-from axcrew_tui.engine.core.questions import Asker
 from axcrew_tui.engine.core.schemas import schema_faults
 from axcrew_tui.engine.core.step_id import ROOT
 from axcrew_tui.engine.tools.mcp.listing import ListedTool, Prompt, Resource

@@ -7,8 +7,8 @@ from collections.abc import Collection, Iterable, Mapping
 
 from axcrew_tui.engine.base.errors import CrewError, ErrorKind
 from axcrew_tui.engine.config.definition import CrewDefinition
+from axcrew_tui.engine.core.asker import Asker
 from axcrew_tui.engine.core.events import Listener, Warned
-from axcrew_tui.engine.core.questions import Asker
 from axcrew_tui.engine.core.step import Step
 from axcrew_tui.engine.core.tool import Tool
 from axcrew_tui.engine.tools.mcp.connection import McpConnection

@@ -11,7 +11,8 @@ from mcp.client import oauth
 
 from axcrew_tui.engine.base.errors import CrewError
 from axcrew_tui.engine.base.threads import in_thread
-from axcrew_tui.engine.core.questions import Asker, Question
+from axcrew_tui.engine.core.asker import Asker
+from axcrew_tui.engine.core.questions import Question
 from axcrew_tui.engine.tools.mcp.http import Refusal, http_client
 from axcrew_tui.engine.tools.mcp.params import ServerParams
 from axcrew_tui.engine.tools.mcp.tokens import TokenFile, secrets_of_record

@@ -10,8 +10,9 @@ from typing import Any
 import anyio
 import mcp_types as types
 
+from axcrew_tui.engine.core.asker import Asker
 from axcrew_tui.engine.core.events import Warned
-from axcrew_tui.engine.core.questions import Asker, Question
+from axcrew_tui.engine.core.questions import Question
 from axcrew_tui.engine.core.step import current_step
 from axcrew_tui.engine.tools.mcp.log import ServerLog
 

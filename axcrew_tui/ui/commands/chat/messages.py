@@ -25,6 +25,15 @@ class MessageCommands:
     def send(self, typed: str) -> None:
         """A message that cannot be sent goes back into the box."""
         session = self._host.session
+        if asked := session.question:
+            try:
+                asked.answer(
+                    asked.question.read(typed.removeprefix("/") if typed.startswith("//") else typed)
+                )
+            except CrewError as error:
+                self._host.warn(str(error))
+                self._composer.restore(typed)
+            return
         if can_run(session) and session.is_resuming and session not in self._waiting:
             self._waiting.add(session)
             self._host.attempt(self._send_once_resumed(session, typed))
@@ -52,7 +61,8 @@ class MessageCommands:
         job = session.job
         await asyncio.wait([job])
         self._waiting.remove(session)
-        if not job.cancelled() and session.conversation is not before and host.session is session:
+        is_resumed = not job.cancelled() and session.conversation is not before
+        if is_resumed and host.session is session and not session.question:
             self.send(typed)
         else:
             self._composer.restore(typed)

@@ -5,6 +5,7 @@ from itertools import takewhile
 
 from axcrew_tui.engine.base.threads import in_thread
 from axcrew_tui.engine.core.events import Event
+from axcrew_tui.ui.commands.chat.unanswered import ask_again
 from axcrew_tui.ui.commands.host import Host, index_of
 from axcrew_tui.ui.panes.chat.pane import ChatPane
 from axcrew_tui.ui.state.live_session import LiveSession, can_run
@@ -96,3 +97,4 @@ class NavigationCommands:
         else:
             transcript.show(older)
             self._host.open(session)
+        await ask_again(self._host, session, past.events)

@@ -1,4 +1,4 @@
-"""Asking the user in the middle of a task: whether a tool may run, and a server's questions."""
+"""Asking the user in the middle of a task: whether a tool may run, and an agent's or a server's question."""
 
 import asyncio
 
@@ -10,6 +10,7 @@ from axcrew_tui.engine.tools.read_only import load_marks, mark_of, save_marks
 from axcrew_tui.text.display import one_line
 from axcrew_tui.ui.commands.host import Host
 from axcrew_tui.ui.state.live_session import LiveSession
+from axcrew_tui.ui.state.open_question import OpenQuestion
 from axcrew_tui.ui.state.session import Session
 from axcrew_tui.ui.widgets.asking import ask
 
@@ -45,6 +46,8 @@ class Approvals:
     async def ask_user(self, session: Session, question: Question) -> Reply:
         from axcrew_tui.ui.dialogs.user_question import ask_question
 
+        if question.wants_text:
+            return await self._ask_above_the_box(session, question)
         step = current_step.get()
         is_of_task = bool(step and step.task)  # and not of a tool or a server that is tried by itself
         reply = await ask_question(self._host.app, session.name, question, stops_task=is_of_task)
@@ -52,6 +55,24 @@ class Approvals:
             session.cancel()
             await asyncio.sleep(0)
         return reply
+
+    async def _ask_above_the_box(self, session: Session, question: Question) -> str:
+        host = self._host
+        answered: asyncio.Future[str] = asyncio.get_running_loop().create_future()
+
+        def answer(text: str) -> None:
+            if not answered.done():
+                answered.set_result(text)
+
+        session.question = OpenQuestion(question, answer)
+        host.redraw()
+        if session is not host.session:
+            host.app.notify(f"{one_line(session.name)} has a question for you. Open it in the Crews pane.")
+        try:
+            return await answered
+        finally:
+            session.question = None
+            host.app.call_later(host.redraw)
 
     async def do_readonly(self) -> None:
         from axcrew_tui.ui.dialogs.read_only import ReadOnlyList

@@ -108,7 +108,7 @@ class DebugCommands:
             self._host.app.notify("This conversation has no task. Ctrl+O opens an earlier one to continue.")
 
     async def fork(self, task: str, step: str, *, confirm: bool = False) -> None:
-        from axcrew_tui.engine.debug.fork import Fork, was_refused
+        from axcrew_tui.engine.debug.fork import Fork
         from axcrew_tui.ui.dialogs.changes import plan_fork
 
         host, shown = self._host, self._host.session
@@ -126,19 +126,8 @@ class DebugCommands:
         if fork is None:
             return
 
-        async def run(session: LiveSession) -> None:
-            old = session.conversation
-            session.go_on_in(fork.conversation)
-            try:
-                is_refused = was_refused(await fork.run(session.store))
-            except CrewError:
-                session.go_on_in(old)
-                raise
-            if is_refused:
-                session.go_on_in(old)
-
         host.open(session)
-        host.start_job(session, run)
+        host.start_job(session, lambda live: live.run_fork(fork))
 
     async def do_edit(self) -> None:
         host, session = self._host, self._host.session

@@ -14,13 +14,16 @@ class ViewCommands:
         panes, box = self._panes, self._panes.composer.box
         if panes.composer.close_menu():
             return
-        is_beside_pause = panes.bar.pause and panes.screen.focused is not box
+        is_beside_pause = (panes.bar.pause or panes.question.open) and panes.screen.focused is not box
         if panes.chat.close_search():
             box.focus()
         elif panes.trace.has_focus_within or panes.trace.looked_at or is_beside_pause:
             self._back_to_chat()
         elif self._host.session.is_busy:
             self._host.session.cancel()
+        elif self._host.session.question:
+            self._host.session.question = None
+            self._host.redraw()
         elif panes.setup_line.display:
             panes.setup_line.cancel()
         elif not (box.has_focus and self._host.leave_recording()):

@@ -67,7 +67,8 @@ class CrewRow:
             name = Text(one_line(session.name), f"bold {palette.text}" if is_open else palette.muted)
             note = Text("broken", palette.error) if session.error else Text(session.badge, palette.warning)
             if session.is_busy and not is_open:
-                note = Text("paused" if session.debugger.pauses else "working", palette.accent)
+                doing = "asks" if session.question else "paused" if session.debugger.pauses else "working"
+                note = Text(doing, palette.accent)
             return spread(name, note, width)
         colour = agent_colour(palette, self.agent, session.agents)
         working = session.activity.working[self.agent]
