@@ -28,7 +28,7 @@ class MessageBox(TextBox):
 
 | Key | Action |
 |---|---|
-| `Enter` | Send, or answer the question above |
+| `Enter` | Send |
 | `Shift+Enter` `Ctrl+J` | New line |
 | `↑` `↓` | Earlier messages |
 | `/` | Commands; `Tab` completes, and `//` sends a plain slash |
