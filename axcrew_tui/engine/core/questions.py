@@ -45,7 +45,7 @@ class Question:
     @cached_property
     def is_numbered(self) -> bool:
         """Whether a choice goes by its number too. Among 5, 10 and 20, a 3 must not stand for 20."""
-        return not any(character.isdigit() for choice in self.choices for character in choice[:2])
+        return not any(character.isdigit() for choice in self.choices for character in choice)
 
     @cached_property
     def fields(self) -> list[QuestionField]:

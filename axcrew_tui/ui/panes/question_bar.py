@@ -64,7 +64,7 @@ class QuestionBar(Widget):
         if self.open is None:
             return Text()
         palette, width = palette_of(self.app.current_theme), self.size.width or 76
-        most = max(self.app.size.height // 4, 3)  # lines of the question, and as many of its choices
+        most = max(self.app.size.height // 6, 3)  # lines of the question, and as many of its choices
         message = Text(printable(self.open.question.message[:_LONGEST_SHOWN]), palette.text)
         lines = list(message.wrap(self.app.console, width))
         if len(lines) > most:
