@@ -78,18 +78,17 @@ class _Offer:
 def _offers(runner: Runner) -> Iterator[_Offer]:
     for agent in runner.agents.values():
         yield _Offer(agent.as_tool.spec, _output_schema(agent), agent.name)
-    if stages := [runner.agents[name] for name in runner.crew.config.stages]:
-        plan = plan_inputs([stage.signature for stage in stages], [], has_message=True)
-        message = [
-            field
-            for stage, name in zip(stages, plan.message_fields, strict=True)
-            for field in stage.signature.inputs
-            if field.name == name
-        ][:1]
+    if runner.crew.config.stages:
+        wiring = runner.wiring(runner.new_conversation())
+        plan = plan_inputs(wiring, [], has_message=True)
+        message, titles = plan.message_fields[:1], (wiring.stages[key].title for key in wiring.shapes)
         inputs = Signature("", "", (*message, *plan.open_fields), ()).input_schema()
-        description = runner.crew.config.description or f"Runs {', then '.join(s.name for s in stages)}."
+        description = runner.crew.config.description or f"Runs {', then '.join(titles)}."
         spec = ToolSpec(tool_name(runner.crew.name), description, inputs)
-        yield _Offer(spec, _output_schema(stages[-1]), message_field=message[0].name if message else "")
+        last = wiring.top[-1][1]  # only an agent that is sure to answer has outputs that can be promised
+        is_sure = last.agent and not (last.when or last.for_each)
+        schema = _output_schema(runner.agents[last.agent]) if is_sure else None
+        yield _Offer(spec, schema, message_field=message[0].name if message else "")
 
 
 def _output_schema(agent: Agent) -> dict[str, Any] | None:

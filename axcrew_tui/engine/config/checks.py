@@ -10,6 +10,7 @@ from axcrew_tui.engine.base.references import names_in
 from axcrew_tui.engine.base.suggest import suggest
 from axcrew_tui.engine.config.problems import Problem
 from axcrew_tui.engine.config.providers import check_key_name, check_url, find_provider
+from axcrew_tui.engine.config.stages import MAX_NESTING, spelt_out
 from axcrew_tui.engine.core.tool import handoff_name, tool_name
 from axcrew_tui.engine.signature import DEFAULT_SIGNATURE, FieldError, SignatureError, parse_signature
 
@@ -33,7 +34,7 @@ def check_crew(crew: Data, agents: list[Data], functions: Collection[str] | None
     if entry and crew.get("stages"):
         yield Problem("`stages` runs in place of `entry`. Keep one of them.", "entry")
     yield from unknown_names("agent", [entry] if isinstance(entry, str) else [], names, "entry")
-    yield from unknown_names("agent", texts(crew, "stages"), names, "stages")
+    yield from _check_stages(crew.get("stages"), "stages", names, functions)
     strays = 0
     # Of all agents, as they may share one list through `defaults`.
     listed = {function for agent in named for function in texts(agent, "functions")}
@@ -68,6 +69,24 @@ def unknown_names(
         if name not in known:
             where = " Your own come from a file in `modules`." if what == "function" else ""
             yield Problem(f"there is no {what} '{name}'. {suggest(name, known)}{where}".rstrip(), key, agent)
+
+
+def _check_stages(
+    stages: Any, key: str, agents: Collection[str], functions: Collection[str] | None, depth: int = 1
+) -> Iterator[Problem]:
+    for index, entry in enumerate(stages if isinstance(stages, list) else ()):
+        stage, here = spelt_out(entry), f"{key}[{index}]"
+        if depth > MAX_NESTING:
+            yield Problem(f"is nested deeper than the limit of {MAX_NESTING} lists of stages.", key)
+            return
+        for what, known in (("agent", agents), ("function", functions)):
+            if known is not None and isinstance(name := stage.get(what), str):
+                if what == "agent" and name not in agents and name in (functions or ()):
+                    yield Problem(f"'{name}' is a function. Write {{function: {name}}}.", here)
+                else:
+                    yield from unknown_names(what, [name], known, here)
+        for form in ("parallel", "repeat", "stages"):
+            yield from _check_stages(stage.get(form), f"{here}.{form}", agents, functions, depth + 1)
 
 
 def _check_signature(agent: Data) -> Iterator[tuple[str, str]]:

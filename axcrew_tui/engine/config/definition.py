@@ -12,6 +12,7 @@ from axcrew_tui.engine.base.folders import bundled_folder, data_folder
 from axcrew_tui.engine.base.suggest import suggest
 from axcrew_tui.engine.config.problems import Problem
 from axcrew_tui.engine.config.schema import AgentConfig, CrewConfig
+from axcrew_tui.engine.config.stages import Stage, all_stages, keyed
 
 
 def project_folder(path: Path | None) -> Path:
@@ -58,6 +59,22 @@ class CrewDefinition:
         listed = {n for a in self.config.crew for n in (*a.agents, *a.handoffs) if n != a.name}
         unlisted = (name for name in self.agents if name not in listed)
         return self.config.entry or next(unlisted, self.config.crew[0].name)
+
+    @cached_property
+    def all_stages(self) -> dict[str, Stage]:
+        """At any depth, by their keys."""
+        return dict(all_stages(keyed(self.config.stages)))
+
+    @cached_property
+    def staged_agents(self) -> list[str]:
+        """Those that are stages, from top to bottom."""
+        return list(dict.fromkeys(stage.agent for stage in self.all_stages.values() if stage.agent))
+
+    @cached_property
+    def written_stages(self) -> list[dict[str, Any]]:
+        return [
+            each.model_dump(mode="json", by_alias=True, exclude_unset=True) for each in self.config.stages
+        ]
 
     def called_by(self, agents: Iterable[str], *, handoffs: bool = False) -> list[str]:
         """These agents, and all that they may call or, with `handoffs`, hand off to."""

@@ -9,6 +9,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from axcrew_tui.engine.config.mcp_server import McpServer
 from axcrew_tui.engine.config.section import OpenSection, Section
+from axcrew_tui.engine.config.stages import Stage
 from axcrew_tui.engine.signature import DEFAULT_SIGNATURE
 
 Money = Annotated[Decimal, Field(ge=0)]
@@ -185,11 +186,15 @@ class CrewConfig(Section):
     defaults: AgentDefaults | None = Field(None, description="Merged deeply under each agent's own keys.")
     crew: list[AgentConfig] = Field(min_length=1, description="The agents.")
     entry: str | None = Field(None, description="Who receives a message.")
-    stages: list[str] = Field([], description="Agents that run in order for each message.")
+    stages: list[Stage] = Field(
+        [], description="Agents, functions and groups that run in order for each message."
+    )
     state: dict[str, Any] = Field({}, description="The initial shared state.")
     modules: list[str] = Field([], description="Python files that define functions.")
     limits: Limits = Field(default_factory=Limits.model_construct)
 
 
 def json_schema() -> dict[str, Any]:
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **CrewConfig.model_json_schema()}
+    schema = CrewConfig.model_json_schema()
+    schema["$defs"]["Stage"] |= {"type": ["string", "array", "object"], "items": {"$ref": "#/$defs/Stage"}}
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}

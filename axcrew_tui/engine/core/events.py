@@ -1,6 +1,7 @@
 """Everything that happens is one of these events. Panes, metrics and commands only consume them."""
 
 import logging
+import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -9,7 +10,10 @@ from axcrew_tui.engine.base.errors import Failure
 from axcrew_tui.engine.core.step_id import StepId
 from axcrew_tui.engine.core.usage import Cost, Usage
 
-StepKind = Literal["agent", "model", "tool"]
+StepKind = Literal["agent", "model", "tool", "group"]
+# "call" is an agent or a function. The others are groups, and a skipped stage is an empty one.
+StageForm = Literal["call", "skipped", "stages", "parallel", "forEach", "item", "repeat", "round"]
+CREW = "Crew"  # in place of an agent, for a group and for a function that is a stage
 ServerStatus = Literal["stopped", "starting", "ready", "failed"]
 # "again" repeats a message; "row" is one of a data set.
 Purpose = Literal["message", "again", "lesson", "row"]
@@ -17,6 +21,22 @@ Phase = Literal["before", "after"]
 # "answered": the user's result stands in for the step. "edited": it ran, and the user changed its result.
 ResultSource = Literal["ran", "recorded", "answered", "edited"]
 TaskStatus = Literal["done", "failed", "cancelled"]
+
+
+@dataclass(frozen=True, slots=True)
+class StageMark:
+    """What a step is among the crew's stages."""
+
+    key: str  # its stage's place in the file, such as `stages[3].repeat[0]`
+    form: StageForm
+    number: int = 0  # of an item or a round, from 1
+    count: int = 0  # of the items or the inner stages, or the most rounds
+    reason: str = ""  # why it was skipped
+
+    @property
+    def path(self) -> tuple[int, ...]:
+        """The indexes in its key."""
+        return tuple(map(int, re.findall(r"\d+", self.key)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +59,7 @@ class TaskStarted(Event):
     forked_from: str = ""  # a task
     forked_at: str = ""  # its step; empty where an unfinished task was resumed
     is_in_history: bool = False  # the caller's own history ended with the message
+    stages: list[dict[str, Any]] = field(default_factory=list)  # as in the file, with bare names spelt out
 
     @property
     def message_to_repeat(self) -> str | None:
@@ -62,6 +83,12 @@ class StepStarted(Event):
     at: float
     signature: str = ""  # of an agent
     is_edited: bool = False  # the user changed the request
+    stage: StageMark | None = None  # None for a step that an agent asked for, and where there are no stages
+
+    @property
+    def is_side_by_side(self) -> bool:
+        """Whether it is a group whose children run at once."""
+        return self.stage is not None and self.stage.form in ("parallel", "forEach")
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Any
 
 from axcrew_tui.engine.base.errors import Failure
-from axcrew_tui.engine.core.events import Phase, Purpose, ResultSource, StepKind, StepStarted
+from axcrew_tui.engine.core.events import Phase, Purpose, ResultSource, StageMark, StepKind, StepStarted
 from axcrew_tui.engine.core.state import State
 from axcrew_tui.engine.core.step_id import StepId
 from axcrew_tui.engine.core.tool import Tool
@@ -29,6 +29,7 @@ class Pending:
     state: State
     cost: Decimal  # of the task so far
     paused: Callable[["Pending", str], AbstractContextManager[None]] = field(repr=False)  # stops the clocks
+    stage: StageMark | None = None
     moment: Phase = "before"
     result: Any = None
     error: Failure | None = None

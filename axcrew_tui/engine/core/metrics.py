@@ -93,7 +93,11 @@ class Metrics:
             self._charge(self.by_agent[event.agent], event)
         elif type(event) is ModelRetried:
             self.by_agent[event.agent].retries += 1
-        elif type(event) is StepFinished and event.kind != "agent" and event.source in ("ran", "edited"):
+        elif (
+            type(event) is StepFinished
+            and event.kind in ("model", "tool")
+            and event.source in ("ran", "edited")
+        ):
             tally = self.by_agent[event.agent]
             failed = event.error is not None and event.error.kind != "cancelled"
             if event.kind == "model":

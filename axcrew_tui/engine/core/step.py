@@ -8,7 +8,7 @@ from contextvars import ContextVar, copy_context
 from typing import TYPE_CHECKING, Concatenate, ParamSpec
 
 from axcrew_tui.engine.core.clocks import Clocks
-from axcrew_tui.engine.core.events import Event, Listener, Phase, StepPaused, StepResumed
+from axcrew_tui.engine.core.events import Event, Listener, Phase, StageMark, StepPaused, StepResumed
 from axcrew_tui.engine.core.step_id import StepId
 
 if TYPE_CHECKING:
@@ -30,6 +30,8 @@ class Step:
         "clocks",
         "id",
         "is_abandoned",
+        "item",
+        "stage",
         "task",
     )
 
@@ -46,6 +48,8 @@ class Step:
         self.task, self.id, self.agent = task, step_id, agent
         self._publish = publish
         self._children = 0
+        self.stage: StageMark | None = None
+        self.item = ""  # the step of the nearest item of a forEach that holds it
         self.is_abandoned = False  # its function may still run, but is no longer heard
         self._loop, self._thread = asyncio.get_running_loop(), threading.get_ident()
 
@@ -53,10 +57,11 @@ class Step:
     def next_child_id(self) -> StepId:
         return self.id.child(self._children + 1)
 
-    def child(self, agent: str = "") -> "Step":
+    def child(self, agent: str = "", stage: StageMark | None = None) -> "Step":
         step = Step(
             self.task, self.next_child_id, agent or self.agent, self._publish, self.clocks, self.asker
         )
+        step.stage, step.item = stage, step.id if stage and stage.form == "item" else self.item
         self._children += 1
         return step
 

@@ -18,10 +18,10 @@ PLACE = "task step agent"  # every event starts with these
 TABLE: dict[type, tuple[str, str]] = {
     events.TaskStarted: (
         "TaskStarted",
-        "conversation message inputs at purpose models forked_from forked_at is_in_history",
+        "conversation message inputs at purpose models forked_from forked_at is_in_history stages",
     ),
     events.TaskFinished: ("TaskFinished", "status outputs error seconds"),
-    events.StepStarted: ("StepStarted", "kind name request at signature is_edited"),
+    events.StepStarted: ("StepStarted", "kind name request at signature is_edited stage"),
     events.StepFinished: ("StepFinished", "kind name result error seconds source"),
     events.StepPaused: ("StepPaused", "name reason moment"),
     events.StepResumed: ("StepResumed", ""),
@@ -40,6 +40,7 @@ TABLE: dict[type, tuple[str, str]] = {
     events.StateChanged: ("StateChanged", "key value deleted exact"),
     events.Progress: ("Progress", "label done total unit"),
     events.Warned: ("Warned", "message"),
+    events.StageMark: ("StageMark", "key form number count reason"),
     Failure: ("Failure", "kind message hint traceback remedy"),
     Usage: ("Usage", "prompt completion cache_read cache_write reasoning"),
     Cost: ("Cost", "prompt completion complete"),

@@ -1,6 +1,5 @@
 """Where a task stops, and the file that keeps that for each crew."""
 
-import ast
 import json
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,6 +9,14 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 
 from axcrew_tui.engine.base.errors import CrewError
+from axcrew_tui.engine.base.expressions import (
+    FUNCTIONS,
+    AbsentValue,
+    ExpressionError,
+    evaluate,
+    names_in,
+    parse,
+)
 from axcrew_tui.engine.base.files import read_saved, write_private
 from axcrew_tui.engine.base.folders import data_folder
 from axcrew_tui.engine.base.suggest import suggest
@@ -18,16 +25,15 @@ from axcrew_tui.engine.core.events import Phase
 from axcrew_tui.engine.core.hooks import Pending
 from axcrew_tui.engine.core.messages import Message
 
-Target = Literal["tool", "agent", "model", "handoff", "state", "error", "cost"]
+Target = Literal["tool", "agent", "model", "group", "handoff", "state", "error", "cost"]
 FORMAT_VERSION = 1
 _NAMES = ("agent", "step", "args", "result", "error", "state", "value", "cost")
-_FUNCTIONS = {"len": len, "str": str, "int": int, "float": float, "abs": abs, "min": min, "max": max}
 
 
 @dataclass(frozen=True)
 class Breakpoint:
     """A place to stop. `name` is a tool, an agent (also for its model calls and errors), a handoff's target,
-    a state key, or dollars. Empty means any."""
+    a group's form or key, a state key, or dollars. Empty means any."""
 
     on: Target
     name: str = ""
@@ -43,12 +49,12 @@ class Breakpoint:
         try:
             if self.on == "cost" and not Decimal(self.name.removeprefix("$")) >= 0:
                 raise InvalidOperation
-            condition = ast.parse(self.condition.strip() or "True", mode="eval")
+            names = names_in(parse(self.condition.strip() or "True"))
         except InvalidOperation:
             raise CrewError("input", "A cost breakpoint needs dollars as its name, such as 0.05.") from None
-        except (SyntaxError, ValueError, RecursionError) as error:
-            raise CrewError("input", f"The condition is not an expression: {error}") from None
-        self._check_names(condition)
+        except ExpressionError as error:
+            raise CrewError("input", f"The condition {error}") from None
+        self._check_names(names)
         return self
 
     @cached_property
@@ -60,20 +66,13 @@ class Breakpoint:
             return str(error)
         return ""
 
-    def _check_names(self, condition: ast.Expression) -> None:
-        nodes = list(ast.walk(condition))
-        for call in (node.func for node in nodes if isinstance(node, ast.Call)):
-            if isinstance(call, ast.Name) and call.id not in _FUNCTIONS:
-                hint = f"It can call {', '.join(_FUNCTIONS)}."
-                raise CrewError("input", f"A condition cannot call {call.id}.", hint)
-        names = [node for node in nodes if isinstance(node, ast.Name)]
-        own = {node.id for node in names if isinstance(node.ctx, ast.Store)}  # of a comprehension
+    def _check_names(self, names: tuple[str, ...]) -> None:
         absent = self._absent_names()
-        for name in (node.id for node in names if node.id not in own):
+        for name in names:
             if name in absent:
                 hint = "" if self.on == "model" else f"For an argument of that name, write args.{name}."
                 raise CrewError("input", f"There is no `{name}` {absent[name]}", hint)
-            if self.on == "model" and name not in (*_NAMES, *_FUNCTIONS):
+            if self.on == "model" and name not in (*_NAMES, *FUNCTIONS):
                 raise CrewError("input", f"A model call has no `{name}`.", suggest(name, _NAMES))
 
     def _absent_names(self) -> dict[str, str]:
@@ -107,14 +106,11 @@ class Breakpoint:
             return ""
         if self.fault or not self.condition.strip():
             return str(self)
-        from simpleeval import AttributeDoesNotExist, EvalWithCompoundTypes, NameNotDefined
-
-        evaluator = EvalWithCompoundTypes(functions=dict(_FUNCTIONS), names=self._names(pending))
         try:
-            holds = evaluator.eval(self.condition)
-        except (NameNotDefined, AttributeDoesNotExist, KeyError):  # this step has no such value
+            holds = evaluate(self.condition, self._names(pending))
+        except AbsentValue:  # this step has no such value
             return ""
-        except Exception as error:
+        except ExpressionError as error:
             return f"{self} (the condition failed: {error})"
         return str(self) if holds else ""
 
@@ -131,6 +127,8 @@ class Breakpoint:
             on, name = "handoff", pending.tool.handoff
         # A function may give itself another name than the one that the crew file lists.
         declared = pending.tool.function if pending.tool and on == "tool" else ""
+        if on == "group" and pending.stage:  # by its form, or by its place in the file
+            name, declared = pending.stage.form, pending.stage.key
         return (on, pending.moment) == (self.on, self.moment) and self.name in ("", name, declared or name)
 
     def _names(self, pending: Pending) -> dict[str, Any]:

@@ -18,6 +18,8 @@ def comes_before(recording: Recording, step: StepId, other: StepId) -> bool:
     if step.path < other.path:
         return True
     common = next(each for each in step.lineage() if other.is_under(each))
+    if common and recording.steps.by_id[common].started.is_side_by_side:
+        return True
     level = len(common.path)
     ours, theirs = step.path[level], other.path[level]
     asking = last_model_call(recording.steps.by_id.get(common), theirs)

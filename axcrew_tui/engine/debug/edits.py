@@ -25,7 +25,10 @@ def edited_result(kind: StepKind, agent: str, request: Any, signature: str, text
             return _reply(agent, request, text)
     except FieldError as error:
         raise CrewError("input", f"That does not fit the outputs of {agent}: {error}") from None
-    return json_or_text(text)
+    result = json_or_text(text)
+    if kind == "group" and not isinstance(result, dict):
+        raise CrewError("input", "The result of a group of stages is its outputs, as one JSON object.")
+    return result
 
 
 def result_text(kind: StepKind, signature: str, result: Any) -> str:
@@ -52,6 +55,8 @@ def edited_request(kind: StepKind, request: Any, signature: str, tool: ToolSpec 
         if faults := tool.faults_in(changes) if tool else "":
             raise CrewError("input", faults)
         return changes
+    if kind == "group":
+        return _group_request(request, changes)
     if not request:
         raise CrewError(
             "input", "This agent was handed the conversation, and has no inputs.", "Edit its model call."
@@ -60,6 +65,17 @@ def edited_request(kind: StepKind, request: Any, signature: str, tool: ToolSpec 
         return parse_signature(signature).validate_inputs(changes, allow_paths=True)
     except FieldError as error:
         raise CrewError("input", str(error)) from None
+
+
+def _group_request(request: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """An item has its value, and a forEach its `items`."""
+    if not request:
+        raise CrewError("input", "This group has no inputs of its own.", "Edit a stage inside it.")
+    [(name, value)] = request.items()
+    if changes.keys() != {name} or (isinstance(value, list) and not isinstance(changes[name], list)):
+        form = "[…]" if isinstance(value, list) else "…"
+        raise CrewError("input", f'This group takes {{"{name}": {form}}}.')
+    return changes
 
 
 def _prompt(request: ModelRequest, changes: dict[str, Any]) -> ModelRequest:

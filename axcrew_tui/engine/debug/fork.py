@@ -162,7 +162,8 @@ class Fork:
 
     def _was_survived(self, step: StepNode) -> bool:
         """An error that went back to a model, and did not end the task."""
-        return step.id.depth > (1 if step.kind == "model" else 0)
+        failed = self._recording.steps.by_id.get(step.caller) if step.kind == "model" else step
+        return bool(failed and failed.caller)
 
 
 def was_refused(end: TaskFinished | None) -> bool:

@@ -6,7 +6,14 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from axcrew_tui.engine.core.events import ResultSource, StateChanged, StepPaused, StepStarted, TaskStarted
+from axcrew_tui.engine.core.events import (
+    ResultSource,
+    StateChanged,
+    StepFinished,
+    StepPaused,
+    StepStarted,
+    TaskStarted,
+)
 from axcrew_tui.engine.core.hooks import Decision, GoOnWith, Pending, UseResult
 from axcrew_tui.engine.core.messages import NEAREST
 from axcrew_tui.engine.core.snapshots import copy_of
@@ -38,14 +45,19 @@ class Playback:
         self._latest: dict[str, int] = {}
         self._edits_before: dict[str, list[tuple[int, StateChanged]]] = {}
         at = "1"  # the user's own writes go with the step that was paused, or that ran
+        ended: set[str] = set()
         for number, event in enumerate(recording.events):
-            if isinstance(event, StepPaused | StepStarted):
+            if type(event) is StepFinished:
+                ended.add(event.step)
+            elif isinstance(event, StepPaused | StepStarted):
                 at = event.step
+                ended.discard(at)
                 if isinstance(event, StepStarted):
                     self._edits_before.setdefault(at, list(self._writes[at]))
             elif isinstance(event, StateChanged):
                 step = recording.steps.by_id.get(event.step)
-                if step is None or step.kind != "agent":  # a stage writes its outputs itself
+                is_output = step and (step.kind != "tool" or (step.started.stage and step.id in ended))
+                if not is_output:  # a stage writes those itself
                     self._writes[event.step or at].append((number, event))
 
     def nearest_examples(self, agent_step: Step, inputs: dict[str, Any]) -> list[str]:
@@ -58,11 +70,11 @@ class Playback:
         return self.recording.request_of(call).examples.get(NEAREST, []) if is_same else []
 
     def serve(self, pending: Pending, step: StepNode) -> Decision:
-        """Model and tool calls come from the record. Agents and handoffs run, to rebuild the history."""
+        """Model and tool calls come from the record. All else runs, to rebuild the history."""
         end = step.finished
         assert end
         edited = self.recording.request_of(step) if step.started.is_edited else None
-        is_call = pending.kind != "agent" and not (pending.tool and pending.tool.handoff)
+        is_call = pending.kind in ("model", "tool") and not (pending.tool and pending.tool.handoff)
         if pending.moment == "after":
             self._write(pending.state, self._writes[step.id])
             return UseResult(copy_of(end.result), "edited", end.error) if end.source == "edited" else None

@@ -81,6 +81,10 @@ class _Watcher:
         self.difference: Difference | None = None
 
     def tools(self, agent_step: Step) -> tuple[ToolSpec, ...]:
+        own = self._recording.steps.by_id.get(agent_step.id)
+        if own and own.kind == "tool":  # a function that is a stage
+            properties = {name: dict[str, Any]() for name in own.started.request}
+            return (ToolSpec(own.name, "", {"properties": properties}),)
         step = self._recording.steps.by_id.get(agent_step.next_child_id)
         return self._recording.request_of(step).tools if step and step.kind == "model" else ()
 

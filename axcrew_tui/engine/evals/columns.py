@@ -8,6 +8,7 @@ from typing import Any
 
 from axcrew_tui.engine.base.files import user_path
 from axcrew_tui.engine.config.document import DocumentError, check_size
+from axcrew_tui.engine.config.wiring import Wiring
 from axcrew_tui.engine.evals.cells import holds_dates, read_cell
 from axcrew_tui.engine.evals.formats import RawRow, column_key
 from axcrew_tui.engine.run.inputs import plan_inputs
@@ -38,14 +39,14 @@ class DataRow:
 
 class Columns:
     def __init__(
-        self, stages: Sequence[Signature], answerers: Sequence[Signature], primary: str, *, has_metric: bool
+        self, wiring: Wiring, answerers: Sequence[Signature], primary: str, *, has_metric: bool
     ) -> None:
         """What an earlier stage writes is an expected output, so it can never go in as an input."""
-        self.inputs = {field.name: field for field in plan_inputs(stages, [], has_message=False).open_fields}
+        self.inputs = {field.name: field for field in plan_inputs(wiring, [], has_message=False).open_fields}
         self.outputs = {
             field.name: field
-            for signature in (*reversed(answerers), *stages)
-            for field in signature.outputs
+            for outputs in (*(each.outputs for each in reversed(answerers)), wiring.outputs.values())
+            for field in outputs
             if not field.internal and field.name not in self.inputs
         }
         self.primary, self.has_metric = "" if has_metric else primary, has_metric

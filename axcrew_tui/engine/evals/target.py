@@ -19,9 +19,14 @@ class Target:
 
     def __init__(self, runner: Runner, agent: str) -> None:
         self._runner, crew = runner, runner.crew
+        self.wiring = runner.wiring(runner.new_conversation(agent))
         self._recipients = runner.recipients(runner.new_conversation(agent))
         self.agents = crew.called_by([each.name for each in self._recipients], handoffs=True)
-        self.answerers = [self._recipients[-1].name]
+        self.answerers = list(
+            dict.fromkeys(
+                filter(None, (self.wiring.stages[key].agent for key in reversed(self.wiring.last_stages)))
+            )
+        )
         for name in self.answerers:
             self.answerers += [other for other in crew.agents[name].handoffs if other not in self.answerers]
 
@@ -34,7 +39,7 @@ class Target:
                 raise CrewError("config", message, suggest(name, functions))
             metric = functions[name]
         columns = Columns(
-            [agent.signature for agent in self._recipients],
+            self.wiring,
             [self._runner.agents[name].signature for name in self.answerers],
             settings.primary_output_field or "",
             has_metric=bool(metric),

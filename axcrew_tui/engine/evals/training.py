@@ -35,7 +35,7 @@ async def train(
         raise CrewError("input", "Training takes at least 1 epoch, and a validation share from 0 to under 1.")
     eval_run = EvalRun(runner, options)
     candidates = (
-        [options.agent] if options.agent else [*eval_run.target.answerers, *runner.crew.config.stages]
+        [options.agent] if options.agent else [*eval_run.target.answerers, *runner.crew.staged_agents]
     )
     students = [name for name in dict.fromkeys(candidates) if runner.agents[name].config.ace.enabled]
     if not students:

@@ -239,7 +239,10 @@ def _check_record(record: Any) -> None:
     if isinstance(record, StepStarted | StepFinished) and not record.step:
         raise ValueError(f"a {kind} has no step")
     if isinstance(record, StepFinished) and not record.error:
-        hint = {"tool": Any, "model": Message, "agent": dict[str, Any]}[record.kind]
+        hint = {
+            "tool": Any,
+            "model": Message,
+        }.get(record.kind, dict[str, Any])
         if not _fits(record.result, hint):
             raise ValueError(f"the result of step {record.step} is not valid")
 

@@ -113,7 +113,7 @@ class Guard:
 
     async def __call__(self, pending: Pending) -> Decision:
         state = pending.state
-        if pending.moment != "before" or pending.kind == "agent":
+        if pending.moment != "before" or pending.kind in ("agent", "group"):
             return None
         if pending.tool and pending.tool.handoff:
             return None

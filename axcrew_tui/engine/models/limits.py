@@ -1,6 +1,7 @@
 """A task's limits. They count across delegations, or a loop would never end."""
 
 import asyncio
+from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -72,7 +73,7 @@ class TaskLimits:
     def __init__(self, limits: Limits, budget: Budget) -> None:
         self._limits = limits
         self._budgets = (budget, Budget(limits.max_cost_usd, "limits.maxCostUSD", remedy=""))
-        self._calls = self._handoffs = 0
+        self._calls, self._handoffs = Counter[str](), Counter[str]()  # by what `_counted_for` gives
         self._attempts: dict[str, _Attempt] = {}  # those under way, by step
         self._longest = budget.longest
 
@@ -126,15 +127,20 @@ class TaskLimits:
             budget.spent += cost + unknown
             budget.assumed += unknown
 
-    def admit_model_call(self) -> None:
+    def admit_model_call(self, item: str = "") -> None:
         for budget in self._budgets:
             budget.check()
-        if self._calls >= self._limits.max_calls:
+        item, where = self._counted_for(item, "max_calls")
+        if self._calls[item] >= self._limits.max_calls:
             message = (
-                f"Stopped at the limit of {self._limits.max_calls} model calls in one task (limits.maxCalls)."
+                f"Stopped at the limit of {self._limits.max_calls} model calls in {where} (limits.maxCalls)."
             )
             raise CrewError("limit", message, "Raise limits.maxCalls if the task really needs more.")
-        self._calls += 1
+        self._calls[item] += 1
+
+    def _counted_for(self, item: str, limit: str) -> tuple[str, str]:
+        """A default holds for each item of a forEach by itself, and a stated limit for the whole task."""
+        return (item, "one item") if item and limit not in self._limits.model_fields_set else ("", "one task")
 
     @asynccontextmanager
     async def attempt(self, step: str, estimate: Estimate) -> AsyncIterator[None]:
@@ -167,10 +173,11 @@ class TaskLimits:
             return min(max(self._longest[estimate.kind], TOKENS_PRICED), most)
         return most if self.stated_cap else min(most, _LONG_REPLY)
 
-    def admit_handoff(self) -> None:
-        if self._handoffs >= self._limits.max_turns:
+    def admit_handoff(self, item: str = "") -> None:
+        item, where = self._counted_for(item, "max_turns")
+        if self._handoffs[item] >= self._limits.max_turns:
             message = (
-                f"Stopped at the limit of {self._limits.max_turns} handoffs in one task (limits.maxTurns)."
+                f"Stopped at the limit of {self._limits.max_turns} handoffs in {where} (limits.maxTurns)."
             )
             raise CrewError("limit", message, "Tell the agents when to answer, or raise limits.maxTurns.")
-        self._handoffs += 1
+        self._handoffs[item] += 1

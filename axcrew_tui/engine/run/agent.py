@@ -122,7 +122,6 @@ class AgentTurn:
     history: list[Message]
     outputs: dict[str, Any] = field(default_factory=dict)
     successor: Agent | None = None  # whom it handed off to
-    is_stage: bool = False
 
 
 def agents_with_effects(crew: CrewDefinition) -> set[str]:

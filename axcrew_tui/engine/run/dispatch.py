@@ -110,7 +110,7 @@ class Dispatcher:
     def _hand_off(self, target: Agent, step: Step) -> str:
         if self.turn.successor:
             raise CrewError("tool", f"Not transferred: the conversation goes to {self.turn.successor.name}.")
-        self.gate.limits.admit_handoff()
+        self.gate.limits.admit_handoff(step.item)
         self.turn.successor = target
         step.emit(HandedOff, target.name)
         return f"Transferred. You are now {target.name}."

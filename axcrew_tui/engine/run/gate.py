@@ -1,4 +1,4 @@
-"""The one gate that every agent, model and tool call passes."""
+"""The one gate that every step passes: a group of stages, and a call of an agent, a model or a tool."""
 
 import asyncio
 import time
@@ -79,8 +79,6 @@ class Gate:
         perform: Callable[[Request], Awaitable[Result]],
         signature: str = "",
         tool: Tool | None = None,
-        *,
-        is_stage: bool = False,
     ) -> Result:
         pending = Pending(
             task=step.task,
@@ -95,12 +93,13 @@ class Gate:
             state=self._state,
             cost=self.limits.spent,
             paused=lambda at, reason: step.paused(at.name, reason, at.moment),
+            stage=step.stage,
         )
         decision = await self._ask(pending) if self._hooks else None
         while True:
             decision, pending, is_edited = await self._admit(step, pending, decision)
             async with self._state.lock.hold() if tool and tool.takes_state else nullcontext():
-                outcome = await self._run_once(step, pending, decision, perform, is_edited, is_stage)
+                outcome = await self._run_once(step, pending, decision, perform, is_edited)
             if outcome.again is None:
                 if outcome.error:
                     raise outcome.error
@@ -116,13 +115,11 @@ class Gate:
         decision: Decision,
         perform: Callable[[Any], Awaitable[Any]],
         is_edited: bool,
-        is_stage: bool,
     ) -> _Outcome:
         """From the step's first event to its last. With a decision, the step itself does not run."""
         shown = decision.original if isinstance(decision, UseResult) and decision.original else pending
-        step.emit(
-            StepStarted, pending.kind, shown.name, shown.request, time.time(), shown.signature, is_edited
-        )
+        start = (pending.kind, shown.name, shown.request, time.time(), shown.signature, is_edited, step.stage)
+        step.emit(StepStarted, *start)
         if is_edited and pending.kind != "model":
             self.edits[step.id] = pending.request
         started, token, outcome = self.clocks.now(step.id), current_step.set(step), _Outcome()
@@ -131,7 +128,7 @@ class Gate:
             if decision is None:
                 await self._perform(step, pending, perform, outcome)
                 if self._hooks:
-                    decision = await self._ask_after(pending, outcome, is_stage)
+                    decision = await self._ask_after(step, pending, outcome)
             _apply(decision, outcome)
             return outcome
         except BaseException as stop:
@@ -150,7 +147,7 @@ class Gate:
     async def _perform(
         self, step: Step, pending: Pending, perform: Callable[[Any], Awaitable[Any]], outcome: _Outcome
     ) -> None:
-        if pending.kind != "agent":
+        if pending.kind in ("model", "tool"):
             await self._settle()
         is_stopping = False
         try:
@@ -168,10 +165,11 @@ class Gate:
         if is_stopping:
             raise asyncio.CancelledError
 
-    async def _ask_after(self, pending: Pending, outcome: _Outcome, is_stage: bool) -> Decision:
+    async def _ask_after(self, step: Step, pending: Pending, outcome: _Outcome) -> Decision:
         writes = self._writes.pop(pending.step, {})
-        if is_stage:
-            writes |= outcome.result or {}
+        is_published = step.stage and step.stage.form in ("call", "forEach") and not step.item
+        if is_published and isinstance(outcome.result, dict):  # a stage's outputs go into the state
+            writes |= outcome.result
         current_step.set(None)  # what is changed during a pause is the user's doing
         after = replace(
             pending,
@@ -205,7 +203,7 @@ class Gate:
         if isinstance(decision, UseResult | Refuse):
             return decision, pending, edited is not None
         if pending.kind == "model":
-            self.limits.admit_model_call()
+            self.limits.admit_model_call(step.item)
         tool = pending.tool
         if tool is None or tool.handoff or not isinstance(pending.request, dict):
             return None, pending, edited is not None

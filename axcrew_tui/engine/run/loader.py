@@ -78,6 +78,8 @@ def with_modules(crew: CrewDefinition) -> CrewDefinition:
     registry = {**crew.functions, **functions}
     for agent in () if problems else crew.config.crew:
         problems += unknown_names("function", agent.functions, registry, "functions", agent.name)
+    for key, stage in () if problems else crew.all_stages.items():
+        problems += unknown_names("function", [stage.function] if stage.function else [], registry, key)
     if problems:
         raise ConfigError(str(crew.path), problems)
     return replace(crew, functions=registry)

@@ -50,18 +50,21 @@ class AgentLoop:
         inputs: Values | None,
         history: list[Message],
         activate: Callable[[str], None],
-        *,
-        is_stage: bool = False,
     ) -> AgentTurn:
         """The turn of whoever answers in the end. `activate` is told of each agent that takes over."""
-        turn = AgentTurn(agent, root.child(agent.name), history, is_stage=is_stage)
+        return await self.take(AgentTurn(agent, root.child(agent.name), history), root, inputs, activate)
+
+    async def take(
+        self, turn: AgentTurn, parent: Step, inputs: Values | None, activate: Callable[[str], None]
+    ) -> AgentTurn:
+        """As `call`, for a turn that has its step already."""
         await self._take(turn, inputs)
-        return await self._follow(turn, root, activate)
+        return await self._follow(turn, parent, activate)
 
     async def _follow(self, turn: AgentTurn, parent: Step, activate: Callable[[str], None]) -> AgentTurn:
         while successor := turn.successor:
             activate(successor.name)
-            turn = AgentTurn(successor, parent.child(successor.name), turn.history, is_stage=turn.is_stage)
+            turn = AgentTurn(successor, parent.child(successor.name, turn.step.stage), turn.history)
             await self._take(turn, None)
         return turn
 
@@ -87,9 +90,7 @@ class AgentLoop:
             return own
 
         signature = agent.config.signature
-        turn.outputs = await self.gate.run(
-            turn.step, "agent", agent.name, inputs or {}, perform, signature, is_stage=turn.is_stage
-        )
+        turn.outputs = await self.gate.run(turn.step, "agent", agent.name, inputs or {}, perform, signature)
         if turn.outputs is not own:  # the user's answer stands in, also in what the agent remembers
             turn.successor = None
             if len(turn.history) == kept and inputs is not None:
@@ -105,7 +106,7 @@ class AgentLoop:
             playbook, inputs, self.recorded_examples(step, inputs) if self.recorded_examples else ()
         )
         encoder = RequestEncoder()
-        if not step.id.depth:  # a sub-agent starts fresh
+        if not step.id.depth or (step.stage and not step.item):  # a sub-agent and an item start fresh
             encoder = self.toolbox.conversation.encoders.setdefault(agent.name, encoder)
         repairs = Repairs(agent.name, agent.signature, history)
         coach: Coach | None = None

@@ -14,9 +14,10 @@ from axcrew_tui.engine.config.definition import CrewDefinition
 from axcrew_tui.engine.config.problems import ConfigError, Problem
 from axcrew_tui.engine.config.providers import LOCAL, split_model
 from axcrew_tui.engine.config.schema import Limits, ModelConfig
+from axcrew_tui.engine.config.wiring import Wiring
 from axcrew_tui.engine.core.asker import Asker
 from axcrew_tui.engine.core.conversation import MAIN, Conversation
-from axcrew_tui.engine.core.events import EventBus, Listener, Purpose, TaskFinished
+from axcrew_tui.engine.core.events import CREW, EventBus, Listener, Purpose, TaskFinished
 from axcrew_tui.engine.core.hooks import Decision, Hook, Pending
 from axcrew_tui.engine.core.questions import AskUser
 from axcrew_tui.engine.core.snapshots import copy_of
@@ -33,7 +34,9 @@ from axcrew_tui.engine.run.agent import Agent, agents_with_effects
 from axcrew_tui.engine.run.approval import AskApproval, FindRepeat
 from axcrew_tui.engine.run.inputs import InputPlan, check_inputs, plan_inputs
 from axcrew_tui.engine.run.loop import AgentLoop, RecordedExamples
-from axcrew_tui.engine.run.stages import history_name, run_stages
+from axcrew_tui.engine.run.route import wiring_of
+from axcrew_tui.engine.run.stage_calls import StageCalls, history_name
+from axcrew_tui.engine.run.stages import StageRun
 from axcrew_tui.engine.run.task import Task, TaskRequest
 from axcrew_tui.engine.run.toolbox import RecordedTools, Toolbox
 from axcrew_tui.engine.tools.mcp.params import ServerParams
@@ -94,6 +97,7 @@ class Runner:
         self.models = ModelClient(self.variables, local, crew.functions)
         self.asker = Asker(self.options.ask_user, self.options.ask_approval)
         self.servers = McpServers(crew, self.variables, self.events.emit, self.asker)
+        self._wirings: dict[str, Wiring] = {}
 
     async def __aenter__(self) -> Self:
         return self
@@ -134,6 +138,11 @@ class Runner:
                 _ = models and agent.endpoints, toolbox.own_tools(agent)
             except CrewError as error:
                 problems.append(Problem(str(error), agent=agent.name))
+        for key, stage in self.crew.all_stages.items():
+            try:
+                _ = stage.function and toolbox.function(stage.function)
+            except CrewError as error:
+                problems.append(Problem(str(error), key))
         if problems:
             raise ConfigError(label, problems)
 
@@ -179,14 +188,19 @@ class Runner:
     def toolbox(self, conversation: Conversation) -> Toolbox:
         return Toolbox(self.agents, self.crew.functions, self.servers, conversation, self.variables)
 
+    def wiring(self, conversation: Conversation) -> Wiring:
+        """Of the stages, or the one agent, that the next message goes through."""
+        agent = conversation.active_agent
+        if agent not in self._wirings:
+            self._wirings[agent] = wiring_of(self.crew, agent)
+        return self._wirings[agent]
+
     def recipients(self, conversation: Conversation) -> list[Agent]:
-        """Who gets the next message, in order."""
-        if conversation.active_agent:
-            return [self.agents[conversation.active_agent]]
-        return [self.agents[name] for name in self.crew.config.stages or [self.crew.entry]]
+        """Who may get the next message, in order. For stages that are all functions, the entry stands in."""
+        return [self.agents[name] for name in self.wiring(conversation).agents or [self.crew.entry]]
 
     def input_plan(self, conversation: Conversation) -> InputPlan:
-        return plan_inputs([agent.signature for agent in self.recipients(conversation)], [], has_message=True)
+        return plan_inputs(self.wiring(conversation), [], has_message=True)
 
     async def read_ahead(
         self, conversation: Conversation, functions: Mapping[str, Any], listener: Listener
@@ -223,20 +237,21 @@ class Runner:
         With a `message` of None, the history ends with the user's already. `listeners` hear this task alone,
         and `limits` and `playbooks` stand in for the crew's. `again_of` is the task that this one repeats.
         """
-        recipients = self.recipients(conversation)
-        signatures = [agent.signature for agent in recipients]
+        wiring, is_staged = self.wiring(conversation), self._is_staged(conversation)
         given = (
             {}
             if message is None
-            else check_inputs(signatures, message, inputs or {}, allow_paths=self.options.allow_paths)
+            else check_inputs(wiring, message, inputs or {}, allow_paths=self.options.allow_paths)
         )
         is_offline = bool(playback and playback.recorded_tools)
-        involved = [] if is_offline else self.crew.called_by((a.name for a in recipients), handoffs=True)
+        involved = [] if is_offline else self.crew.called_by(wiring.agents, handoffs=True)
         self.servers.start(involved)
 
         asked = _last_text(conversation) if message is None else message
         origin = (playback.task, playback.step) if playback else (again_of, "")
-        request = TaskRequest(recipients[0].name, asked, given, purpose, *origin, message is None)
+        first = next(iter(wiring.agents), CREW)
+        stages = self.crew.written_stages if is_staged else []
+        request = TaskRequest(first, asked, given, purpose, *origin, message is None, stages=stages)
         task = self.open_task(request, conversation, listeners, limits, playback, find_repeat)
         loop = replace(self.loop_of(task), playbooks=playbooks or {})
         if playback:
@@ -245,14 +260,19 @@ class Runner:
             loop = replace(loop, toolbox=replace(loop.toolbox, recorded=playback.recorded_tools))
 
         async def answer() -> dict[str, Any]:
-            for later in () if playback else recipients[1:]:  # found now, and not once a stage is paid for
+            skip = int(wiring.top[0][1].agent == first and not wiring.top[0][1].when)  # it is next anyway
+            for name in () if playback else wiring.agents[skip:]:  # found now, not once a stage is paid for
+                later = self.agents[name]
                 require_key(next((each for each in later.endpoints if not each.missing), later.endpoint))
                 loop.toolbox.own_tools(later)
-            for agent in (self.agents[name] for name in involved[1:]):  # likewise
+            for stage in () if playback else wiring.stages.values():  # likewise
+                _ = stage.function and loop.toolbox.function(stage.function)
+            for agent in (self.agents[name] for name in involved[skip:]):  # likewise
                 if not all(server.optional for server in agent.config.mcp_servers.values()):
                     await loop.toolbox.tools_of(agent, task.root)
-            is_staged = self._is_staged(conversation)
-            return await run_stages(loop, task.root, conversation, recipients, is_staged, message, given)
+            plan = plan_inputs(wiring, given, has_message=bool(message))
+            calls = StageCalls(loop, task.root, conversation, wiring, plan, message, is_staged)
+            return await StageRun(calls).run(given)
 
         return await task.complete(answer())
 

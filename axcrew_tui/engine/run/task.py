@@ -29,6 +29,7 @@ class TaskRequest:
     forked_at: str = ""
     is_in_history: bool = False  # the caller's own history ends with the message
     models: dict[str, dict[str, str]] = field(default_factory=dict)
+    stages: list[dict[str, Any]] = field(default_factory=list)
 
 
 class Task:
@@ -56,7 +57,8 @@ class Task:
         self._publish = own.emit
         origin = (request.forked_from, request.forked_at, request.is_in_history)
         asked = (conversation.id, request.message, request.inputs)
-        self.root.emit(TaskStarted, *asked, time.time(), request.purpose, request.models, *origin)
+        started = (*asked, time.time(), request.purpose, request.models, *origin, request.stages)
+        self.root.emit(TaskStarted, *started)
         self._started = self.gate.clocks.now("")
 
     def close(

@@ -7,6 +7,7 @@ from typing import Any
 
 from axcrew_tui.engine.base.errors import CrewError
 from axcrew_tui.engine.config.schema import AgentConfig
+from axcrew_tui.engine.config.stages import Stage
 from axcrew_tui.engine.core.conversation import Conversation
 from axcrew_tui.engine.core.step import Step
 from axcrew_tui.engine.core.tool import (
@@ -22,7 +23,9 @@ from axcrew_tui.engine.tools.functions import function_tool
 from axcrew_tui.engine.tools.mcp.servers import McpServers
 from axcrew_tui.engine.tools.read_only import load_marks, mark_of
 
-RecordedTools = Callable[[Step], tuple[ToolSpec, ...]]  # of an agent step's next model call
+RecordedTools = Callable[
+    [Step], tuple[ToolSpec, ...]
+]  # of an agent step's next model call, or a function's own
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,21 @@ class Toolbox:
         if name not in bound:
             bound[name] = function_tool(name, self.functions[name], self.conversation.state, self.variables)
         return bound[name]
+
+    def stage_function(self, stage: Stage, step: Step) -> Tool:
+        name = stage.function
+        if self.recorded:
+            spec = next(iter(self.recorded(step)), ToolSpec("", "", {}))
+            is_loaded = name in self.functions
+            return (
+                self.function(name)
+                if is_loaded
+                else Tool(replace(spec, name=spec.name or name), function=name)
+            )
+        tool = self.function(name)
+        spec = replace(tool.spec, is_read_only=tool.spec.is_read_only or stage.read_only)
+        marked = replace(tool, spec=spec, needs_approval=tool.needs_approval or stage.approve)
+        return self._as_user_marked(step.agent, marked)
 
     def own_tools(self, agent: Agent, function: Callable[[str], Tool] | None = None) -> dict[str, Tool]:
         """Always in the crew file's order, so that the provider's cache of the prompt holds."""
@@ -64,11 +82,11 @@ class Toolbox:
         tools = self.own_tools(agent)
         if agent.config.mcp_servers:
             tools |= {tool.spec.name: tool for tool in await self.servers.tools_of(agent.name, tools, step)}
-        return {name: self._as_user_marked(agent, tool) for name, tool in tools.items()}
+        return {name: self._as_user_marked(agent.name, tool) for name, tool in tools.items()}
 
-    def _as_user_marked(self, agent: Agent, tool: Tool) -> Tool:
+    def _as_user_marked(self, agent: str, tool: Tool) -> Tool:
         is_asked_about = tool.call and (tool.needs_approval or not tool.spec.is_read_only)
-        if is_asked_about and mark_of(agent.name, tool.spec, is_function=bool(tool.function)) in self._marks:
+        if is_asked_about and mark_of(agent, tool.spec, is_function=bool(tool.function)) in self._marks:
             return replace(tool, spec=replace(tool.spec, is_read_only=True), needs_approval=False)
         return tool
 

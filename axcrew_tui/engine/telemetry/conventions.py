@@ -6,7 +6,7 @@ from axcrew_tui.engine.base.urls import origin
 from axcrew_tui.engine.core.events import StepFinished, StepStarted
 from axcrew_tui.engine.core.messages import ModelRequest
 
-OPERATIONS = {"agent": "invoke_agent", "model": "chat", "tool": "execute_tool"}
+OPERATIONS = {"agent": "invoke_agent", "model": "chat", "tool": "execute_tool", "group": "invoke_workflow"}
 _PROVIDERS = {  # the others have our name there too, or none
     "azure-openai": "azure.ai.openai",
     "bedrock": "aws.bedrock",

@@ -27,6 +27,7 @@ _MODEL = FormField("model", placeholder="PROVIDER/MODEL")
 _WRITES_NOTE = "to the state, as JSON. They are kept with another result"
 _RESULT_NOTES = {
     "tool": "JSON or text",
+    "group": "its outputs, as a JSON object",
     "agent": "its answer, as its model would write it",
     "model": 'its reply, or {"toolCalls": [{"name", "arguments"}]}',
 }

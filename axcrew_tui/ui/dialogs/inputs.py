@@ -24,8 +24,8 @@ class InputsForm(Form):
 
     def __init__(self, session: LiveSession, message: str) -> None:
         plan = session.runner.input_plan(session.conversation)
-        self._signatures = [agent.signature for agent in session.runner.recipients(session.conversation)]
-        self._message_field = next(filter(None, plan.message_fields), None)
+        self._wiring = session.runner.wiring(session.conversation)
+        self._message_field = next((field.name for field in plan.message_fields), None)
         earlier = session.activity.last_request[1] if session.activity.last_request else {}
         fields = [_form_field(field, str(earlier.get(field.name, ""))) for field in plan.open_fields]
         if self._message_field:
@@ -38,7 +38,7 @@ class InputsForm(Form):
     def _check(self, values: dict[str, str]) -> None:
         inputs = {name: value for name, value in values.items() if value.strip()}
         message = inputs.pop(self._message_field or "", "")
-        check_inputs(self._signatures, message, inputs)
+        check_inputs(self._wiring, message, inputs)
         self.request = message, inputs
 
 

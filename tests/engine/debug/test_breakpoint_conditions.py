@@ -20,7 +20,7 @@ from tests.support.provider import call
         ("handoff", "after", "value", "no `value` at a model call or a handoff"),
         ("error", "before", "result", "no `result` on an error"),
         ("model", "after", "reslt == 'a'", "has no `reslt`.*result"),
-        ("tool", "after", "sum(result) > 1", "cannot call sum"),
+        ("tool", "after", "sorted(result)", "cannot call sorted"),
     ],
 )
 def test_it_is_refused(on, moment, condition, words):

@@ -14,6 +14,8 @@ from axcrew_tui.engine.base.errors import CrewError
 from axcrew_tui.engine.evals import workbooks
 from axcrew_tui.engine.evals.columns import Columns
 from axcrew_tui.engine.evals.rows import Rows
+from axcrew_tui.engine.run.loader import load_crew
+from axcrew_tui.engine.run.route import wiring_of
 from axcrew_tui.engine.signature import parse_signature
 
 SIGNATURE = 'text, tags?:string[], due?:date, meta?:json -> stars?:class "1, 2", ok?:boolean, count?:number'
@@ -34,7 +36,8 @@ ROWS = [
 
 def read(data, signature=SIGNATURE):
     parsed = [parse_signature(signature)]
-    rows = Rows(data, Columns(parsed, parsed, "", has_metric=True))
+    wiring = wiring_of(load_crew({"crew": [{"name": "A", "signature": signature}]}))
+    rows = Rows(data, Columns(wiring, parsed, "", has_metric=True))
     found = [row.inputs | row.expected for row in rows]
     rows.close()
     return found

@@ -92,7 +92,7 @@ class MessageCommands:
 
 def _is_complete(session: LiveSession, request: Request) -> bool:
     try:
-        check_inputs([agent.signature for agent in session.runner.recipients(session.conversation)], *request)
+        check_inputs(session.runner.wiring(session.conversation), *request)
     except CrewError:
         return False
     return True

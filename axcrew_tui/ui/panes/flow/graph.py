@@ -19,7 +19,7 @@ class Node:
 
 
 def graph_of(crew: CrewDefinition) -> list[Node]:
-    roots = [Node(name, stage=index + 1) for index, name in enumerate(crew.config.stages)] or [
+    roots = [Node(name, stage=index + 1) for index, name in enumerate(crew.staged_agents)] or [
         Node(crew.entry)
     ]
     return _grow(roots, {name: (agent.agents, agent.handoffs) for name, agent in crew.agents.items()})

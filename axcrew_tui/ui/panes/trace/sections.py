@@ -20,7 +20,12 @@ from axcrew_tui.ui.transcript.rows import Spans, span
 from axcrew_tui.ui.transcript.steps import LARGEST_INDENTED, Foldable, traceback_of
 
 _LONGEST_UNFOLDED = 2000
-_TITLES = {"agent": ("Inputs", "Outputs"), "tool": ("Arguments", "Result"), "model": ("", "Reply")}
+_TITLES = {
+    "agent": ("Inputs", "Outputs"),
+    "tool": ("Arguments", "Result"),
+    "model": ("", "Reply"),
+    "group": ("Inputs", "Outputs"),
+}
 
 
 class Section(Foldable):

@@ -1,0 +1,231 @@
+"""Where each value that a stage reads comes from, worked out without running anything."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from axcrew_tui.engine.base.expressions import names_in, parse
+from axcrew_tui.engine.config.stages import Stage, all_stages, keyed
+from axcrew_tui.engine.signature import Field, Signature
+
+
+@dataclass(frozen=True, slots=True)
+class Shape:
+    """What an agent or a function takes and gives. A value of no known type is `json`."""
+
+    inputs: tuple[Field, ...] = ()
+    outputs: tuple[Field, ...] = ()
+    has_other_outputs: bool = False  # a function that does not say what it returns
+    has_other_inputs: bool = False  # one that is not loaded
+    untyped: frozenset[str] = frozenset()  # parameters with no hint, which the message may fill
+
+    @classmethod
+    def of(cls, signature: Signature) -> "Shape":
+        return cls(signature.inputs, tuple(each for each in signature.outputs if not each.internal))
+
+
+UNKNOWN = Shape(has_other_outputs=True, has_other_inputs=True)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Source:
+    """A stage that gives a value, if its guards hold."""
+
+    key: str
+    title: str
+    field: Field
+    guards: tuple["Reading", ...]  # the `when` of the stage and of those around it
+    is_collected: bool = False  # a forEach made a list of it
+
+
+Scope = dict[str, tuple[Source, ...]]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Reading:
+    """A place that reads values: a call's inputs, or the expression under the key `part`."""
+
+    key: str
+    stage: Stage
+    part: str  # "when", "forEach", "until", or empty for a call
+    sources: Mapping[str, tuple[Source, ...]]  # for each name that it reads; none for an input of the crew
+    guards: tuple["Reading", ...]
+    follows_unknown: bool  # a function before it may give anything
+    loops: tuple[str, ...]  # the keys of the `repeat` stages around it
+    expression: str = ""
+    shape: Shape = UNKNOWN
+
+    @property
+    def inputs(self) -> list[Field]:
+        """A call's, without those that its `args` fix."""
+        return [each for each in self.shape.inputs if each.name not in self.stage.args]
+
+
+@dataclass(slots=True)
+class _Place:
+    scope: Scope = field(default_factory=dict)
+    guards: tuple[Reading, ...] = ()
+    loops: tuple[str, ...] = ()
+    follows_unknown: bool = False
+
+    def inside(self) -> "_Place":
+        return replace(self, scope=dict(self.scope))
+
+
+class Wiring:
+    """The readings of a list of stages from top to bottom, and the values that each stage gives."""
+
+    def __init__(self, stages: Sequence[Stage], shape_of: Callable[[Stage], Shape]) -> None:
+        self.top = keyed(stages)
+        self.stages = dict(all_stages(self.top))
+        self.shapes = {
+            key: shape_of(each) for key, each in self.stages.items() if each.agent or each.function
+        }
+        self.readings: list[Reading] = []
+        self.gives: dict[str, list[Source]] = {}  # by stage, as those after it see them
+        place = _Place()
+        for key, stage in self.top:
+            self._add(self._visit(key, stage, place), place)
+
+    @cached_property
+    def agents(self) -> list[str]:
+        """From top to bottom, each once."""
+        return list(dict.fromkeys(each.agent for each in self.stages.values() if each.agent))
+
+    @cached_property
+    def listed_inputs(self) -> tuple[Field, ...]:
+        """A list that the first stage goes over and that no signature declares is an input too."""
+        first = next((each for each in self.readings if each.part != "when"), None)
+        if not (first and first.part == "forEach" and first.expression in first.sources):
+            return ()
+        name, item = first.expression, first.stage.item_name
+        if name in self._declared_inputs or name in self.outputs:
+            return ()
+        like = self._declared_inputs.get(item)
+        one = like if like and not like.array else Field(item, "json")
+        is_untyped = any(item in shape.untyped for shape in self.shapes.values())
+        return (replace(one, name=name, array=True, optional=False, type="json" if is_untyped else one.type),)
+
+    @cached_property
+    def inputs(self) -> dict[str, Field]:
+        """All that may be given by name."""
+        return {each.name: each for each in self.listed_inputs} | self._declared_inputs
+
+    @cached_property
+    def _declared_inputs(self) -> dict[str, Field]:
+        return {each.name: each for reading in reversed(self.readings) for each in reading.inputs}
+
+    @cached_property
+    def outputs(self) -> dict[str, Field]:
+        """All that any stage may give, each as the last to give it has it."""
+        return {source.field.name: source.field for key, _ in self.top for source in self.gives[key]}
+
+    @cached_property
+    def names(self) -> set[str]:
+        """All that an expression may read, though it may be empty."""
+        return {*self.inputs, *self.outputs}
+
+    @cached_property
+    def last_stages(self) -> list[str]:
+        """The keys of the agents and functions whose outputs may be the task's, from top to bottom."""
+        return self._last_of(self.top)
+
+    def _last_of(self, stages: Sequence[tuple[str, Stage]]) -> list[str]:
+        found: list[str] = []
+        for key, stage in stages:
+            inner = stage.inner(key)
+            shape = self.shapes.get(key)
+            if shape and not (shape.outputs or shape.has_other_outputs):
+                continue
+            if stage.parallel or stage.repeat:
+                own = [last for each in inner for last in self._last_of([each])]
+            else:
+                own = self._last_of(inner) if inner else [key]
+            is_sure = not any(each.when for _, each in all_stages([(key, stage)]))
+            found = own if own and is_sure else found + own
+        return found
+
+    def _visit(self, key: str, stage: Stage, outer: _Place) -> list[Source]:
+        place = replace(outer)
+        if stage.when:
+            place.guards += (self._read_expression(key, stage, "when", stage.when, outer),)
+        if stage.for_each:
+            listing = self._read_expression(key, stage, "forEach", stage.for_each, place)
+            place = place.inside()
+            place.scope[stage.item_name] = (Source(key, "forEach", _item_of(listing), ()),)
+        given = self._visit_form(key, stage, place)
+        if stage.for_each:
+            lists = {each.field.name: _collected(each, place.guards) for each in given}
+            given = list(lists.values())
+        outer.follows_unknown |= place.follows_unknown
+        self.gives[key] = given
+        return given
+
+    def _visit_form(self, key: str, stage: Stage, place: _Place) -> list[Source]:
+        if shape := self.shapes.get(key):
+            self._read(
+                key,
+                stage,
+                "",
+                [each.name for each in shape.inputs if each.name not in stage.args],
+                place,
+                shape=shape,
+            )
+            place.follows_unknown |= shape.has_other_outputs
+            return [Source(key, stage.title, each, place.guards) for each in shape.outputs]
+        given: list[Source] = []
+        inside = place.inside()
+        inside.loops += (key,) if stage.repeat else ()
+        is_unknown = False
+        for inner_key, inner in stage.inner(key):
+            here = replace(inside) if stage.parallel else inside
+            sources = self._visit(inner_key, inner, here)
+            given += sources
+            is_unknown |= here.follows_unknown
+            if not stage.parallel:
+                self._add(sources, inside)
+        if stage.until:
+            self._read_expression(key, stage, "until", stage.until, inside)
+        place.follows_unknown = is_unknown
+        return given
+
+    @staticmethod
+    def _add(sources: list[Source], place: _Place) -> None:
+        for source in sources:
+            name = source.field.name
+            is_sure = source.guards == place.guards
+            place.scope[name] = (source,) if is_sure else (*place.scope.get(name, ()), source)
+
+    def _read_expression(self, key: str, stage: Stage, part: str, text: str, place: _Place) -> Reading:
+        names = [name for name in names_in(parse(text)) if name != "state" or name in place.scope]
+        return self._read(key, stage, part, names, place, expression=text)
+
+    def _read(
+        self,
+        key: str,
+        stage: Stage,
+        part: str,
+        names: list[str],
+        place: _Place,
+        expression: str = "",
+        shape: Shape = UNKNOWN,
+    ) -> Reading:
+        sources = {name: place.scope.get(name, ()) for name in names}
+        where = (place.guards, place.follows_unknown, place.loops)
+        self.readings.append(Reading(key, stage, part, sources, *where, expression, shape))
+        return self.readings[-1]
+
+
+def _item_of(listing: Reading) -> Field:
+    name, sources = listing.stage.item_name, listing.sources.get(listing.expression, ())
+    if len(sources) == 1 and sources[0].field.array:
+        return replace(sources[0].field, name=name, array=False, optional=False)
+    return Field(name, "json")
+
+
+def _collected(source: Source, guards: tuple[Reading, ...]) -> Source:
+    """A signature has no lists of lists and no gaps, so such items are `json`."""
+    one = source.field
+    is_plain = not (one.array or one.optional) and source.guards == guards
+    listed = replace(one, array=True) if is_plain else Field(one.name, "json", one.description, array=True)
+    return replace(source, field=listed, guards=guards, is_collected=True)

@@ -1,0 +1,122 @@
+"""The stages that do the work: an agent's turn, and a call of a function."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from axcrew_tui.engine.base.errors import CrewError
+from axcrew_tui.engine.config.stages import Stage
+from axcrew_tui.engine.config.wiring import Wiring
+from axcrew_tui.engine.core.conversation import MAIN, Conversation
+from axcrew_tui.engine.core.messages import Message
+from axcrew_tui.engine.core.snapshots import copy_of
+from axcrew_tui.engine.core.step import Step, current_step
+from axcrew_tui.engine.run.agent import Agent, AgentTurn
+from axcrew_tui.engine.run.inputs import InputPlan
+from axcrew_tui.engine.run.loop import AgentLoop
+from axcrew_tui.engine.run.stage_values import Values, fitted
+from axcrew_tui.engine.run.tool_calls import run_to_end
+from axcrew_tui.engine.tools.shapes import result_name
+
+Histories = defaultdict[str, list[Message]]
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    """What a stage can see. An item of a forEach has histories of its own."""
+
+    values: Values
+    histories: Histories
+
+    def plus(self, values: Values) -> "Scope":
+        return Scope(self.values | values, self.histories)
+
+
+@dataclass(slots=True)
+class Outcome:
+    """What came of one or more stages."""
+
+    values: Values = field(default_factory=dict)  # all that later stages get
+    answer: Values | None = None  # the task's outputs, were it to end here; None if nothing ran
+    agent: str = ""  # the last that spoke
+
+    def follow_with(self, later: "Outcome", *, keeps_answer: bool = False) -> None:
+        self.values |= later.values
+        self.agent = later.agent or self.agent
+        if later.answer is not None:
+            self.answer = (self.answer or {}) | later.answer if keeps_answer else later.answer
+
+
+def history_name(agent: Agent, staged: bool) -> str:
+    """Each stage has a history of its own."""
+    return agent.name if staged else MAIN
+
+
+@dataclass(frozen=True, slots=True)
+class StageCalls:
+    """The runner of one task's agent and function stages."""
+
+    loop: AgentLoop
+    root: Step
+    conversation: Conversation
+    wiring: Wiring
+    plan: InputPlan
+    message: str | None  # None: the history ends with it already
+    is_staged: bool  # else the only stage is the agent that has the conversation
+
+    async def agent(self, key: str, stage: Stage, step: Step, parent: Step, scope: Scope) -> Outcome:
+        agent = self.loop.agents[stage.agent]
+        self._activate(agent.name, is_handoff=False)
+        inputs = None if self.message is None else self._inputs(key, scope.values)
+        history = scope.histories[history_name(agent, self.is_staged)]
+        turn = await self.loop.take(AgentTurn(agent, step, history), parent, inputs, self._activate)
+        values = turn.outputs
+        if turn.agent is not agent and agent.signature.is_plain and turn.agent.signature.is_plain:
+            values = {agent.signature.outputs[0].name: next(iter(values.values()), "")} | values
+        self.publish(turn.step, turn.outputs)
+        return Outcome(dict(values), turn.outputs, turn.agent.name)
+
+    async def function(self, key: str, stage: Stage, step: Step, scope: Scope) -> Outcome:
+        gate, tool = self.loop.gate, self.loop.toolbox.stage_function(stage, step)
+        arguments = self._inputs(key, scope.values) | stage.args
+        if self.wiring.shapes[key].has_other_inputs:  # in a replay, whose record says what it took
+            taken = tool.spec.parameters.get("properties", ())
+            known = scope.values | stage.args
+            arguments = {name: known.get(name, self.message) for name in taken}
+
+        async def perform(final: Values) -> Any:
+            assert tool.call
+            try:
+                call = tool.call(copy_of(final))  # it may change them in place
+                return await run_to_end(call, tool, step, gate.limits.function_seconds, gate.root)
+            except CrewError as error:
+                if error.kind != "tool":
+                    raise
+                failure = replace(error.failure, message=f"{stage.function} failed: {error.failure.message}")
+                raise CrewError.of(failure) from error
+
+        result = await gate.run(step, "tool", tool.spec.name, arguments, perform, tool=tool)
+        if result is None and not stage.output:
+            return Outcome()
+        outputs = result if isinstance(result, dict) and not stage.output else {result_name(stage): result}
+        self.publish(step, outputs)
+        return Outcome(dict(outputs), outputs)
+
+    def publish(self, step: Step, outputs: Values) -> None:
+        """Puts a stage's outputs into the state. An item's get there as lists, when all have ended."""
+        if self.is_staged and not step.item:
+            token = current_step.set(step)
+            for name, value in outputs.items():
+                self.conversation.state.restore(name, value)
+            current_step.reset(token)
+
+    def _activate(self, name: str, *, is_handoff: bool = True) -> None:
+        self.root.agent = name
+        if is_handoff and not self.is_staged:  # inside a stage, a handoff ends with that stage
+            self.conversation.active_agent = name
+
+    def _inputs(self, key: str, values: Values) -> Values:
+        empty = [name for name in self.plan.candidates.get(key, ()) if name not in values]
+        known = dict.fromkeys([*self.plan.by_stage[key], *empty[:1]], self.message) | values
+        fields = self.wiring.shapes[key].inputs
+        return {each.name: fitted(each, known[each.name]) for each in fields if each.name in known}
