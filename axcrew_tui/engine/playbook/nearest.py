@@ -21,7 +21,8 @@ _MOST_WORDS = 24
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _SEPARATORS = r"\s\x00-/:-@\[-`{-\xbf\u2000-\u206f\u3000-\u303f\ud800-\udfff"
 _WORD = re.compile(f"([{_UNSPACED}]+)|[^{_SEPARATORS}{_UNSPACED}]+")
-_SEARCH = """SELECT row FROM (SELECT rowid AS row, bm25(words) AS score FROM words WHERE words MATCH ? LIMIT ?)
+_SEARCH = """SELECT row
+    FROM (SELECT rowid AS row, bm25(words) AS score FROM words WHERE words MATCH ? LIMIT ?)
     ORDER BY score, row LIMIT ?"""
 
 
