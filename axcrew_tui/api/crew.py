@@ -18,13 +18,14 @@ from axcrew_tui.api.callbacks import Callback
 from axcrew_tui.api.loops import BackgroundLoop, Runners
 from axcrew_tui.api.recording import InMemory, InStore
 from axcrew_tui.api.results import AnswerStream, Result
+from axcrew_tui.api.task import CrewTask
 from axcrew_tui.engine.base.errors import CrewError
 from axcrew_tui.engine.base.files import user_path
 from axcrew_tui.engine.base.suggest import suggest
 from axcrew_tui.engine.base.threads import call_function
 from axcrew_tui.engine.config.discovery import resolve_crew
 from axcrew_tui.engine.core.conversation import Conversation
-from axcrew_tui.engine.core.events import Event, EventBus, Listener, ToolAwaited, Warned
+from axcrew_tui.engine.core.events import CREW, Event, EventBus, Listener, ToolAwaited, Warned
 from axcrew_tui.engine.core.metrics import Metrics
 from axcrew_tui.engine.core.questions import Question, Reply
 from axcrew_tui.engine.core.rating import Rating, Strategy
@@ -42,6 +43,7 @@ from axcrew_tui.engine.run.debug_log import write_to_stderr
 from axcrew_tui.engine.run.loader import load_crew
 from axcrew_tui.engine.run.observers import Observers
 from axcrew_tui.engine.run.runner import Runner, RunOptions
+from axcrew_tui.engine.run.task import Task, TaskRequest
 from axcrew_tui.engine.run.tool_calls import wait_for_effects
 from axcrew_tui.engine.tools.functions import name_of
 from axcrew_tui.text.on_start import compile_where_asked
@@ -243,16 +245,26 @@ class Crew:
         if max_turns is not None:
             limits = limits.model_copy(update={"max_turns": max_turns})
         listeners = [each for each in (AnswerStream(callback) if on_stream else None, listener) if each]
-        listeners += self._record.listeners_for(conversation)
-        end = await runner.run(conversation, message, inputs, listeners=listeners, limits=limits)
+        run = partial(runner.run, conversation, message, inputs, limits=limits)
+        if block := CrewTask.open_in(self):
+            end = await block.include(lambda task: run(listeners=listeners, within=task))
+        else:
+            end = await run(listeners=[*listeners, *self._record.listeners_for(conversation)])
         await callback.finish()
         if end.error and end.error.kind == "question":
-            end = replace(end, error=replace(end.error, hint=self._way_to_answer(end.error.hint)))
+            ways = [] if self._options.ask_user else ["Give `Crew` an `ask` function."]
+            ways += [end.error.hint] if self._can_be_forked and not block else []
+            end = replace(end, error=replace(end.error, hint=" ".join(ways)))
         return Result(end)
 
-    def _way_to_answer(self, by_fork: str) -> str:
-        by_function = "" if self._options.ask_user else "Give `Crew` an `ask` function."
-        return f"{by_function} {by_fork if self._can_be_forked else ''}".strip()
+    def task(self, name: str = "task") -> CrewTask:
+        """With `async with` or `with`: all the calls inside are one task, with one trace and one cost cap."""
+        return CrewTask(self, name)
+
+    async def open_task(self, name: str) -> Task:
+        runner, conversation = await self.runner(), self.fresh_conversation("")
+        request = TaskRequest(CREW, name, is_program=True)
+        return runner.open_task(request, conversation, self._record.listeners_for(conversation))
 
     def export_task(self, task_id: str, path: str | Path) -> None:
         """Write a task, or "last", to a file for `assert_replays`, `show` and the app."""

@@ -73,4 +73,6 @@ def refund(number: int) -> dict[str, str]:
 
 def give_up() -> dict[str, str]:
     """Tell the customer that no order was found."""
-    return {"reply": "Sorry, I could not find your order. Please write again with the number on your receipt."}
+    return {
+        "reply": "Sorry, I could not find your order. Please write again with the number on your receipt."
+    }

@@ -81,10 +81,14 @@ def changed_files(request: str = "") -> Changes:
             changes["names"].append(label)
             changes["diffs"].append(f"{label}\n{part}")
         if len(changes["diffs"]) > MOST_PARTS:
-            raise ValueError(f"That is more than {MOST_PARTS} files or parts of files. Review less at a time.")
+            raise ValueError(
+                f"That is more than {MOST_PARTS} files or parts of files. Review less at a time."
+            )
     if len(revisions) == 1:  # these may hold secrets, so only `git add` shows one to a model
         untracked = _git("ls-files", "--others", "--exclude-standard", "--directory", "-z", folder=top)
-        changes["left_out"] += [f"{_code(each)} is untracked." for each in os.fsdecode(untracked).split("\0")[:-1]]
+        changes["left_out"] += [
+            f"{_code(each)} is untracked." for each in os.fsdecode(untracked).split("\0")[:-1]
+        ]
     return changes
 
 

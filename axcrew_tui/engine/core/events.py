@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from axcrew_tui.engine.base.errors import Failure
+from axcrew_tui.engine.base.errors import CrewError, Failure
 from axcrew_tui.engine.core.step_id import StepId
 from axcrew_tui.engine.core.usage import Cost, Usage
 
@@ -60,10 +60,20 @@ class TaskStarted(Event):
     forked_at: str = ""  # its step; empty where an unfinished task was resumed
     is_in_history: bool = False  # the caller's own history ended with the message
     stages: list[dict[str, Any]] = field(default_factory=list)  # as in the file, with bare names spelt out
+    is_program: bool = False  # the caller's own code made its calls, and `message` is its name
+
+    def require_repeatable(self) -> None:
+        if self.is_program:
+            message = (
+                f"Task {self.task} was steered by a program's own code (crew.task), which no record holds."
+            )
+            hint = "Run the program again. To fork or replay such work, write its control flow as `stages`."
+            raise CrewError("input", message, hint)
 
     @property
     def message_to_repeat(self) -> str | None:
         """What `Runner.run` takes to do this task again from the same start."""
+        self.require_repeatable()
         return None if self.is_in_history else self.message
 
 

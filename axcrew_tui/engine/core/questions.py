@@ -35,7 +35,7 @@ class Question:
         choices = tuple(dict.fromkeys(filter(None, labels)))
         answer = {"type": "string", "title": "Answer"} | ({"enum": list(choices)} if choices else {})
         schema = {"type": "object", "properties": {ANSWER: answer}, "required": [ANSWER]}
-        return cls(agent or "The crew", message.strip(), schema, wants_text=True, choices=choices)
+        return cls(agent, message.strip(), schema, wants_text=True, choices=choices)
 
     @property
     def quoted(self) -> str:

@@ -91,5 +91,20 @@ class Step:
             self._loop.call_soon_threadsafe(self._publish, event, context=outside)
 
 
+class SharedStep(Step):
+    """A step as one of several callers sees it. They number its children together, and each hears its own."""
+
+    __slots__ = ("_shared",)
+
+    def __init__(self, shared: Step, agent: str, publish: Listener) -> None:
+        super().__init__(shared.task, shared.id, agent, publish, shared.clocks, shared.asker)
+        self._shared = shared
+
+    def child(self, agent: str = "", stage: StageMark | None = None) -> Step:
+        self._children = self._shared._children
+        self._shared._children += 1
+        return super().child(agent, stage)
+
+
 current_step: ContextVar[Step | None] = ContextVar("current_step", default=None)
 function_step: ContextVar[Step | None] = ContextVar("function_step", default=None)  # inside a function

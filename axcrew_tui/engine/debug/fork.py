@@ -9,6 +9,7 @@ from axcrew_tui.engine.config.providers import split_model
 from axcrew_tui.engine.core.conversation import Conversation, new_id
 from axcrew_tui.engine.core.events import StepKind, TaskFinished
 from axcrew_tui.engine.core.hooks import Decision, GoOnWith, Pending, UseResult
+from axcrew_tui.engine.core.questions import ASK_USER, Question
 from axcrew_tui.engine.core.step_id import StepId
 from axcrew_tui.engine.core.tool import ToolSpec
 from axcrew_tui.engine.core.tree import StepNode
@@ -41,6 +42,7 @@ class Fork:
     def __init__(
         self, runner: Runner, recording: Recording, at: str, alteration: Alteration | None = None
     ) -> None:
+        recording.started.require_repeatable()
         recording = recording.with_secrets(runner)
         self._runner, self._recording, self._at = runner, recording, StepId(at)
         self._alteration = alteration or Alteration()
@@ -134,6 +136,8 @@ class Fork:
 
     def _alter(self, kind: StepKind, agent: str, request: Any, signature: str) -> Decision:
         change = self._alteration
+        if change.result is not None and self._recording.steps.by_id[self._at].name == ASK_USER:
+            return UseResult(Question.of_call(agent, request).read(change.result))
         if change.result is not None:
             return UseResult(edited_result(kind, agent, request, signature, change.result))
         if change.arguments is not None:

@@ -35,6 +35,7 @@ class Difference:
 
 async def replay(crew: CrewDefinition, recording: Recording) -> Difference | None:
     """The first place where the crew now differs from the recording, or None."""
+    recording.started.require_repeatable()
     if recording.status not in ("done", "failed"):
         raise CrewError(
             "input", f"Task {recording.id} is {recording.status}, so it cannot be replayed to an end."

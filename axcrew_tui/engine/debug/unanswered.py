@@ -21,7 +21,7 @@ class Unanswered:
 
 def unanswered_in(recording: Recording) -> Unanswered | None:
     """Of several, the one that failed the task, or else the first that was asked."""
-    if recording.status in ("done", "running"):
+    if recording.status in ("done", "running") or recording.started.is_program:
         return None
     ending = recording.finished and recording.finished.error
     found = []
@@ -38,6 +38,7 @@ def unanswered_in(recording: Recording) -> Unanswered | None:
 
 def answering(runner: Runner, recording: Recording, text: str) -> Fork:
     """The resumed task, in which the open question gets this answer. Raises if the text is none."""
+    recording.started.require_repeatable()
     if not (unanswered := unanswered_in(recording.with_secrets(runner))):
         hint = "To replace a step's result, name the step with --at STEP."
         raise CrewError("input", f"Task {recording.id} has no open question.", hint)

@@ -4,6 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from copy import copy
 from dataclasses import dataclass, field
 from decimal import Decimal
 
@@ -76,6 +77,16 @@ class TaskLimits:
         self._calls, self._handoffs = Counter[str](), Counter[str]()  # by what `_counted_for` gives
         self._attempts: dict[str, _Attempt] = {}  # those under way, by step
         self._longest = budget.longest
+
+    def for_call(self, limits: Limits) -> "TaskLimits":
+        """For one of a program's calls. The cost counts over them all, as does a limit that is stated."""
+        own, stated = copy(self), self._limits.model_fields_set
+        own._limits = limits
+        if "max_calls" not in stated:
+            own._calls = Counter()
+        if "max_turns" not in stated or limits.max_turns != self._limits.max_turns:
+            own._handoffs = Counter()
+        return own
 
     @property
     def spent(self) -> Decimal:

@@ -231,11 +231,13 @@ class Runner:
         playback: PlaybackPlan | None = None,
         find_repeat: FindRepeat | None = None,
         again_of: str = "",
+        within: Task | None = None,
     ) -> TaskFinished:
         """One task. Bad inputs raise before it starts; after that a failure is in the result.
 
         With a `message` of None, the history ends with the user's already. `listeners` hear this task alone,
         and `limits` and `playbooks` stand in for the crew's. `again_of` is the task that this one repeats.
+        `within` is a program's open task, of which this becomes a part.
         """
         wiring, is_staged = self.wiring(conversation), self._is_staged(conversation)
         given = (
@@ -252,7 +254,10 @@ class Runner:
         first = next(iter(wiring.agents), CREW)
         stages = self.crew.written_stages if is_staged else []
         request = TaskRequest(first, asked, given, purpose, *origin, message is None, stages=stages)
-        task = self.open_task(request, conversation, listeners, limits, playback, find_repeat)
+        if within:
+            task = within.part(first, conversation, listeners, limits or self.crew.config.limits)
+        else:
+            task = self.open_task(request, conversation, listeners, limits, playback, find_repeat)
         loop = replace(self.loop_of(task), playbooks=playbooks or {})
         if playback:
             loop = replace(loop, recorded_examples=playback.recorded_examples)

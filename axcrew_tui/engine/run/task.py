@@ -1,16 +1,27 @@
 """A task: what any source opens, adds steps to and closes."""
 
+import asyncio
 import time
 from collections.abc import Awaitable, Sequence
+from copy import copy
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 from axcrew_tui.engine.base.errors import Failure, failure_of
+from axcrew_tui.engine.config.schema import Limits
 from axcrew_tui.engine.core.asker import Asker
 from axcrew_tui.engine.core.conversation import Conversation, new_id
-from axcrew_tui.engine.core.events import EventBus, Listener, Purpose, TaskFinished, TaskStarted, TaskStatus
+from axcrew_tui.engine.core.events import (
+    Event,
+    EventBus,
+    Listener,
+    Purpose,
+    TaskFinished,
+    TaskStarted,
+    TaskStatus,
+)
 from axcrew_tui.engine.core.hooks import Hook
-from axcrew_tui.engine.core.step import Step
+from axcrew_tui.engine.core.step import SharedStep, Step
 from axcrew_tui.engine.core.step_id import ROOT
 from axcrew_tui.engine.models.limits import TaskLimits
 from axcrew_tui.engine.run.approval import FindRepeat
@@ -30,6 +41,7 @@ class TaskRequest:
     is_in_history: bool = False  # the caller's own history ends with the message
     models: dict[str, dict[str, str]] = field(default_factory=dict)
     stages: list[dict[str, Any]] = field(default_factory=list)
+    is_program: bool = False
 
 
 class Task:
@@ -47,7 +59,7 @@ class Task:
         find_repeat: FindRepeat | None = None,
     ) -> None:
         """`listeners` hear this task alone."""
-        self.conversation, self._settle = conversation, events.settle
+        self.conversation, self.settle = conversation, events.settle
         self.gate = Gate(limits, hooks, request.purpose, conversation.state, events.settle, find_repeat)
         own = EventBus()
         for_hooks = [self.gate.observe] if hooks else []  # each listener is called for each chunk
@@ -58,8 +70,26 @@ class Task:
         origin = (request.forked_from, request.forked_at, request.is_in_history)
         asked = (conversation.id, request.message, request.inputs)
         started = (*asked, time.time(), request.purpose, request.models, *origin, request.stages)
-        self.root.emit(TaskStarted, *started)
+        self.root.emit(TaskStarted, *started, request.is_program)
         self._started = self.gate.clocks.now("")
+
+    def part(
+        self, agent: str, conversation: Conversation, listeners: Sequence[Listener], limits: Limits
+    ) -> "Task":
+        """One of a program's calls. Its steps are this task's, and only its `listeners` hear its end."""
+        part, own = copy(self), EventBus()
+        for listener in listeners:
+            own.subscribe(listener)
+
+        def publish(event: Event) -> None:
+            self._publish(event)
+            own.emit(event)
+
+        part.conversation, part._publish = conversation, own.emit
+        part.root, part.gate = SharedStep(self.root, agent, publish), copy(self.gate)
+        part.gate.root = cast(asyncio.Task[Any], asyncio.current_task())
+        part.gate.limits = self.gate.limits.for_call(limits)
+        return part
 
     def close(
         self, status: TaskStatus, outputs: dict[str, Any], error: Failure | None = None
@@ -80,5 +110,5 @@ class Task:
             raise
         else:
             end = self.close("done", outputs)
-        await self._settle()
+        await self.settle()
         return end

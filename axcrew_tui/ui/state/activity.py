@@ -35,7 +35,7 @@ class Activity:
                 self._start_task(event.task)
                 self.is_running, self._is_aside = True, event.purpose == "again"
                 if not self._is_aside:
-                    self.last_request = event.message, event.inputs
+                    self.last_request = None if event.is_program else (event.message, event.inputs)
             case events.ModelCharged():
                 if event.task == self.task_id:  # and not a lesson, or a row of data
                     self.task_cost += event.cost
