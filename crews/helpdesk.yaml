@@ -27,13 +27,24 @@ crew:
     description: Sorts a customer's message
     definition: |
       Sort the customer's latest message to an online shop.
-      refund: they ask to get their money back, or to cancel or return their own order.
-      order: anything else about their own order or parcel: where it is, what it cost, a problem with it.
-      general: a greeting, thanks, or a question about the shop and its rules.
-    signature: message:string -> topic:class "refund, order, general"
+      general: a greeting, thanks, or a question about the shop, its rules or its policies.
+      order: a question about their own order or parcel, or a problem with it.
+      refund: only if they tell you to pay their money back, or to cancel or take back their order.
+    examples:
+      - {message: "How do refunds work here?", topic: general}
+      - {message: "Has order 5120 been refunded?", topic: order}
+      - {message: "The lid is cracked. Can I get my money back?", topic: refund}
+      - {message: "Do you deliver on Sundays, and how fast?", topic: general}
+      - {message: "Still no package. I don't want a refund, just news.", topic: order}
+      - {message: "I'd like to send 7731 back.", topic: refund}
+      - {message: "How much was I charged?", topic: order}
+      - {message: "Great, thank you!", topic: general}
+    signature: message:string -> topic:class "general, order, refund"
   - name: Clerk
     description: Answers from an order's record
-    definition: You work at a shop's help desk. Answer the customer in one or two sentences, with only the facts in the order's record. You cannot change an order.
+    definition: |
+      You work at a shop's help desk. Write your reply to the customer in one or two sentences, and do not repeat their message.
+      Tell them what the order's record says, and add no other facts. If the item is damaged or wrong, apologise and say that they can ask for a refund.
     signature: message:string, order:string -> reply:string
   - name: Reception
     description: Answers questions about the shop

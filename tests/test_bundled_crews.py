@@ -57,7 +57,9 @@ def read(apis):
     return lambda url, allowed=apis.address: read_page(url, {"SCRAPER_ALLOW": allowed})
 
 
-@pytest.mark.parametrize("name", ["triage", "files", "scraper", "pokedex", "local", "connected"])
+@pytest.mark.parametrize(
+    "name", ["triage", "files", "scraper", "pokedex", "local", "connected", "helpdesk", "review"]
+)
 def test_a_crew_describes_itself_and_checking_it_writes_nothing(name, home):
     runner = Runner(load_crew(bundled_crews()[name]))
     runner.verify(name)

@@ -112,7 +112,11 @@ async def test_review_covers_each_file_and_overwrites_nothing(talk, provider, re
     Path("review.md").write_text("Mine.")
     (declined, written), asked, _ = await talk("review", ["Review my changes."] * 2, ["no", "yes"])
     report = Path("review-2.md").read_text()
-    assert (Path("review.md").read_text(), declined, len(list(Path().iterdir()))) == ("Mine.", {"report": report}, 2)
+    assert (Path("review.md").read_text(), declined, len(list(Path().iterdir()))) == (
+        "Mine.",
+        {"report": report},
+        2,
+    )
     assert (asked[0].splitlines()[0], "review-2.md" in written["report"]) == (
         "Write the report to review-2.md?",
         True,

@@ -6,7 +6,7 @@ import pytest
 
 from axcrew_tui import Crew, CrewError
 from axcrew_tui.engine.core.events import StepFinished
-from axcrew_tui.engine.debug.fork import Fork
+from axcrew_tui.engine.debug.fork import Alteration, Fork
 from axcrew_tui.engine.debug.replay import replay
 from axcrew_tui.engine.history.store import Store
 from tests.support.provider import Reply, call
@@ -98,7 +98,7 @@ async def test_questions_and_approvals_wait_in_one_queue_and_no_time_limit_runs(
 
 async def test_a_replay_and_a_later_fork_take_the_recorded_answer(provider, desk):
     answers = ["first", "second"]
-    provider.script(WHICH, "Done.", "Again.", "Anew.")
+    provider.script(WHICH, "Done.", "Again.", "Anew.", "Other.")
     async with Crew(desk, ask=lambda _: answers.pop(0), store=True) as crew:
         recording = Store().recording((await crew.send("Help")).task_id)
         assert await replay(crew.definition, recording) is None
@@ -106,6 +106,8 @@ async def test_a_replay_and_a_later_fork_take_the_recorded_answer(provider, desk
         assert (provider.requests[-1].results, answers) == (["first"], ["second"])
         await Fork(await crew.runner(), recording, "1.2").run()
         assert provider.requests[-1].results == ["second"]
+        await Fork(await crew.runner(), recording, "1.2", Alteration("1.50")).run()
+        assert provider.requests[-1].results == ["1.50"]
 
 
 async def test_a_row_has_nobody_to_ask(provider, desk):

@@ -4,6 +4,7 @@ import pytest
 
 from axcrew_tui import CrewError
 from axcrew_tui.engine.core.events import ReplyRejected, StepFinished
+from axcrew_tui.engine.run.runner import RunOptions
 from tests.support.provider import Reply, as_json, call
 
 FUNCTIONS = ["find_guest", "list_stays", "get_stay", "end_stay"]
@@ -323,3 +324,15 @@ async def test_a_coached_task_replays_and_forks_as_it_ran(provider, local, hotel
     assert (forked.stdout, len(provider.requests)) == ("You get 99 back.\n", len(CHAIN))
     write("desk.json", {"defaults": local | {"provider": "openai"}, "crew": [DESK], "modules": ["hotel.py"]})
     assert command("fork", "last", "--at", "1.8", "--result", "Hosted.").stdout == "Hosted.\n"
+
+
+async def test_the_users_answer_is_a_source_and_the_models_own_question_is_none(crew, local, hotel, provider):
+    async def ask(_):
+        return "Error: it says S42"
+
+    agent = DESK | {"functions": [*FUNCTIONS, "AskUser"]}
+    session = crew(local, agent, functions=hotel.functions, options=RunOptions(ask_user=ask))
+    provider.script(call("AskUser", question="Which booking"), call("AskUser", question="Like S77?"))
+    provider.script(call("end_stay", stayId="S42"), "I cancelled S77.", "I cancelled S42.")
+    assert (await session.send("Cancel my stay.")).error is None
+    assert (hotel.ran, rejections(session)) == ([("end_stay", "S42")], ["No message or result holds S77."])
