@@ -1,4 +1,4 @@
-"""How often the judge agrees with model-labelled answers: for each question, one right paraphrase and one wrong."""
+"""How often the judge agrees with model-labelled answers, half of them right and half wrong."""
 
 import argparse
 import asyncio
@@ -30,9 +30,7 @@ async def measure(rows: list[dict[str, Any]], model: ModelChoice) -> None:
                 agrees = grade.is_pass == (label == "right")
                 agreed[label] += agrees
                 print("agrees " if agrees else "DIFFERS", label, row[label], "|", grade.reason, flush=True)
-    print(
-        f"Passed {agreed['right']} of {len(rows)} right answers, and failed {agreed['wrong']} of {len(rows)} wrong."
-    )
+    print(f"Of {len(rows)} each, it passed {agreed['right']} right and failed {agreed['wrong']} wrong.")
     print(f"{(time.monotonic() - started) / len(rows) / 2:.1f} s an answer")
 
 
