@@ -16,6 +16,7 @@ if TYPE_CHECKING:
         State,
         Turn,
         assert_replays,
+        assert_scores,
     )
 
 __version__ = "0.1.0"
@@ -31,6 +32,7 @@ __all__ = [
     "State",
     "Turn",
     "assert_replays",
+    "assert_scores",
 ]
 
 

@@ -3,7 +3,7 @@
 from axcrew_tui.api.agent import CrewAgent, Turn
 from axcrew_tui.api.crew import Crew
 from axcrew_tui.api.results import Chunk, Result
-from axcrew_tui.api.testing import assert_replays
+from axcrew_tui.api.testing import assert_replays, assert_scores
 from axcrew_tui.engine.base.errors import CrewError
 from axcrew_tui.engine.core.questions import Question
 from axcrew_tui.engine.core.state import State
@@ -21,4 +21,5 @@ __all__ = [
     "State",
     "Turn",
     "assert_replays",
+    "assert_scores",
 ]

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 from axcrew_tui.api import training
 from axcrew_tui.api.callbacks import Callback
-from axcrew_tui.api.messages import from_dicts, to_dict
 from axcrew_tui.api.results import Chunk, Result, Update, Updates
 from axcrew_tui.engine.base.errors import CrewError
+from axcrew_tui.engine.core.chat_form import from_dicts, to_dict
 from axcrew_tui.engine.core.conversation import MAIN
 from axcrew_tui.engine.core.events import Event, StepStarted, TaskFinished, TaskStarted
 from axcrew_tui.engine.core.messages import Message

@@ -110,6 +110,7 @@ class Crew:
 
         if functions is not None and not isinstance(functions, Mapping):
             functions = {name_of(function): function for function in functions}
+        self.functions = functions  # those that the program gave
         self.definition = load_crew(
             source if isinstance(source, Mapping) else resolve_crew(str(source)), functions
         )
@@ -130,6 +131,7 @@ class Crew:
         self._unopened = unopened = Runner(self.definition, self._options, self._events)
         self._conversation = unopened.new_conversation()
         history = None if not store else Store(None if store is True else user_path(store).absolute())
+        self.store, self.model_choice = history, self._options.model
         self._observers = Observers(unopened, history, write_to_stderr, debug, tracer, meter, capture_content)
         recorder = self._observers.recorder
         self._record = InStore(history, recorder) if history and recorder else InMemory(self.definition)

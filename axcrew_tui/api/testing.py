@@ -1,8 +1,16 @@
-"""A recorded task as a test."""
+"""A recorded task, or rows of data, as a test."""
 
+from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
+from axcrew_tui.api import training
 from axcrew_tui.api.crew import Crew
+from axcrew_tui.engine.evals.report import Report
+from axcrew_tui.engine.evals.rows import Data
+
+_MOST_FAILURES = 10
 
 
 def assert_replays(recording: str | Path, crew: str | Path | Crew = "") -> None:
@@ -12,3 +20,33 @@ def assert_replays(recording: str | Path, crew: str | Path | Crew = "") -> None:
 
     if difference := find_difference(recording, crew.definition if isinstance(crew, Crew) else crew):
         raise AssertionError(f"The crew differs from {recording}.\n{difference}")
+
+
+def assert_scores(
+    crew: str | Path | Mapping[str, Any] | Crew,
+    data: Data,
+    min_score: float | None = None,
+    *,
+    agent: str = "",
+    **options: Any,
+) -> Report:
+    """Raise AssertionError, with the worst rows, under `min_score` or where the run is worse than `baseline`.
+
+    With neither, every row must pass. The options are those of `Crew.evaluate`. A crew that is named here
+    records its rows in the user's history, as the command does.
+    """
+    __tracebackhide__ = True
+    from axcrew_tui.text import eval_reports, reports
+
+    if min_score is None and options.get("baseline") is None:
+        min_score = 1
+    with ExitStack() as stack:
+        opened = crew if isinstance(crew, Crew) else stack.enter_context(Crew(crew, store=True))
+        report = opened.sync(training.evaluate(opened, agent, data, **options))
+    if faults := eval_reports.failed_gates(report, min_score, "min_score"):
+        lines = reports.paragraphs(
+            [eval_reports.summary(report), *eval_reports.verdicts(report)],
+            eval_reports.failures(report, _MOST_FAILURES, with_tasks=bool(opened.store)),
+        )
+        raise AssertionError("\n".join([*faults, *map(reports.plain, lines), *report.warnings]))
+    return report

@@ -1,39 +1,31 @@
 """Running `eval` or `train` from a command: its progress on standard error, and how it ended."""
 
 import asyncio
-import shutil
 import sys
 from collections.abc import Awaitable, Callable
 from time import monotonic
-from typing import Any
 
 import click
 
+from axcrew_tui.cli.eval_output import print_report, styled, width
 from axcrew_tui.cli.options import ModelOptions
 from axcrew_tui.cli.progress import ProgressPrinter
 from axcrew_tui.cli.questions import confirm
 from axcrew_tui.cli.running import running
-from axcrew_tui.cli.terminal import FAILED, exit_code, print_json, report_error, tell
+from axcrew_tui.cli.terminal import FAILED, exit_code, print_json, report_error, tell, warn
 from axcrew_tui.engine.base.errors import Failure, failure_of
 from axcrew_tui.engine.core import events
 from axcrew_tui.engine.evals.ablation import Estimate
 from axcrew_tui.engine.evals.report import Report
+from axcrew_tui.engine.history.store import Store
 from axcrew_tui.engine.run.runner import Runner
 from axcrew_tui.text import reports as wording
-
-_MOST_FAILURES = 20
-_STYLES: dict[wording.Tone, dict[str, Any]] = {
-    "plain": {},
-    "heading": {"bold": True},
-    "muted": {"dim": True},
-    "accent": {"fg": "magenta"},
-    "good": {"fg": "green"},
-    "bad": {"fg": "red"},
-    "warning": {"fg": "yellow"},
-}
+from axcrew_tui.text.eval_reports import chance_note, failed_gates
 
 
 class DataCommand:
+    store: Store  # open while the work runs
+
     def __init__(self, crew: str, options: ModelOptions, *, as_json: bool) -> None:
         self._crew, self._options, self._as_json = crew, options, as_json
         self._report: Report | None = None
@@ -51,14 +43,19 @@ class DataCommand:
         if self._as_json:
             print_json(report.to_data(), indent=2)
         else:
-            self._print(report)
+            print_report(report)
         if report.is_declined:
             tell("No bullet was left out. Pass --yes to go on without being asked.")
             return FAILED
-        if min_score is not None and report.score < min_score:
-            tell(f"The score {report.score:g} is under --min-score {min_score:g}.", "error", "red")
-            return FAILED
-        return 0
+        if report.run and not self._as_json and any(each.scores.failures for each in report.variants):
+            command = f"axcrew-tui results {report.run.id} --row {report.unit.upper()}"
+            tell(f"To see a row whole: {command}. `show` and `fork` take its task.")
+        if note := chance_note(report, min_score):
+            warn(note)
+        faults = failed_gates(report, min_score)
+        for fault in faults:
+            tell(fault, "error", "red")
+        return FAILED if faults else 0
 
     def observe(self, report: Report) -> None:
         if report.is_resumed and not self._report:
@@ -68,7 +65,7 @@ class DataCommand:
             self._lessons_told = report.lesson_count
             self._clear()
             for line in wording.lesson(report.lessons[-1], report.unit):
-                click.echo(_styled(line), err=True)
+                click.echo(styled(line), err=True)
         if not self._is_terminal:
             if report.done * 10 // report.total > (report.done - 1) * 10 // report.total:
                 tell(" ".join(wording.plain(wording.progress(report, 0)).split()))
@@ -76,7 +73,7 @@ class DataCommand:
             not self._shown_at or not report.done or monotonic() - self._shown_at > 0.05
         ):
             self._shown_at = monotonic()
-            click.echo("\r\x1b[K" + _styled(wording.progress(report, _width() - 1)), err=True, nl=False)
+            click.echo("\r\x1b[K" + styled(wording.progress(report, width() - 1)), err=True, nl=False)
 
     async def confirm_ablation(self, estimate: Estimate) -> bool:
         self._clear()
@@ -88,7 +85,8 @@ class DataCommand:
         bus.subscribe(self._hear)
         options = self._options
         try:
-            async with running(self._crew, options.for_engine(), bus, debug=options.debug) as (runner, _, _):
+            async with running(self._crew, options.for_engine(), bus, debug=options.debug) as opened:
+                runner, _, self.store = opened
                 return await work(runner)
         finally:
             self._clear()
@@ -107,16 +105,6 @@ class DataCommand:
             self._shown_at = 0
             click.echo("\r\x1b[K", err=True, nl=False)
 
-    def _print(self, report: Report) -> None:
-        for line in wording.paragraphs(
-            wording.failures(report, _width(), _MOST_FAILURES),
-            wording.effects(report),
-            wording.curve(report),
-            wording.verdict(report),
-            [wording.summary(report)],
-        ):
-            click.echo(_styled(line))
-
     def _fail(self, failure: Failure) -> int:
         if self._as_json:
             so_far = self._report.to_data() if self._report else {}
@@ -127,11 +115,3 @@ class DataCommand:
         if self._report and self._report.scores.rows:
             tell(wording.RESUMABLE)
         return exit_code(failure)
-
-
-def _width() -> int:
-    return min(shutil.get_terminal_size((110, 24)).columns, 160)
-
-
-def _styled(line: wording.Line) -> str:
-    return "".join(click.style(text, **_STYLES[tone]) for text, tone in line)

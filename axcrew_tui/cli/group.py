@@ -16,7 +16,7 @@ from axcrew_tui.engine.base.errors import CrewError
 # Each is the function of that name in the module of that name, but for `eval` and `logout`.
 _COMMANDS = (
     "app check doctor eval export feedback forget fork history init login logout playbook prices ratings "
-    "replay run schema serve show train"
+    "replay results run schema serve show train"
 )
 
 

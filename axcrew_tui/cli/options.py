@@ -81,8 +81,15 @@ def _dollars(text: str) -> Decimal:
     return amount
 
 
+_MODEL = click.option("--model", default="", metavar="PROVIDER/MODEL", help="Use this model for every agent.")
+_MODELS = click.option(
+    "--model",
+    "models",
+    multiple=True,
+    metavar="PROVIDER/MODEL",
+    help="Use this model for every agent. Give it several times to compare models.",
+)
 _MODEL_OPTIONS = (
-    click.option("--model", default="", metavar="PROVIDER/MODEL", help="Use this model for every agent."),
     click.option(
         "--api-url", default="", metavar="URL", help="Send model calls here, with no key unless named."
     ),
@@ -114,7 +121,19 @@ def model_options(command: Command) -> Command:
         options = ModelOptions(*(values.pop(name) for name in ModelOptions.__slots__))
         return command(options=options, **values)
 
-    return _decorated(with_options, _MODEL_OPTIONS)
+    return _decorated(with_options, (_MODEL, *_MODEL_OPTIONS))
+
+
+def several_models_options(command: Command) -> Command:
+    """For `eval`, which also gets all its `models`. `options` has the first."""
+
+    @functools.wraps(command)
+    def with_options(**values: Any) -> Any:
+        others = (values.pop(name) for name in ModelOptions.__slots__ if name != "model")
+        options = ModelOptions(next(iter(values["models"]), ""), *others)
+        return command(options=options, **values)
+
+    return _decorated(with_options, (_MODELS, *_MODEL_OPTIONS))
 
 
 def data_options(command: Command) -> Command:

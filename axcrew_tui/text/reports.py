@@ -1,15 +1,11 @@
 """A report in words, for the commands and the app alike. Each gives the tones its own colours."""
 
-from bisect import bisect_left
-from collections.abc import Iterable, Mapping
-from itertools import accumulate
-from typing import Any, Literal
-from unicodedata import combining, east_asian_width
+from collections.abc import Iterable
+from typing import Literal
 
 from axcrew_tui.engine.evals.ablation import Estimate
-from axcrew_tui.engine.evals.report import Miss, Report, RowLesson
-from axcrew_tui.engine.grading.matching import mismatches
-from axcrew_tui.text.display import as_text, money, one_line
+from axcrew_tui.engine.evals.report import Report, RowLesson
+from axcrew_tui.text.display import money, one_line
 
 Tone = Literal["plain", "heading", "muted", "accent", "good", "bad", "warning"]
 Line = list[tuple[str, Tone]]
@@ -41,48 +37,8 @@ def progress(report: Report, width: int) -> Line:
 def estimate_text(estimate: Estimate) -> str:
     rows, bullets = estimate.rows, estimate.bullets
     cost = f"about {money(estimate.cost)}" if estimate.cost.complete else "unknown"
-    runs = f"{_some(rows, 'row')} × {_some(bullets, 'bullet')} = {_some(rows * bullets, 'more run')}"
+    runs = f"{some(rows, 'row')} × {some(bullets, 'bullet')} = {some(rows * bullets, 'more run')}"
     return f"Leaving out each bullet takes {runs}. Cost: {cost}."
-
-
-def summary(report: Report) -> Line:
-    scores = report.scores
-    facts = [f"{scores.passed:,} of {_some(scores.rows, 'held-out row' if report.curve else 'row')} right"]
-    if scores.errors:
-        facts.append(f"{scores.errors:,} failed")
-    facts.append(f"cost {money(report.cost)}")
-    return [(f"Score {percent(scores.score)}", "heading"), (f" · {' · '.join(facts)}", "muted")]
-
-
-def failures(report: Report, width: int, most: int) -> list[Line]:
-    scores = report.scores
-    if not scores.failures:
-        return []
-    third = max((width - 20) // 3, 8)
-    sizes = (6, 6, third, third, max(width - 20 - 2 * third, 8))
-
-    def line(*cells: tuple[str, Tone]) -> Line:
-        fitted = [(_fit(text, size) + "  ", tone) for (text, tone), size in zip(cells, sizes, strict=True)]
-        return [*fitted[:-1], (fitted[-1][0].rstrip(), fitted[-1][1])]
-
-    lines = [
-        line(*((title, "heading") for title in (report.unit.title(), "Score", "Input", "Expected", "Got")))
-    ]
-    for miss in scores.failures[:most]:
-        expected, got = _difference(miss)
-        lines.append(
-            line(
-                (str(miss.line), "muted"),
-                (percent(miss.score), "plain"),
-                (_values(miss.inputs, named=False), "plain"),
-                (expected, "good"),
-                (got, "warning" if miss.error else "bad"),
-            )
-        )
-    if rest := scores.rows - scores.passed - len(lines) + 1:
-        lines.append([(f"… and {rest:,} more", "muted")])
-    errors = dict.fromkeys(miss.error for miss in scores.failures if miss.error)
-    return lines + [[(one_line(error, 400), "warning")] for error in list(errors)[:3]]
 
 
 def effects(report: Report) -> list[Line]:
@@ -149,29 +105,5 @@ def _diff(lines: Iterable[tuple[str, str]], notes: Iterable[str]) -> list[Line]:
     return signed + [[("  ", "plain"), (one_line(note, 700), "warning")] for note in notes]
 
 
-def _difference(miss: Miss) -> tuple[str, str]:
-    wanted = miss.expected or miss.rejected or {}
-    names = mismatches(miss.expected, miss.outputs) or list(wanted or miss.outputs)
-    named = len(wanted) > 1
-    expected = _values({name: wanted[name] for name in names if name in wanted}, named=named)
-    got = _values({name: miss.outputs.get(name) for name in names}, named=named)
-    is_rejected = miss.rejected and not miss.expected
-    return f"not {expected}" if is_rejected else expected, one_line(miss.error) or got
-
-
-def _values(values: Mapping[str, Any], *, named: bool) -> str:
-    texts = (f"{name}: {as_text(value)}" if named else as_text(value) for name, value in values.items())
-    return one_line(", ".join(texts))
-
-
-def _some(number: int, noun: str) -> str:
+def some(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def _fit(text: str, width: int) -> str:
-    """Padded or cut to so many columns, of which a wide character takes two."""
-    sizes = [0 if combining(letter) else 1 + (east_asian_width(letter) in "WF") for letter in text]
-    if sum(sizes) > width:
-        kept = bisect_left(list(accumulate(sizes)), width)
-        text, sizes = text[:kept] + "…", [*sizes[:kept], 1]
-    return text + " " * (width - sum(sizes))

@@ -26,7 +26,7 @@ def test_train_raises_the_score_and_ablation_asks_first(command, files, provider
     before = command("eval", *files, "--min-score", "0.9")
     assert before.returncode == 1
     assert "Score 33.3% · 5 of 15 rows right · cost $0.00300" in before.stdout
-    assert ["1", "0%", "refund", "0", "billing", "general"] in map(str.split, before.stdout.splitlines())
+    assert "| 1 | 0% | refund 0 | billing | general | " in before.stdout
     assert "Scoring 15/15 · cost $0.00300" in before.stderr
 
     trained = command("train", *files)

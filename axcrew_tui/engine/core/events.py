@@ -15,8 +15,9 @@ StepKind = Literal["agent", "model", "tool", "group"]
 StageForm = Literal["call", "skipped", "stages", "parallel", "forEach", "item", "repeat", "round"]
 CREW = "Crew"  # in place of an agent, for a group and for a function that is a stage
 ServerStatus = Literal["stopped", "starting", "ready", "failed"]
-# "again" repeats a message; "row" is one of a data set.
-Purpose = Literal["message", "again", "lesson", "row"]
+# "again" repeats a message; "row" is one of a data set, and "judge" grades its answer.
+Purpose = Literal["message", "again", "lesson", "row", "judge"]
+OF_DATA: tuple[Purpose, ...] = ("row", "judge")  # they come by the thousand, and belong to no conversation
 Phase = Literal["before", "after"]
 # "answered": the user's result stands in for the step. "edited": it ran, and the user changed its result.
 ResultSource = Literal["ran", "recorded", "answered", "edited"]

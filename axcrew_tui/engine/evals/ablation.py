@@ -11,8 +11,9 @@ from axcrew_tui.engine.base.folders import data_folder
 from axcrew_tui.engine.config.schema import AceOptions
 from axcrew_tui.engine.core.usage import Cost
 from axcrew_tui.engine.evals.eval_run import EvalRun
-from axcrew_tui.engine.evals.report import Effect, Scores
+from axcrew_tui.engine.evals.report import Effect
 from axcrew_tui.engine.evals.result_cache import digest
+from axcrew_tui.engine.evals.scores import Scores
 from axcrew_tui.engine.playbook.playbook import Bullet, Playbook
 from axcrew_tui.engine.playbook.showing import examples_fit
 from axcrew_tui.engine.playbook.store import PlaybookStore

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,8 @@ from axcrew_tui.engine.config.document import DocumentError, check_size
 from axcrew_tui.engine.config.wiring import Wiring
 from axcrew_tui.engine.evals.cells import holds_dates, read_cell
 from axcrew_tui.engine.evals.formats import RawRow, column_key
+from axcrew_tui.engine.evals.row_checks import CALLS, HISTORY, NEVER, RUBRIC, read_calls, read_history
+from axcrew_tui.engine.grading.calls import Call
 from axcrew_tui.engine.run.inputs import plan_inputs
 from axcrew_tui.engine.signature import Field, FieldError, Signature
 from axcrew_tui.engine.signature.dates import orders_in
@@ -18,6 +20,7 @@ from axcrew_tui.engine.signature.values import validate
 
 DateOrders = dict[str, set[tuple[str, bool]]]  # by column
 COMMENT, REJECTED = "_comment", "_rejected"
+_RESERVED = (COMMENT, REJECTED, RUBRIC, CALLS, NEVER, HISTORY)
 _REJECTED_FIELD = Field(REJECTED, "object")
 _MISSPELT_LIKENESS = 0.8  # one wrong letter in five
 
@@ -30,18 +33,32 @@ class DataRow:
     rejected: dict[str, Any] | None
     comment: str
     others: dict[str, Any]  # columns that only a metric function sees
+    rubric: str = ""
+    calls: list[Call] = field(default_factory=list)
+    never: list[Call] = field(default_factory=list)
+    history: list[dict[str, Any]] = field(default_factory=list)  # in OpenAI's chat form
 
     @property
     def example(self) -> dict[str, Any]:
-        reserved = {COMMENT: self.comment, REJECTED: self.rejected}
+        reserved: dict[str, Any] = {COMMENT: self.comment, REJECTED: self.rejected, RUBRIC: self.rubric}
+        reserved |= {CALLS: self.calls, NEVER: self.never, HISTORY: self.history}
         return self.others | self.inputs | self.expected | {k: v for k, v in reserved.items() if v}
 
 
 class Columns:
     def __init__(
-        self, wiring: Wiring, answerers: Sequence[Signature], primary: str, *, has_metric: bool
+        self,
+        wiring: Wiring,
+        answerers: Sequence[Signature],
+        primary: str,
+        *,
+        has_metric: bool,
+        rubric: str = "",
     ) -> None:
-        """What an earlier stage writes is an expected output, so it can never go in as an input."""
+        """What an earlier stage writes is an expected output, so it can never go in as an input.
+
+        `rubric` holds for every row.
+        """
         self.inputs = {field.name: field for field in plan_inputs(wiring, [], has_message=False).open_fields}
         self.outputs = {
             field.name: field
@@ -50,14 +67,21 @@ class Columns:
             if not field.internal and field.name not in self.inputs
         }
         self.primary, self.has_metric = "" if has_metric else primary, has_metric
-        self.names = [*self.inputs, *self.outputs, COMMENT, REJECTED]
+        self.names = [*self.inputs, *self.outputs, *_RESERVED]
+        self.rubric = rubric.strip()
+        self.texts = {name for name, field in self.outputs.items() if _is_free_text(field)}
+        self.classes = {name: each for name, each in self.outputs.items() if each.options and not each.array}
         self._by_key = {column_key(name): name for name in self.names}
         self._fields = {name: Field(name) for name in self.names} | {REJECTED: _REJECTED_FIELD}
         self._fields |= self.outputs | self.inputs
         self.dated = {name for name, field in self._fields.items() if holds_dates(field)}
 
     def can_score(self, row: DataRow) -> bool:
-        return self.has_metric or bool(row.expected) or row.rejected is not None
+        has_check = row.expected or row.rubric or row.calls or row.never or row.rejected is not None
+        return bool(self.has_metric or self.rubric or has_check)
+
+    def rubric_of(self, row: DataRow) -> str:
+        return f"{self.rubric}\n{row.rubric}".strip()
 
     def with_sorted_labels(self, values: dict[str, Any]) -> dict[str, Any]:
         """The order of a `class[]` says nothing."""
@@ -68,6 +92,8 @@ class Columns:
         from difflib import get_close_matches
 
         counted = {*self.inputs, *([self.primary] if self.primary else self.outputs)} - set(filled)
+        if column.startswith("_"):
+            counted = set(_RESERVED) - set(filled)
         unfilled = {column_key(name): name for name in sorted(counted)}
         close = get_close_matches(column_key(column[:200]), unfilled, n=1, cutoff=_MISSPELT_LIKENESS)
         return unfilled[close[0]] if close else None
@@ -106,9 +132,15 @@ class Columns:
                 rejected = {self.primary: rejected[self.primary]}
         # An attachment stays a path until its row runs.
         inputs = typed | {name: value for name, value in given.items() if _are_paths(value)}
-        row = DataRow(raw_row.line, inputs, expected, rejected, str(values.get(COMMENT, "")).strip(), others)
+        comment, rubric = (_text(values.get(name, "")) for name in (COMMENT, RUBRIC))
+        calls, never = (read_calls(name, values.get(name, [])) for name in (CALLS, NEVER))
+        history = read_history(values[HISTORY]) if HISTORY in values else []
+        row = DataRow(
+            raw_row.line, inputs, expected, rejected, comment, others, rubric, calls, never, history
+        )
         if not (self.can_score(row) or row.comment):
-            raise FieldError(f"It has no expected output ({self.primary or ' or '.join(self.outputs)}).")
+            outputs = self.primary or " or ".join(self.outputs)
+            raise FieldError(f"It has no expected output ({outputs}), and no {RUBRIC}, {CALLS} or {NEVER}.")
         return row
 
     def _sorted_out(self, raw_row: RawRow, orders: DateOrders) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -130,6 +162,15 @@ class Columns:
 
     def _name_of(self, key: Any) -> str | None:
         return key if key in self._fields else self._by_key.get(column_key(key))
+
+
+def _is_free_text(field: Field) -> bool:
+    return field.kind in ("string", "code") and not (field.options or field.pattern)
+
+
+def _text(value: Any) -> str:
+    """A list has an item on each line."""
+    return "\n".join(map(str, value if isinstance(value, list) else [value])).strip()
 
 
 def _sorted_labels(fields: Iterable[Field], values: dict[str, Any]) -> dict[str, Any]:

@@ -2,33 +2,44 @@
 
 import asyncio
 import os
+from bisect import bisect_left
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager, closing, suppress
-from dataclasses import asdict, astuple, dataclass, replace
-from decimal import Decimal
-from functools import partial
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, TypeVar
 
 from axcrew_tui.engine.base.errors import CrewError
+from axcrew_tui.engine.base.suggest import suggest
 from axcrew_tui.engine.base.threads import in_thread
 from axcrew_tui.engine.config.definition import CrewDefinition, module_path
 from axcrew_tui.engine.core.events import Event, ModelCharged, Warned
-from axcrew_tui.engine.core.metrics import Metrics
-from axcrew_tui.engine.core.step_id import ROOT, StepId
-from axcrew_tui.engine.core.traces import AgentCall, Traces, shortened
-from axcrew_tui.engine.core.usage import Cost
-from axcrew_tui.engine.evals.examples import held_out, without_answers
-from axcrew_tui.engine.evals.faults import CircuitBreaker, Outages
-from axcrew_tui.engine.evals.report import MOST_LISTED, Miss, Report, Scores
+from axcrew_tui.engine.core.step_id import ROOT
+from axcrew_tui.engine.core.tool import tool_name
+from axcrew_tui.engine.evals.attempts import Answer, Grading, result_of, run_judge, run_row
+from axcrew_tui.engine.evals.baseline import BaselineSource
+from axcrew_tui.engine.evals.columns import DataRow
+from axcrew_tui.engine.evals.report import Report
 from axcrew_tui.engine.evals.result_cache import ResultCache, digest
+from axcrew_tui.engine.evals.results import (
+    Detail,
+    Result,
+    cost_from_data,
+    cost_to_data,
+)
+from axcrew_tui.engine.evals.row_cache import RowCache, RowResult
 from axcrew_tui.engine.evals.rows import Data
-from axcrew_tui.engine.evals.scoring import Metric
-from axcrew_tui.engine.evals.target import Target
-from axcrew_tui.engine.grading.redaction import Redactor
+from axcrew_tui.engine.evals.scores import MOST_LISTED, Scores
+from axcrew_tui.engine.evals.scoring import Marks, Metric
+from axcrew_tui.engine.evals.variants import Variant
+from axcrew_tui.engine.grading.judge import Case, Grade, Judge
+from axcrew_tui.engine.history.store import Store
+from axcrew_tui.engine.models.client import require_key
 from axcrew_tui.engine.playbook.playbook import Playbook
 from axcrew_tui.engine.run.runner import Runner
 from axcrew_tui.engine.run.tool_calls import run_together
 
+T = TypeVar("T")
 Playbooks = Mapping[str, Playbook]
 DEFAULT_CONCURRENCY = 4
 
@@ -41,59 +52,104 @@ class EvalOptions:
     concurrency: int | None = None
     fresh: bool = False
     on_progress: Callable[[Report], object] = lambda _: None
-
-
-@dataclass(frozen=True, slots=True)
-class RowResult:
-    miss: Miss | None
-    cost: Cost
-    calls: list[AgentCall]  # for a teacher; empty where there is nothing to learn
+    judge: str | None = None  # a rubric for every row, which may be empty. None: only rows with their own.
+    judge_model: str = ""
+    # These are for `eval` alone.
+    models: Sequence[str] = ()
+    against: Sequence[CrewDefinition] = ()
+    repeats: int = 1
+    baseline: BaselineSource | None = None
+    junit: str | os.PathLike[str] | None = None
+    store: Store | None = None  # which records the rows
+    on_result: Callable[[Result, Detail], object] = lambda _result, _detail: None
 
 
 class EvalRun:
-    """One run of `rows` on a `target`, which an `evaluator` scores into a `report`."""
+    """One run of `rows` on some `variants`, which an `evaluator` scores into a `report`.
+
+    The first variant's `runner`, `target` and `playbooks` are the run's own. Its checks hold for all.
+    """
 
     result_cache: ResultCache
 
-    def __init__(self, runner: Runner, options: EvalOptions) -> None:
+    def __init__(self, runner: Runner, options: EvalOptions, variants: Sequence[Variant] = ()) -> None:
         if options.concurrency is not None and options.concurrency < 1:
             raise CrewError("input", "The concurrency must be at least 1.")
-        self.runner, self.options, self.report = runner, options, Report()
-        self.target = Target(runner, options.agent)
-        self.evaluator = self.target.evaluator(options.metric)
-        self.columns, self.breaker = self.evaluator.columns, CircuitBreaker(runner.options.budget)
-        self._endpoints = [runner.agents[name].endpoint for name in self.target.agents]
-        is_local = any(endpoint.provider.is_local for endpoint in self._endpoints)
+        self.variants = variants or [Variant(runner, options.agent)]
+        first = self.variants[0]
+        self.runner, self.target, self.breaker = first.runner, first.target, first.breaker
+        self.options, self.report = options, Report()
+        self.evaluator = self.target.evaluator(options.metric, options.judge)
+        self.columns = self.evaluator.columns
+        is_local = any(variant.is_local for variant in self.variants)
         self.concurrency = options.concurrency or (1 if is_local else DEFAULT_CONCURRENCY)
-        self._redactor = Redactor(runner.secrets())
+        self._digests: dict[int, tuple[Playbooks, str]] = {}  # by variant, of the latest playbooks
+
+    @cached_property
+    def judge(self) -> Judge:
+        """One for all variants, so that none is graded more kindly."""
+        return Judge(self.runner, self.runner.agents[self.target.answerers[0]], self.options.judge_model)
 
     @asynccontextmanager
     async def opened(self, *purpose: object) -> AsyncIterator[None]:
         """The progress file outlives the block only if the run is unfinished."""
-        options, columns, report = self.options, self.columns, self.report
-        stores = {name: self.runner.agents[name].playbook_store for name in self.target.agents}
-        self.playbooks = {name: await store.fetch() for name, store in stores.items()}
+        options, report = self.options, self.report
         is_file = isinstance(options.data, str | os.PathLike)  # an iterator may be bound to its thread
-        read = partial(self.target.read_rows, options.data, columns)
+        read = partial(self.target.read_rows, options.data, self.columns)
         self.rows = await in_thread(read) if is_file else read()
         with closing(self.rows) as rows:
-            if not rows.scorable:
-                raise CrewError("input", f"No row has an expected output ({' or '.join(columns.outputs)}).")
-            if rows.other_columns and not columns.has_metric:
-                self.warn(f"These columns name no field, and are ignored: {', '.join(rows.other_columns)}.")
-            self.runner = await in_thread(lambda: without_answers(self.runner, rows))
-            models = [(endpoint.label, endpoint.url) for endpoint in self._endpoints]
-            crew, prompts = crew_digest(self.runner.crew), prompts_digest(self.playbooks)
-            key = digest(purpose, crew, models, prompts, rows.digest, options.agent, self.evaluator.metric)
+            await self._check_rows()
+            for variant in self.variants:
+                await variant.prepare(rows)
+            self.runner, self.playbooks = self.variants[0].runner, self.variants[0].playbooks
+            setups = [_setup_of(variant) for variant in self.variants]
+            checks = self.evaluator.metric, self._choose_judge()
+            key = digest(purpose, setups, rows.digest, options.agent, options.repeats, checks)
             self.result_cache = ResultCache(key, self.warn, fresh=options.fresh)
             if spent := self.result_cache.get("spent"):
-                report.cost, report.is_resumed = _cost_from(spent), True
+                report.cost, report.is_resumed = cost_from_data(spent), True
+            secrets = [secret for variant in self.variants for secret in variant.runner.secrets()]
+            self._row_cache = RowCache(self.result_cache, secrets)
+            self._has_teacher = "eval" not in purpose
             report.unit, is_finished = rows.unit, False
             try:
                 yield
                 is_finished = not report.is_declined
             finally:
                 self.result_cache.close(keep=not is_finished)
+
+    async def _check_rows(self) -> None:
+        rows, columns = self.rows, self.columns
+        if not rows.scorable:
+            raise CrewError("input", f"No row has an expected output ({' or '.join(columns.outputs)}).")
+        if rows.other_columns and not columns.has_metric:
+            self.warn(f"These columns name no field, and are ignored: {', '.join(rows.other_columns)}.")
+        for variant in self.variants[1:]:
+            variant.check_fit(rows)
+        if rows.called:  # a misspelt name in `_never` would always pass
+            known = {tool.spec.name for each in self.variants for _, tool in await each.target.tools()}
+            for name in sorted(name for name in rows.called if not known & {name, tool_name(name)})[:10]:
+                self.warn(
+                    f"The rows name '{name}', which is no tool of the crew. {suggest(name, known)}".strip()
+                )
+
+    def _choose_judge(self) -> object:
+        """What its grades depend on. A model that cannot be found raises here, before any row is paid for."""
+        options, rows = self.options, self.rows
+        if options.judge_model and not rows.has_rubric:  # it could be meant for nothing else
+            self.evaluator = replace(self.evaluator, judges_text=True)
+        has_text = self.evaluator.judges_text and rows.expected & self.columns.texts
+        if has_text or rows.has_rubric or self.columns.rubric:
+            endpoint = self.judge.agent.endpoint
+            require_key(endpoint)
+            if endpoint.provider.is_local and not options.concurrency:
+                self.concurrency = 1
+            return options.judge, endpoint.label, endpoint.url
+        if self.evaluator.judges_text:
+            self.warn(
+                "The judge has nothing to grade: no row has a rubric, or an expected output of free text."
+            )
+        return None
 
     def warn(self, message: str) -> None:
         if len(self.report.warnings) < MOST_LISTED:
@@ -112,7 +168,7 @@ class EvalRun:
     def charge(self, event: Event) -> None:
         if type(event) is ModelCharged:
             self.report.cost += event.cost
-            self.result_cache.put("spent", astuple(self.report.cost))
+            self.result_cache.put("spent", cost_to_data(self.report.cost))
 
     async def score(self, indexes: Sequence[int], playbooks: Playbooks, scores: Scores) -> Scores:
         async def add(index: int) -> None:
@@ -123,7 +179,7 @@ class EvalRun:
         await self.each(indexes, add)
         return scores
 
-    async def each(self, indexes: Iterable[int], work: Callable[[int], Awaitable[object]]) -> None:
+    async def each(self, indexes: Iterable[T], work: Callable[[T], Awaitable[object]]) -> None:
         """After an error no row starts, and those under way finish, as they are paid for."""
         waiting, errors = iter(indexes), list[Exception]()
 
@@ -134,51 +190,54 @@ class EvalRun:
             except Exception as error:
                 errors.append(error)
 
-        await run_together([take_rows() for _ in range(min(self.concurrency, len(self.rows)))])
+        most = len(self.rows) * len(self.variants) * self.options.repeats
+        await run_together([take_rows() for _ in range(min(self.concurrency, most))])
         if errors:
             raise errors[0]
 
-    async def attempt(self, index: int, playbooks: Playbooks) -> RowResult:
+    async def attempt(self, index: int, playbooks: Playbooks, variant: int = 0, repeat: int = 0) -> RowResult:
         """A row runs once under the same prompts, unless it failed through no fault of the agent's."""
-        key = f"{prompts_digest(playbooks)}:{index}"
-        if saved := self.result_cache.get(key):
-            calls = [AgentCall(**call | {"step": StepId(call["step"])}) for call in saved["calls"]]
-            return RowResult(saved["miss"] and Miss(**saved["miss"]), _cost_from(saved["cost"]), calls)
-        row, traces, metrics = self.rows[index], Traces(("row",)), Metrics()
-        calls, outputs, score = [], dict[str, Any](), 0.0
-        outages = Outages(self.runner, self.target.agents)
+        if self._digests.get(variant, (None,))[0] is not playbooks:
+            self._digests[variant] = playbooks, prompts_digest(playbooks)
+        key = f"{self._digests[variant][1]}:{index}:{variant}:{repeat}"
+        if saved := self._row_cache.result(key):
+            return saved
+        row, own = self.rows[index], self.variants[variant]
+        answer = self._row_cache.answer(key) or await run_row(
+            own, row, playbooks, self.charge, is_traced=self._has_teacher
+        )
+        marks, grading = await self._mark(row, answer, key)
+        is_transient = own.breaker.weigh(answer.failure, "agent") or bool(answer.outage and marks.score != 1)
+        if grading.task:
+            is_transient |= self.breaker.weigh(grading.failure, "judge")
+        number = bisect_left(self.rows.scorable, index)
+        place = variant, number, repeat, self.rows.keys[number] if self.columns.can_score(row) else 0
+        result, detail = result_of(place, row, answer, marks, grading, self.columns)
+        return self._row_cache.put_result(key, result, detail, answer, is_final=not is_transient)
+
+    async def _mark(self, row: DataRow, answer: Answer, key: str) -> tuple[Marks, Grading]:
+        """A metric that fails leaves its failure in the answer."""
+        grading = Grading()
+
+        async def ask_judge(case: Case) -> Grade | None:
+            nonlocal grading
+            if not answer.outage:  # so that a run which stops at the judge has not paid for it in vain
+                self._row_cache.put_answer(key, answer)
+            grading = await run_judge(self.variants[0], self.judge, case, answer.task, self.charge)
+            return grading.grade
+
         try:
-            end = await self.runner.run(
-                self.runner.new_conversation(self.options.agent),
-                "",
-                row.inputs,
-                listeners=[traces.observe, metrics.observe, self.charge],
-                purpose="row",
-                playbooks=held_out(playbooks, row.inputs),
-            )
-            calls, failure = traces.by_task[end.task].calls, end.error
-            for call in calls:  # of each stage
-                outputs |= (call.outputs or {}) if call.step.depth == 0 else {}
-            if not failure:
-                score = await self.evaluator.score(row, outputs)
+            if not answer.failure:
+                marks = await self.evaluator.mark(row, answer.outputs, answer.calls, ask_judge)
+                return marks, grading
         except CrewError as error:
-            failure = error.failure
-        finally:
-            outage = outages.end()
-        is_transient = self.breaker.weigh(failure, "agent") or bool(outage and score < 1)
-        if score == 1:
-            result = RowResult(None, metrics.total.cost, [])
-        else:
-            inputs, expected, rejected, got = map(
-                shortened, (row.inputs, row.expected, row.rejected, self.columns.with_sorted_labels(outputs))
-            )
-            cause = failure.message if failure else outage
-            miss = Miss(row.line, score, inputs, expected, rejected, got, cause)
-            calls = [] if is_transient else [replace(call, inputs=shortened(call.inputs)) for call in calls]
-            result = RowResult(miss, metrics.total.cost, calls)
-        if not is_transient:
-            self.result_cache.put(key, self._redactor.data(asdict(result)) | {"cost": astuple(result.cost)})
-        return result
+            answer.failure = error.failure
+        return Marks([0.0]), grading
+
+
+def _setup_of(variant: Variant) -> object:
+    models = [(endpoint.label, endpoint.url) for endpoint in variant.endpoints]
+    return crew_digest(variant.runner.crew), models, prompts_digest(variant.playbooks)
 
 
 def crew_digest(crew: CrewDefinition) -> str:
@@ -198,7 +257,3 @@ def crew_digest(crew: CrewDefinition) -> str:
 
 def prompts_digest(playbooks: Playbooks) -> str:
     return digest({name: playbook.digest for name, playbook in playbooks.items()})
-
-
-def _cost_from(saved: list[Any]) -> Cost:
-    return Cost(Decimal(saved[0]), Decimal(saved[1]), saved[2])

@@ -19,7 +19,7 @@ class CircuitBreaker:
     def __init__(self, budget: Budget) -> None:
         self._budget, self._in_a_row, self._has_answered = budget, Counter[str](), set[str]()
 
-    def weigh(self, failure: Failure | None, who: Literal["agent", "teacher"]) -> bool:
+    def weigh(self, failure: Failure | None, who: Literal["agent", "teacher", "judge"]) -> bool:
         """Raises for a fault that every row would hit. True for one that may be gone on another try."""
         if failure is None:
             self._in_a_row[who] = 0

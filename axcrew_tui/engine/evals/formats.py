@@ -69,8 +69,8 @@ def read_raw_rows(path: Path, columns: Collection[str]) -> Iterator[RawRow]:
             try:
                 start = file.read(_CHUNK)
                 file.seek(0)
-                is_json = path.suffix.lower() in _JSON_SUFFIXES or re.match(r"\s*+\[?\s*\{", start)
-                rows = _unfolded(_json_rows(file), columns) if is_json else _table_rows(file, path, columns)
+                is_json = holds_json(path, start)
+                rows = _unfolded(json_rows(file), columns) if is_json else _table_rows(file, path, columns)
                 yield from rows
             except UnicodeDecodeError as error:
                 line = _line_at(path, raw.tell() - len(error.object))
@@ -79,13 +79,17 @@ def read_raw_rows(path: Path, columns: Collection[str]) -> Iterator[RawRow]:
         raise CrewError("input", f"{path}: {describe_read_error(error)}") from error
 
 
+def holds_json(path: Path, start: str) -> bool:
+    return path.suffix.lower() in _JSON_SUFFIXES or bool(re.match(r"\s*+\[?\s*\{", start))
+
+
 def _line_at(path: Path, offset: int) -> int:
     with path.open("rb") as file:
         sizes = (min(_CHUNK, offset - start) for start in range(0, offset, _CHUNK))
         return 1 + sum(file.read(size).count(b"\n") for size in sizes)
 
 
-def _json_rows(file: TextIO) -> Iterator[RawRow]:
+def json_rows(file: TextIO) -> Iterator[RawRow]:
     text, position, line, has_ended = "", 0, 1, False
     while True:
         start = match.end() if (match := _BETWEEN_ROWS.match(text, position)) else position
@@ -169,7 +173,7 @@ class _Lines:
 
 def _table_rows(file: TextIO, path: Path, columns: Collection[str]) -> Iterator[RawRow]:
     csv.field_size_limit(2**31 - 1)
-    delimiter, above = _find_header(file, path, columns)
+    delimiter, above = find_header(file, path, columns)
     file.seek(0)
     lines = _Lines(file)
     reader = csv.reader(islice(lines, above, None), delimiter=delimiter, skipinitialspace=True, strict=True)
@@ -235,7 +239,7 @@ def _count_named(cells: Iterable[str], columns: Collection[str]) -> int:
     return len(set(map(column_key, columns)) & set(map(column_key, set(cells))))
 
 
-def _find_header(file: TextIO, path: Path, columns: Collection[str]) -> tuple[str, int]:
+def find_header(file: TextIO, path: Path, columns: Collection[str]) -> tuple[str, int]:
     """The delimiter, and how many lines stand above the one that names the most columns."""
     best = 0, ",", 0
     for above, line in enumerate(file.read(_HEADER_LENGTH).split("\n", _HEADER_WITHIN)[:_HEADER_WITHIN]):

@@ -1,50 +1,16 @@
 """How a run stands while it goes on, and how it ended."""
 
+from array import array
+from collections.abc import MutableSequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from axcrew_tui.engine.core.usage import Cost
+from axcrew_tui.engine.evals.baseline import row_ids
+from axcrew_tui.engine.evals.results import Detail, Miss, Result, RunInfo
+from axcrew_tui.engine.evals.scores import Scores, VariantReport
+from axcrew_tui.engine.evals.stats import Comparison, Interval, compare, wilson
 from axcrew_tui.engine.playbook.changes import Change
-
-MOST_LISTED = 100  # of failures and of lessons; the counts go on
-
-
-@dataclass(frozen=True, slots=True)
-class Miss:
-    """A row that scored under 1. Long values are cut."""
-
-    line: int
-    score: float
-    inputs: dict[str, Any]
-    expected: dict[str, Any]
-    rejected: dict[str, Any] | None
-    outputs: dict[str, Any]
-    error: str
-
-
-@dataclass(slots=True)
-class Scores:
-    """The scores of some rows under one set of playbooks."""
-
-    rows: int = 0
-    points: float = 0.0
-    passed: int = 0
-    errors: int = 0
-    cost: Cost = field(default_factory=Cost)
-    failures: list[Miss] = field(default_factory=list)
-
-    @property
-    def score(self) -> float:
-        return round(self.points / self.rows, 9) if self.rows else 0.0  # whatever order they were added in
-
-    def add(self, miss: Miss | None, cost: Cost) -> None:
-        self.rows += 1
-        self.cost += cost
-        self.points += miss.score if miss else 1
-        self.passed += not miss
-        if miss:
-            self.errors += bool(miss.error)
-            self.failures = sorted([*self.failures, miss], key=lambda each: each.line)[:MOST_LISTED]
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,7 +44,10 @@ class Effect:
 
 @dataclass(slots=True)
 class Report:
-    """A run's progress and result. In training, `scores` are the held-out rows', with the kept playbooks."""
+    """A run's progress and result.
+
+    `scores` are the first variant's. In training they are the held-out rows', with the kept playbooks.
+    """
 
     phase: str = "Reading the rows"
     done: int = 0
@@ -88,6 +57,10 @@ class Report:
     cost: Cost = field(default_factory=Cost)  # with what the run spent before it was resumed
     scores: Scores = field(default_factory=Scores)
     warnings: list[str] = field(default_factory=list)
+    run: RunInfo | None = None  # None in training, which has no `variants` either
+    variants: list[VariantReport] = field(default_factory=list)
+    row_keys: MutableSequence[int] = field(default_factory=list, repr=False)
+    baseline: Comparison | None = None
     effects: list[Effect] = field(default_factory=list)
     is_declined: bool = False  # the ablation
     curve: list[Epoch] = field(default_factory=list)
@@ -99,11 +72,35 @@ class Report:
 
     @property
     def score(self) -> float:
-        return self.scores.score
+        return self.variants[0].score if self.variants else self.scores.score
+
+    @property
+    def interval(self) -> Interval:
+        """Of the score, at 95%."""
+        return self.variants[0].interval if self.variants else wilson(self.score, self.scores.rows)
+
+    @property
+    def ungraded(self) -> int:
+        """The answers of all variants that the judge failed to grade."""
+        return sum(variant.scores.ungraded for variant in self.variants)
 
     @property
     def failures(self) -> list[Miss]:
         return self.scores.failures
+
+    def start(self, run: RunInfo) -> None:
+        self.run, self.unit, self.total = run, run.unit, run.rows * run.repeats * len(run.variants)
+        self.variants = [VariantReport(info, run.rows) for info in run.variants]
+        self.scores, self.row_keys = self.variants[0].scores, array("Q", [0]) * run.rows
+
+    def add(self, result: Result, detail: Detail) -> None:
+        self.variants[result.variant].add(result, detail)
+        self.row_keys[result.row] = result.key
+
+    def comparisons(self) -> list[Comparison | None]:
+        """Each variant against the first, which has None."""
+        scores = [variant.row_scores for variant in self.variants]
+        return [None, *compare(scores[0], scores[1:])] if scores else []
 
     def to_data(self) -> dict[str, Any]:
         scores = self.scores
@@ -115,8 +112,10 @@ class Report:
             **self.cost.to_data(),
             "resumed": self.is_resumed,
             "warnings": self.warnings,
-            "failures": [asdict(miss) for miss in scores.failures],
+            "failures": [miss.to_data() for miss in scores.failures],
         }
+        if self.run:
+            data |= self._eval_data(self.run)
         if self.effects:
             data["ablation"] = [
                 {"agent": e.agent, "bulletId": e.bullet_id, "content": e.content, "gain": e.gain}
@@ -134,4 +133,24 @@ class Report:
                     for agent, change in self.changes.items()
                 },
             }
+        return data
+
+    def _eval_data(self, run: RunInfo) -> dict[str, Any]:
+        figures = [variant.to_data() for variant in self.variants]
+        data = figures[0] | (self.cost.to_data() if len(figures) == 1 else {})
+        data |= {
+            "runId": run.id,
+            "repeats": run.repeats,
+            "totalCostUSD": self.cost.to_data()["estimatedCostUSD"],
+        }
+        data["variants"] = [
+            {"name": info.name, "crew": info.crew or None, "model": info.model or None}
+            | (comparison.to_data() if comparison else {"verdict": None})
+            | own
+            for info, own, comparison in zip(run.variants, figures, self.comparisons(), strict=True)
+        ]
+        if self.baseline:
+            data["baseline"] = self.baseline.to_data() | {"rows": self.baseline.rows}
+        by_row = zip(row_ids(self.row_keys), self.variants[0].row_scores, strict=True)
+        data["rowScores"] = {row: round(score, 9) for row, score in by_row if score is not None}
         return data

@@ -9,7 +9,7 @@ from typing import Any
 
 from axcrew_tui.engine.base.folders import data_folder
 
-FORMAT_VERSION = 2  # format 1 may hold zeros of rows that ran without a server or a playbook
+FORMAT_VERSION = 3  # a file of another is not read
 
 
 def digest(*parts: Any) -> str:
@@ -42,12 +42,18 @@ class ResultCache:
             self._do_without(error)
 
     def get(self, key: str) -> Any:
-        found = self._db.execute("SELECT value FROM results WHERE key = ?", (key,)).fetchone()
-        return found and json.loads(found[0])
+        return json.loads(text) if (text := self.get_text(key)) else None
 
     def put(self, key: str, value: Any) -> None:
+        self.put_text(key, json.dumps(value, default=str))
+
+    def get_text(self, key: str) -> str:
+        found = self._db.execute("SELECT value FROM results WHERE key = ?", (key,)).fetchone()
+        return str(found[0]) if found else ""
+
+    def put_text(self, key: str, text: str) -> None:
         try:
-            self._db.execute("REPLACE INTO results VALUES (?, ?)", (key, json.dumps(value, default=str)))
+            self._db.execute("REPLACE INTO results VALUES (?, ?)", (key, text))
         except sqlite3.Error as error:
             self._db.close()
             self._do_without(error)

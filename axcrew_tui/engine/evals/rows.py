@@ -5,10 +5,11 @@ import os
 import tempfile
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import astuple, replace
+from dataclasses import fields, replace
 from functools import partial
 from hashlib import blake2b
 from itertools import chain, islice
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,8 @@ from axcrew_tui.engine.tools.tables import unpacked
 
 Data = str | os.PathLike[str] | Iterable[Mapping[str, Any]]
 _MOST_PROBLEMS = 10
+_values_of = attrgetter(*(each.name for each in fields(DataRow)))
+_content_of = attrgetter("inputs", "history", "expected", "rejected", "rubric", "calls", "never")
 
 
 class Rows:
@@ -37,6 +40,10 @@ class Rows:
         orders = columns.date_orders(read()) if columns.dated else {}  # a later row may settle an earlier
         self.unit = "line" if self.path else "row"
         self.scorable = array("L")  # the others have only a comment
+        self.keys = array("Q")  # of those: the same for the same row, wherever it stands in whichever file
+        self.given, self.always_given, self.expected = set[str](), set(columns.inputs), set[str]()  # fields
+        self.called: set[str] = set()  # the tools that the rows name
+        self.has_rubric = False
         self.other_columns: dict[str, None] = {}
         self._offsets, self._hash = array("Q"), blake2b(digest_size=16)
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
@@ -75,9 +82,21 @@ class Rows:
         for number, raw_row in enumerate(chain(first, raw_rows), 1):
             yield replace(raw_row, line=number) if self.unit == "row" else raw_row
 
+    def _note(self, row: DataRow) -> None:
+        self.given.update(row.inputs)
+        self.always_given.intersection_update(row.inputs)
+        self.expected.update(row.expected)
+        self.called.update(call["name"] for call in (*row.calls, *row.never))
+        self.has_rubric = self.has_rubric or bool(row.rubric)
+
     def _fill(self, raw_rows: Iterable[RawRow], columns: Columns, orders: DateOrders) -> None:
         folder = self.path.absolute().parent if self.path else Path.cwd()
         problems, bad, filled = [], 0, set[str]()
+
+        def portable(value: Any) -> str:
+            return Path(os.path.relpath(value, folder)).as_posix() if isinstance(value, Path) else str(value)
+
+        as_key, as_line = json.JSONEncoder(sort_keys=True, default=portable), json.JSONEncoder(default=str)
         for raw_row in raw_rows:
             try:
                 row = columns.row(raw_row, folder, orders)
@@ -88,10 +107,13 @@ class Rows:
                 continue
             if columns.can_score(row):
                 self.scorable.append(len(self))
-            filled.update(row.inputs, row.expected)
+                key = blake2b(as_key.encode(_content_of(row)).encode(), digest_size=8)
+                self.keys.append(int.from_bytes(key.digest()))
+            filled.update(row.example)
+            self._note(row)
             if len(self.other_columns) < _MOST_PROBLEMS:
                 self.other_columns |= dict.fromkeys(row.others)
-            line = json.dumps(astuple(row), default=str).encode() + b"\n"
+            line = as_line.encode(_values_of(row)).encode() + b"\n"
             self._offsets.append(self._file.tell())
             self._file.write(line)
             self._hash.update(line)

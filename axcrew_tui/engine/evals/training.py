@@ -10,10 +10,12 @@ from axcrew_tui.engine.base.errors import CrewError
 from axcrew_tui.engine.core.step import Step
 from axcrew_tui.engine.core.traces import AgentCall, shortened
 from axcrew_tui.engine.evals.columns import Columns, DataRow
-from axcrew_tui.engine.evals.eval_run import EvalOptions, EvalRun, RowResult, prompts_digest
-from axcrew_tui.engine.evals.report import MOST_LISTED, Epoch, Report, RowLesson, Scores
+from axcrew_tui.engine.evals.eval_run import EvalOptions, EvalRun, prompts_digest
+from axcrew_tui.engine.evals.report import Epoch, Report, RowLesson
 from axcrew_tui.engine.evals.result_cache import digest
+from axcrew_tui.engine.evals.row_cache import RowResult
 from axcrew_tui.engine.evals.rows import Rows
+from axcrew_tui.engine.evals.scores import MOST_LISTED, Scores
 from axcrew_tui.engine.grading.matching import canonical, mismatches
 from axcrew_tui.engine.learning.teacher import Teacher
 from axcrew_tui.engine.playbook.changes import Change, Source, change_between

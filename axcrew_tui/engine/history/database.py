@@ -10,8 +10,10 @@ from pathlib import Path
 from axcrew_tui.engine.base.errors import CrewError
 from axcrew_tui.engine.config.discovery import bundled_crews
 
-VERSION = 2
-ASIDE = "aside-"  # before the crew of a conversation that is not for resuming: a lesson, or a second try
+VERSION = 3
+ASIDE = (
+    "aside-"  # before the crew of a conversation that is not for resuming: a lesson, a second try or a row
+)
 BUSY_SECONDS = 3.0
 NO_THUMB = -1  # `is_good` of a rating that is only a comment
 Execute = Callable[..., sqlite3.Cursor]  # takes a statement and its values
@@ -91,7 +93,27 @@ _TO_FORMAT_2 = (
     "CREATE {temporary} TABLE old_conversations (id TEXT PRIMARY KEY) WITHOUT ROWID",
     "INSERT INTO old_conversations SELECT id FROM conversations",
 )
-_MIGRATIONS = (_FORMAT_1, _TO_FORMAT_2)  # from each version to the next
+_TO_FORMAT_3 = (  # see eval_runs.py
+    """CREATE {temporary} TABLE eval_runs (
+        id TEXT PRIMARY KEY,
+        crew TEXT NOT NULL,
+        started_at REAL NOT NULL,
+        owner TEXT NOT NULL,  -- empty once it has ended
+        status TEXT NOT NULL,
+        data TEXT NOT NULL
+    )""",
+    """CREATE {temporary} TABLE eval_results (
+        run TEXT NOT NULL,
+        row INTEGER NOT NULL,
+        variant INTEGER NOT NULL,
+        repeat INTEGER NOT NULL,
+        task TEXT NOT NULL,
+        score REAL,
+        data TEXT NOT NULL,
+        PRIMARY KEY (run, row, variant, repeat)
+    )""",
+)
+_MIGRATIONS = (_FORMAT_1, _TO_FORMAT_2, _TO_FORMAT_3)  # from each version to the next
 _HINTS = {
     sqlite3.SQLITE_BUSY: "Close the program that holds it.",
     sqlite3.SQLITE_FULL: "Free some disk space.",

@@ -3,7 +3,7 @@
 import json
 import re
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -24,9 +24,11 @@ _DELETIONS = (
     f"DELETE FROM search WHERE rowid IN (SELECT number FROM tasks WHERE id IN {_DOOMED})",
     *(
         f"DELETE FROM {table} WHERE task IN {_DOOMED}"
-        for table in ("events", "ratings", "new_words", "origins")
+        for table in ("events", "ratings", "new_words", "origins", "eval_results")
     ),
     f"DELETE FROM tasks WHERE id IN {_DOOMED}",
+    "DELETE FROM eval_runs WHERE id NOT IN (SELECT run FROM eval_results)"
+    " AND NOT (owner != '' AND is_alive(owner))",
     "DELETE FROM conversations WHERE id NOT IN (SELECT conversation FROM tasks)",
     "DELETE FROM old_conversations WHERE id NOT IN (SELECT id FROM conversations)",
     "DELETE FROM places WHERE crew NOT IN (SELECT crew FROM tasks)",
@@ -45,12 +47,18 @@ class _Task(NamedTuple):
 
 
 def forget(
-    database: sqlite3.Connection, choose: Callable[[sqlite3.Connection], set[str]], examples_of: ExamplesOf
+    database: sqlite3.Connection,
+    choose: Callable[[sqlite3.Connection], set[str]],
+    examples_of: ExamplesOf,
+    runs: Sequence[str],
 ) -> int:
-    """The lessons about a task quote it, so they go with it. The slow part holds no lock."""
+    """Those tasks, and those `runs` of `eval`. The slow part holds no lock.
+
+    The lessons about a task quote it, and so do a row's result and its judge, so they go with it.
+    """
     with database:
         database.execute("BEGIN")
-        if not (tasks := choose(database)):
+        if not ((tasks := choose(database)) or runs):
             return 0
         database.execute("CREATE TEMP TABLE doomed (id TEXT PRIMARY KEY)")
         database.executemany("INSERT INTO doomed VALUES (?)", zip(tasks))
@@ -70,6 +78,7 @@ def forget(
         )
         for (conversation,) in database.execute(query).fetchall():
             _cut_from(database, conversation)
+        database.executemany("DELETE FROM eval_results WHERE run = ?", zip(runs))
         for statement in _DELETIONS:
             database.execute(statement)
         sweep.finish()

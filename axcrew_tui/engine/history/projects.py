@@ -33,7 +33,7 @@ class Projects:
     def last_task(self) -> str:
         rows = self._execute(
             "SELECT id, crew, folder FROM tasks LEFT JOIN origins ON task = id"
-            " WHERE purpose != 'lesson' ORDER BY number DESC"
+            " WHERE purpose IN ('message', 'again') ORDER BY number DESC"
         )
         if task := self._first_of_ours(rows):
             return task
@@ -59,7 +59,7 @@ class Projects:
             if (now := place_of(crew))
         ]
         for old, new in moves(self._places, crews, [self.current]).items():
-            for table in ("conversations", "tasks", "ratings"):
+            for table in ("conversations", "tasks", "ratings", "eval_runs"):
                 statements.append((f"UPDATE {table} SET crew = ? WHERE crew = ?", new, old))
             statements.append(("UPDATE conversations SET crew = ? WHERE crew = ?", ASIDE + new, ASIDE + old))
             statements += [("DELETE FROM places WHERE crew = ?", old), _note(new, place_of(new))]

@@ -55,7 +55,7 @@ class RowWriter:
         self._crew, self._crew_name = crew_key, storable(crew_name)
         self._conversation, self._prefix = conversation, ASIDE if aside else ""
         self._state: dict[str, Any] = {}
-        self._is_lesson = False
+        self._purpose: events.Purpose = "message"
         self._encoders: dict[int, Encoder] = {}
         self._rests = rests  # by era, for all of a crew's conversations
 
@@ -72,7 +72,7 @@ class RowWriter:
 
     def start_task(self, event: TaskStarted, before: Checkpoint, rated_task: str, folder: str) -> None:
         self._state = dict(before.state)
-        self._is_lesson = event.purpose == "lesson"
+        self._purpose = event.purpose
         checkpoint, title = before.encode(self._encoder), self._title(event)
         conversation = {
             "id": self._conversation,
@@ -107,7 +107,8 @@ class RowWriter:
 
     def finish_task(self, event: TaskFinished, after: Checkpoint, at: float) -> None:
         self.add(event, at)
-        index_task(self._execute, event.task)
+        if self._purpose not in events.OF_DATA:
+            index_task(self._execute, event.task)
         checkpoint = after.encode(self._encoder)
         self._encoder.keep_only(after.histories.values())
         self._move_on(after.active_agent, checkpoint, at)
@@ -125,7 +126,8 @@ class RowWriter:
         query = "INSERT INTO events (task, step, agent, type, at, data) VALUES (?, ?, ?, ?, ?, ?)"
         self._execute(query, event.task, event.step, storable(event.agent), kind, at, data)
         # A teacher's inputs repeat the rated task and the whole playbook.
-        if not (self._is_lesson and type(event) is events.StepStarted):
+        is_repeat = self._purpose == "lesson" and type(event) is events.StepStarted
+        if not (is_repeat or self._purpose in events.OF_DATA):  # which no search lists
             note_words(self._execute, event, self._scrubber)
         if type(event) is ModelCharged:
             self._charge(event)

@@ -4,7 +4,7 @@ import os
 import sqlite3
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from functools import cache, partial
@@ -113,7 +113,7 @@ class Store:
             return task_table.summaries(database, wanted, limit, offset)
 
     def recording(self, task: str) -> "Recording":
-        """By id, by the start of one, or "last": the newest of the current project that is no lesson."""
+        """By id, by the start of one, or "last": the current project's newest that is no lesson or row."""
         if not self._exists():
             raise task_table.no_such_task(task)
         self._follow()
@@ -141,6 +141,9 @@ class Store:
         return self.recording(task).trace()
 
     def traces(self, tasks: list[str]) -> Iterator["Trace | None"]:
+        return (each.trace() if each else None for each in self.recordings(tasks))
+
+    def recordings(self, tasks: list[str]) -> Iterator["Recording | None"]:
         """By whole ids; None where not recorded. Neighbours in a conversation read its history once."""
         if not tasks:  # there may be no file
             return
@@ -151,22 +154,20 @@ class Store:
                 conversation = database.execute(query, (task,)).fetchone()
                 if conversation != latest:
                     reader, latest = Reader(database), conversation
-                yield reader.recording(task, reader.decoder.request).trace() if conversation else None
+                yield reader.recording(task, reader.decoder.request) if conversation else None
 
     def delete(self, tasks: Iterable[str], examples_of: "ExamplesOf" = lambda _: set()) -> int:
         """Each is named as for `recording`. If one is unknown or running, none is deleted."""
         wanted = list(tasks)
         if wanted and not self._exists():
             raise task_table.no_such_task(wanted[0])
-        return self._forget(
-            lambda database: {task_table.find(database, task) for task in wanted}, examples_of
-        )
+        return self.forget(lambda database: {task_table.find(database, task) for task in wanted}, examples_of)
 
     def prune(self, older_than_seconds: float, examples_of: "ExamplesOf" = lambda _: set()) -> int:
         """Deletes the tasks that started that long ago, unless they still run."""
         query = f"SELECT id FROM tasks WHERE started_at < ? AND {task_table.STATUS} != 'running'"
         moment = time.time() - older_than_seconds
-        return self._forget(
+        return self.forget(
             lambda database: {task for (task,) in database.execute(query, (moment,))}, examples_of
         )
 
@@ -200,6 +201,15 @@ class Store:
                 if status == "running":
                     (at,) = database.execute("SELECT max(at) FROM events WHERE task = ?", (task,)).fetchone()
                     yield TaskFinished(task, ROOT, agent, "cancelled", {}, _INTERRUPTED, at - started_at)
+
+    def select(self, query: str, *values: object, crew: CrewDefinition | None = None) -> Iterator[Any]:
+        """For a module that has tables of its own. `crew` is followed if it has moved."""
+        if not self._exists():
+            return
+        if crew:
+            self._follow(crew)
+        with self._reading() as database:
+            yield from database.execute(query, values)
 
     def salt(self) -> bytes:
         """What its stand-ins for secrets are keyed with. Any, where there is no history to read."""
@@ -265,7 +275,13 @@ class Store:
                     for statement in statements:
                         execute(*statement)
 
-    def _forget(self, choose: Callable[[sqlite3.Connection], set[str]], examples_of: "ExamplesOf") -> int:
+    def forget(
+        self,
+        choose: Callable[[sqlite3.Connection], set[str]],
+        examples_of: "ExamplesOf",
+        runs: Sequence[str] = (),
+    ) -> int:
+        """Deletes the tasks that `choose` finds, and those runs of `eval`."""
         from axcrew_tui.engine.history.forgetting import forget
 
         if not self._exists():
@@ -276,7 +292,7 @@ class Store:
         with self._opened("changed") as database:
             writer_lock.announce()
             try:
-                return forget(database, choose, examples_of)
+                return forget(database, choose, examples_of, runs)
             finally:
                 writer_lock.leave()
 

@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 from axcrew_tui.engine.base.errors import CrewError, failure_of
 from axcrew_tui.engine.core.clocks import Clocks
 from axcrew_tui.engine.core.events import (
+    OF_DATA,
     Event,
     Purpose,
     ReplyRejected,
@@ -147,7 +148,8 @@ class Gate:
     async def _perform(
         self, step: Step, pending: Pending, perform: Callable[[Any], Awaitable[Any]], outcome: _Outcome
     ) -> None:
-        if pending.kind in ("model", "tool"):
+        has_effects = pending.tool and pending.tool.may_have_effects
+        if has_effects or (pending.kind in ("model", "tool") and self._purpose not in OF_DATA):
             await self._settle()
         is_stopping = False
         try:

@@ -108,6 +108,21 @@ class Runner:
     async def close(self) -> None:
         await asyncio.gather(self.models.transports.close(), self.servers.close())
 
+    def beside(self, crew: CrewDefinition) -> "Runner":
+        """Another crew with the same options and events, whose questions take turns with this one's."""
+        other = Runner(crew, self.options, self.events)
+        other.asker, other.servers = (
+            self.asker,
+            McpServers(crew, other.variables, self.events.emit, self.asker),
+        )
+        return other
+
+    def on_model(self, model: ModelChoice) -> "Runner":
+        """The same crew on another model. It shares this one's connections, so it needs no closing."""
+        other = Runner(self.crew, replace(self.options, model=model), self.events)
+        other.models, other.servers, other.asker = self.models, self.servers, self.asker
+        return other
+
     @cached_property
     def default_model(self) -> ModelChoice | None:
         return self.options.default_model or default_choice(self.variables)

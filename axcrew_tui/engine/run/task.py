@@ -12,6 +12,7 @@ from axcrew_tui.engine.config.schema import Limits
 from axcrew_tui.engine.core.asker import Asker
 from axcrew_tui.engine.core.conversation import Conversation, new_id
 from axcrew_tui.engine.core.events import (
+    OF_DATA,
     Event,
     EventBus,
     Listener,
@@ -59,7 +60,7 @@ class Task:
         find_repeat: FindRepeat | None = None,
     ) -> None:
         """`listeners` hear this task alone."""
-        self.conversation, self.settle = conversation, events.settle
+        self.conversation, self.settle, self._purpose = conversation, events.settle, request.purpose
         self.gate = Gate(limits, hooks, request.purpose, conversation.state, events.settle, find_repeat)
         own = EventBus()
         for_hooks = [self.gate.observe] if hooks else []  # each listener is called for each chunk
@@ -110,5 +111,6 @@ class Task:
             raise
         else:
             end = self.close("done", outputs)
-        await self.settle()
+        if self._purpose not in OF_DATA:
+            await self.settle()
         return end

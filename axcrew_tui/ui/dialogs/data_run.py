@@ -11,7 +11,9 @@ from textual.widgets import Button, Static
 from axcrew_tui.engine.base.errors import Failure, failure_of
 from axcrew_tui.engine.base.outside_text import printable
 from axcrew_tui.engine.core import events
-from axcrew_tui.engine.evals.report import MOST_LISTED, Report
+from axcrew_tui.engine.evals.report import Report
+from axcrew_tui.engine.evals.scores import MOST_LISTED
+from axcrew_tui.text import eval_reports
 from axcrew_tui.text import reports as wording
 from axcrew_tui.text.display import one_line
 from axcrew_tui.text.reports import Line, Tone
@@ -21,7 +23,7 @@ from axcrew_tui.ui.widgets.hints import in_the_app
 from axcrew_tui.ui.widgets.theme import palette_of
 
 _POLL_SECONDS = 0.2
-_WIDEST_MARGIN = 8
+_WIDEST_MARGIN = 12
 
 
 class RunDialog(Dialog[None]):
@@ -76,7 +78,7 @@ class RunDialog(Dialog[None]):
 
     def pressed(self, button: str) -> None:
         if button == "Copy":
-            lines = wording.paragraphs([wording.summary(self._report)], self._drawn)
+            lines = wording.paragraphs([eval_reports.summary(self._report)], self._drawn)
             copy_text(self.app, "\n".join(map(wording.plain, lines)))
         else:
             self.call_later(self.action_dismiss)
@@ -96,7 +98,7 @@ class RunDialog(Dialog[None]):
             wording.effects(report),
             [[(one_line(warning, 400), "warning")] for warning in report.warnings],
             lessons and [[("Lessons, the latest first", "heading")], *lessons],
-            wording.failures(report, width, MOST_LISTED),
+            eval_reports.failures(report, MOST_LISTED),
         )
         if (details, width) != (self._drawn, self._drawn_width):
             self._drawn, self._drawn_width = details, width
@@ -106,7 +108,7 @@ class RunDialog(Dialog[None]):
         report = self._report
         if self._has_ended and not self._failure:
             tone: Tone = "good" if report.score == 1 else "accent"
-            return [wording.summary(report), wording.bar(report.score, width, tone)]
+            return [eval_reports.summary(report), wording.bar(report.score, width, tone)]
         if not report.total:
             return [[("Not started", "heading") if self._has_ended else (f"{report.phase}…", "plain")]]
         resumed = "Resumed from where it stopped" if report.is_resumed else ""

@@ -155,7 +155,7 @@ def test_format_1_is_migrated_or_else_read_as_it_is(tmp_path, store, monkeypatch
     shutil.copytree(Path(__file__).parents[2] / "released/format1", tmp_path, dirs_exist_ok=True)
     monkeypatch.setattr(os, "access", lambda *_: is_writable)  # root may write anywhere
     assert store.recording("last").state_after()["order"] == {"number": 7, "items": ["teapot"]}
-    assert sql(store, "PRAGMA user_version") == [(2 if is_writable else 1,)]
+    assert sql(store, "PRAGMA user_version") == [(3 if is_writable else 1,)]
     with closing(database.connect(store.path)) as opened:
         assert opened.execute(
             "SELECT count(*) FROM tasks WHERE conversation IN old_conversations"

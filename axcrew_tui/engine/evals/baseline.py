@@ -1,0 +1,95 @@
+"""An earlier `--json` report, as the scores to beat."""
+
+import json
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from math import fsum
+from typing import Any
+
+from axcrew_tui.engine.base.errors import CrewError
+from axcrew_tui.engine.base.files import describe_read_error, read_text, user_path
+from axcrew_tui.engine.evals.stats import Comparison, compare, compare_unpaired
+
+BaselineSource = str | os.PathLike[str] | Mapping[str, Any]  # a file, or what it holds
+_MAX_BYTES = 200_000_000
+_HINT = "Make one with: axcrew-tui eval CREW DATA --json > baseline.json"
+
+
+@dataclass(frozen=True, slots=True)
+class Baseline:
+    name: str
+    score: float
+    rows: int
+    repeats: int
+    row_scores: Mapping[str, float] | None  # by `row_ids`; None in a report that has only totals
+
+    def check(self, keys: Sequence[int]) -> str:
+        """Before any row runs: raises if there is nothing to compare. Returns a warning, or nothing."""
+        if self.row_scores is None:
+            return (
+                f"{self.name} has no score for each row, so only the totals are compared, which takes a "
+                "larger drop to show. Write it anew with --json."
+            )
+        shared = sum(row in self.row_scores for row in row_ids(keys))
+        if not shared:
+            raise CrewError(
+                "input", f"{self.name} has none of these rows, so it cannot be the baseline.", _HINT
+            )
+        if shared < len(keys):
+            return f"Rows that are new or changed since {self.name} are not compared: {len(keys) - shared:,}."
+        return ""
+
+    def compare(self, keys: Sequence[int], scores: Sequence[float | None], repeats: int) -> Comparison:
+        if self.row_scores is None:
+            graded = [score for score in scores if score is not None]
+            return compare_unpaired(self.score, self.rows, _mean(graded), len(graded))
+        earlier = list(map(self.row_scores.get, row_ids(keys)))
+        (paired,) = compare(earlier, [scores])
+        if repeats == self.repeats or paired.verdict == "unclear":
+            return paired
+        # One try against a mean of several is lopsided even by chance, so the totals must agree.
+        pairs = [
+            (old, new)
+            for old, new in zip(earlier, scores, strict=True)
+            if old is not None and new is not None
+        ]
+        old, new = (_mean(side) for side in zip(*pairs, strict=True))
+        return replace(compare_unpaired(old, len(pairs), new, len(pairs)), p_value=paired.p_value)
+
+
+def row_ids(keys: Iterable[int]) -> Iterator[str]:
+    """A name for each row that goes by its content. A row that recurs is numbered."""
+    seen = Counter[int]()
+    for key in keys:
+        seen[key] += 1
+        yield f"{key:016x}" + (f".{seen[key]}" if seen[key] > 1 else "")
+
+
+def read_baseline(source: BaselineSource) -> Baseline:
+    name = "The baseline" if isinstance(source, Mapping) else str(source)
+    try:
+        data: Any = (
+            source if isinstance(source, Mapping) else json.loads(read_text(user_path(source), _MAX_BYTES))
+        )
+    except (OSError, UnicodeDecodeError) as error:
+        raise CrewError("input", f"{name}: {describe_read_error(error)}", _HINT) from error
+    except (ValueError, RecursionError):
+        data = {}
+    match data:
+        case {"score": None}:
+            raise CrewError("input", f"{name} is the report of a run that failed, and has no score.", _HINT)
+        case {"score": score, "rows": int(rows)} if _is_score(score) and rows > 0 and "curve" not in data:
+            by_row = data.get("rowScores")
+            if by_row is None or (isinstance(by_row, Mapping) and all(map(_is_score, by_row.values()))):
+                return Baseline(name, score, rows, data.get("repeats", 1), by_row)
+    raise CrewError("input", f"{name} is not a report of `eval --json`.", _HINT)
+
+
+def _is_score(value: Any) -> bool:
+    return type(value) in (int, float) and 0 <= value <= 1
+
+
+def _mean(scores: Sequence[float]) -> float:
+    return fsum(scores) / (len(scores) or 1)
