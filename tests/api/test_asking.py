@@ -8,7 +8,9 @@ from axcrew_tui import Crew, CrewError
 from axcrew_tui.engine.core.events import StepFinished
 from axcrew_tui.engine.debug.fork import Alteration, Fork
 from axcrew_tui.engine.debug.replay import replay
+from axcrew_tui.engine.debug.unanswered import answering
 from axcrew_tui.engine.history.store import Store
+from axcrew_tui.engine.run.observers import Observers
 from tests.support.provider import Reply, call
 
 WHICH = call("AskUser", question="Which order?")
@@ -117,3 +119,24 @@ async def test_a_row_has_nobody_to_ask(provider, desk):
         report = await crew.evaluate([{"message": "Help", "reply": "Done."}])
     assert (asked, report.score, len(provider.requests)) == ([], 0, 1)
     assert "A row has nobody to ask" in str(report.to_data())
+
+
+async def test_the_questions_of_a_fan_out_are_answered_one_by_one_and_none_twice(desk):
+    def plan():
+        return {"questions": ["A?", "B?", "C?"]}
+
+    desk["stages"] = [{"function": "plan"}, {"function": "AskUser", "forEach": "questions", "as": "question"}]
+    async with Crew(desk, [plan], store=True) as crew:
+        with pytest.raises(CrewError, match=r'"A\?"') as raised:
+            await crew.send("Go")
+        task = raised.value.task_id
+        runner, store = await crew.runner(), Store()
+        with Observers(runner, store, print, False) as observers:
+            for answer in "abc":
+                recording = store.recording(task)
+                assert f'"{answer.upper()}?"' in recording.finished.error.message
+                fork = answering(runner, recording, answer)
+                observers.recorder.watch(fork.conversation)
+                task = (end := await fork.run()).task
+        store.close()
+    assert end.outputs == {"answer": ["a", "b", "c"]}

@@ -7,7 +7,7 @@ from typing import Any, cast
 from weakref import WeakValueDictionary
 
 from axcrew_tui.engine.base.errors import CrewError
-from axcrew_tui.engine.core.events import Event, TaskFinished, TaskStarted, ToolAwaited
+from axcrew_tui.engine.core.events import Event, Purpose, TaskFinished, TaskStarted, ToolAwaited
 from axcrew_tui.engine.core.questions import ANSWER, AskUser, Question
 from axcrew_tui.engine.core.step import Step, current_step, function_step
 
@@ -25,7 +25,7 @@ class Asker:
         self._queues: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._waiting: dict[asyncio.Task[Any], Step] = {}
         self._stopping: set[str] = set()  # tasks
-        self._rows: set[str] = set()  # tasks
+        self._unattended: dict[str, Purpose] = {}  # by task: rows, and the checks of lessons
 
     def observe(self, event: Event) -> None:
         """A task that stops waits for a running tool, which then must not wait for the user."""
@@ -34,11 +34,11 @@ class Asker:
             for waiter, step in self._waiting.items():
                 if (step.task, step.id) == (event.task, event.step):
                     waiter.cancel()
-        elif type(event) is TaskStarted and event.purpose == "row":
-            self._rows.add(event.task)
+        elif type(event) is TaskStarted and event.purpose not in ("message", "again"):
+            self._unattended[event.task] = event.purpose
         elif type(event) is TaskFinished:
             self._stopping.discard(event.task)
-            self._rows.discard(event.task)
+            self._unattended.pop(event.task, None)
 
     @property
     def has_user(self) -> bool:
@@ -67,8 +67,8 @@ class Asker:
     async def answer_to(self, question: Question, step: Step) -> str:
         """Without an answer the task ends, as a model would make one up."""
         hint = f"To answer it and go on: axcrew-tui fork {step.task[:8]} --result TEXT"
-        if step.task in self._rows:
-            outcome, hint = "A row has nobody to ask.", "Put what it needs into the row's inputs."
+        if purpose := self._unattended.get(step.task):
+            outcome, hint = f"A {purpose} has nobody to ask.", "Put what it needs into the inputs."
         elif not self.has_user:
             outcome = "Nobody can be asked."
         else:

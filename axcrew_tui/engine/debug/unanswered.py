@@ -23,7 +23,7 @@ def unanswered_in(recording: Recording) -> Unanswered | None:
     """Of several, the one that failed the task, or else the first that was asked."""
     if recording.status in ("done", "running") or recording.started.is_program:
         return None
-    ending = recording.finished and recording.finished.error
+    ending = recording.finished.error if recording.finished else None
     found = []
     for step in recording.steps.runs:
         end, started = step.finished, step.started
@@ -31,7 +31,7 @@ def unanswered_in(recording: Recording) -> Unanswered | None:
         if is_open and step.kind == "tool" and started.name == ASK_USER:
             with suppress(CrewError):  # its arguments were no question
                 found.append(Unanswered(started, Question.of_call(started.agent, started.request)))
-                if end and end.error and end.error.kind == "question" and end.error == ending:
+                if end and end.error and ending and ending.message.endswith(end.error.message):
                     return found[-1]
     return next(iter(found), None)
 
