@@ -23,6 +23,7 @@ from axcrew_tui.engine.core.step_id import ROOT
 from axcrew_tui.engine.core.traces import AgentCall, Trace
 from axcrew_tui.engine.evals.report import Report
 from axcrew_tui.engine.evals.rows import Data
+from axcrew_tui.engine.learning.answers import is_same_answer, right_answer
 from axcrew_tui.engine.learning.feedback import Outcome
 from axcrew_tui.engine.playbook.changes import Change
 from axcrew_tui.engine.playbook.files import parse_playbook
@@ -157,14 +158,20 @@ class CrewAgent:
         good: bool | None = None,
     ) -> Outcome:
         """Learn from one answer. Outputs in `example` are what was expected."""
-        outputs = {field.name for field in parse_signature(self.signature).outputs}
+        signature = parse_signature(self.signature)
+        outputs = {field.name for field in signature.outputs}
         inputs = {name: snapshot(value) for name, value in example.items() if name not in outputs}
-        if expected := {name: snapshot(value) for name, value in example.items() if name in outputs}:
+        expected = {name: snapshot(value) for name, value in example.items() if name in outputs}
+        answer = None
+        with suppress(CrewError):  # what does not fit the signature can still be told to the teacher
+            if good is not False or not is_same_answer(expected, dict(prediction)):
+                answer = right_answer(signature, expected)
+        if expected and not answer:
             feedback = f"{feedback}\nExpected: {json.dumps(expected, ensure_ascii=False)}".strip()
         task = prediction.task_id if isinstance(prediction, Result) else ""
         call = AgentCall(ROOT.child(1), self.name, inputs, outputs=snapshot(dict(prediction)))
         trace = Trace(TaskStarted(task, ROOT, self.name, "", "", inputs, time.time()), [call])
-        return await self._crew.learn_from(trace, Rating(task, good, feedback, strategy="primary"))
+        return await self._crew.learn_from(trace, Rating(task, good, feedback, "", "primary", answer))
 
     async def evaluate(self, data: Data, **options: Any) -> Report:
         """Score this agent on a file or some dicts. The options are those of `training.evaluate`."""

@@ -309,19 +309,25 @@ class Crew:
         strategy: Strategy = "weighted",
         good: bool | None = None,
         step: str = "",
+        answer: Any = None,
     ) -> Outcome:
-        """Teach the agents of that task. `good` is the thumb, and `step` names a sub-agent's answer."""
+        """Teach the agents of that task. `good` is the thumb, and `step` names a sub-agent's answer.
+
+        `answer` is the right one: a dict of some or all outputs, or the value of the only output.
+        """
         if (trace := self._traces.by_task.get(task_id)) is None:
             hint = "Pass the task_id of a result."
             raise CrewError("input", f"This crew remembers no task '{task_id}'.", hint)
-        return await self.learn_from(trace, Rating(task_id, good, feedback, step, strategy))
+        return await self.learn_from(trace, Rating(task_id, good, feedback, step, strategy, answer))
 
     async def evaluate(self, data: Data, **options: Any) -> Report:
         """Score the entry or the stages on rows. The options are those of `training.evaluate`."""
         return await training.evaluate(self, "", data, **options)
 
     async def learn_from(self, trace: Trace, rating: Rating) -> Outcome:
-        outcome = await learn(await self.runner(), trace, rating, self._record.recorder)
+        outcome = await learn(
+            await self.runner(), trace, rating, self._record.recorder, past=self._record.past
+        )
         if outcome.error:
             raise CrewError.of(outcome.error)
         return outcome

@@ -17,6 +17,7 @@ from axcrew_tui.engine.history.recorder import Recorder, detached
 from axcrew_tui.engine.history.recording import Recording
 from axcrew_tui.engine.history.rows import Piece, Transient, joined
 from axcrew_tui.engine.history.store import Store
+from axcrew_tui.engine.learning.cases import Past
 
 MOST_IN_MEMORY = 100  # tasks
 
@@ -25,7 +26,7 @@ class InMemory:
     recorder = None
 
     def __init__(self, crew: CrewDefinition) -> None:
-        self._crew = crew
+        self._crew, self.past = crew, Past(self.recording)
         self._tasks: dict[str, tuple[Checkpoint, list[Event]]] = {}
 
     def listeners_for(self, conversation: Conversation) -> list[Listener]:
@@ -67,6 +68,8 @@ class InMemory:
 
 
 class InStore:
+    past = None  # it is the recorder's
+
     def __init__(self, store: Store, recorder: Recorder) -> None:
         self._store, self.recorder = store, recorder
         atexit.register(self.close)

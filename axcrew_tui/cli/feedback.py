@@ -12,6 +12,7 @@ from axcrew_tui.cli.options import ModelOptions, model_options
 @click.argument("task", shell_complete=completion.tasks)
 @click.option("--up/--down", "is_good", default=None, help="The answer was good, or bad.")
 @click.option("--message", "-m", "comment", default="", metavar="TEXT", help="What was right or wrong.")
+@click.option("--answer", metavar="TEXT|JSON", help="The right answer, or some of its outputs as JSON.")
 @click.option(
     "--strategy",
     type=click.Choice(["weighted", "primary", "all"]),
@@ -21,26 +22,34 @@ from axcrew_tui.cli.options import ModelOptions, model_options
 )
 @click.option("--step", default="", metavar="STEP", help="Rate this agent step, such as a sub-agent's 1.3.")
 @click.option("--retry", is_flag=True, help="Learn from the task's kept rating, after a failed lesson.")
+@click.option("--json", "as_json", is_flag=True, help="Print one object with each lesson and its check.")
 @model_options
 def feedback(
     task: str,
     is_good: bool | None,
     comment: str,
+    answer: str | None,
     strategy: str,
     step: str,
     retry: bool,
+    as_json: bool,
     options: ModelOptions,
 ) -> None:
-    """Rate TASK, learn from the rating, and print what changed in the playbooks.
+    """Rate TASK, try what the rating teaches, and print what the playbooks keep.
 
     TASK is a task's id, the start of one, or last.
 
     \b
-    Example:
+    Examples:
+      axcrew-tui feedback last --down --answer billing
       axcrew-tui feedback last --down -m "Round to two decimals."
     """
+    if answer is not None and is_good:
+        raise click.UsageError("--up keeps the answer that was given. Give another one with --down.")
+    if answer is not None and not retry:
+        is_good = False
     if retry == (is_good is not None):
         raise click.UsageError("Give one of --up, --down and --retry.")
     from axcrew_tui.cli.lessons import give_feedback
 
-    sys.exit(give_feedback(task, is_good, comment, strategy, step, options))
+    sys.exit(give_feedback(task, is_good, comment, answer, strategy, step, options, as_json=as_json))

@@ -2,14 +2,14 @@
 
 import asyncio
 from dataclasses import replace
-from typing import cast
+from typing import Any, cast
 
 import click
 
 from axcrew_tui.cli.options import ModelOptions
 from axcrew_tui.cli.progress import ProgressPrinter
 from axcrew_tui.cli.running import running
-from axcrew_tui.cli.terminal import FAILED, report_error, tell, warn
+from axcrew_tui.cli.terminal import FAILED, print_json, report_error, tell, warn
 from axcrew_tui.engine.base.errors import CrewError
 from axcrew_tui.engine.config.definition import CrewDefinition
 from axcrew_tui.engine.core.events import EventBus
@@ -22,12 +22,21 @@ from axcrew_tui.engine.playbook.journal import Journal
 from axcrew_tui.engine.playbook.store import PlaybookStore
 from axcrew_tui.engine.run.runner import Runner
 from axcrew_tui.text.display import money, one_line
+from axcrew_tui.text.lessons import check_line
 
-_COLOURS = {"+": "green", "-": "red", "~": None}
+_COLOURS = {"+": "green", "-": "red", "~": None, "good": "green", "warning": "yellow", "muted": None}
 
 
 def give_feedback(
-    task: str, is_good: bool | None, comment: str, strategy: str, step: str, options: ModelOptions
+    task: str,
+    is_good: bool | None,
+    comment: str,
+    answer: Any,
+    strategy: str,
+    step: str,
+    options: ModelOptions,
+    *,
+    as_json: bool,
 ) -> int:
     recording = Store().recording(task)
     if recording.started.purpose == "lesson":
@@ -39,29 +48,48 @@ def give_feedback(
     async def work() -> Outcome:
         async with running(crew, options.for_engine(), events, debug=options.debug) as opened:
             runner, recorder, store = opened
-            rating = Rating(task, is_good, comment, step, cast(Strategy, strategy))
+            rating = Rating(task, is_good, comment, step, cast(Strategy, strategy), answer)
             if is_good is None:
                 pending = [each for each, is_learnt in store.ratings(runner.crew) if not is_learnt]
                 if not (kept := [each for each in pending if each.task == task]):
                     raise CrewError("input", f"Task {task} has no rating that is still to be learnt from.")
-                rating = replace(kept[-1], comment=comment or kept[-1].comment)
+                rating = replace(
+                    kept[-1], comment=comment or kept[-1].comment, answer=answer or kept[-1].answer
+                )
             return await learn(saving(runner), recording.trace(), rating, recorder)
 
     outcome = asyncio.run(work())
+    if as_json:
+        print_json(outcome.to_data())
+    else:
+        _print_outcome(outcome)
     if outcome.error:
         report_error(outcome.error)
-        tell(f"No playbook changed. The rating is kept: axcrew-tui feedback {task} --retry")
+        kept = (
+            "The rating and its example are"
+            if any(each.is_kept for each in outcome.lessons)
+            else "The rating is"
+        )
+        tell(f"No rule changed. {kept} kept: axcrew-tui feedback {task} --retry")
         return FAILED
+    tell(f"Cost of the lesson: {money(outcome.cost)}")
+    return 0
+
+
+def _print_outcome(outcome: Outcome) -> None:
     for lesson in outcome.lessons:
+        if outcome.error and not lesson.is_kept:
+            continue
         share = "" if lesson.share is None else f" ({lesson.share:.0%}: {one_line(lesson.reason, 500)})"
         click.echo(click.style(one_line(lesson.agent), bold=True) + share)
         if lesson.diagnosis:
             click.echo(f"  {one_line(lesson.diagnosis, 1000)}")
         print_change(lesson.change)
+        if lesson.is_kept or lesson.check.fixes is not None:
+            text, tone = check_line(lesson.check)
+            click.secho(f"  {text}", fg=_COLOURS[tone])
     for note in outcome.notes:
         click.echo(one_line(note, 1000))
-    tell(f"Cost of the lesson: {money(outcome.cost)}")
-    return 0
 
 
 def saving(runner: Runner) -> Runner:

@@ -32,7 +32,7 @@ def train(
 ) -> None:
     """Teach CREW from the rows of DATA that it gets wrong.
 
-    Some rows are held out, and the new playbook is kept only if it scores no worse on them. It is one change,
+    Some rows are held out, and the new playbook is kept only if it scores better on them. It is one change,
     which `playbook CREW AGENT --undo` takes back. An interrupted run goes on when you repeat the command.
 
     \b

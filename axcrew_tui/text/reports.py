@@ -85,6 +85,9 @@ def verdict(report: Report) -> list[Line]:
         if best < start:
             fall = f"the held-out rows fell from {percent(start)} to {percent(best)}"
             return [[(f"Not kept: {fall}. The playbook is unchanged.", "warning")]]
+        if report.lesson_count and report.curve[-1].bullets != report.curve[0].bullets:
+            same = f"the held-out rows stayed at {percent(start)}"
+            return [[(f"Not kept: {same}. The playbook is unchanged.", "warning")]]
         return [[("Nothing was learnt. The playbook is unchanged.", "plain")]]
     lines: list[Line] = []
     for agent, change in report.changes.items():

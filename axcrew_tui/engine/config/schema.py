@@ -100,6 +100,10 @@ class AceOptions(OpenSection):
     allow_dynamic_sections: bool = True
     token_budget: Count = 4000
     examples: bool = Field(True, description="Whether rated answers are kept and shown as examples.")
+    check_cases: int | None = Field(
+        None, ge=0, description="Earlier rated cases that a lesson is tried on: 6, or 3 on a local model."
+    )
+    max_check_calls: int = Field(40, ge=0, description="Model calls to try one lesson. 0 tries none.")
     reflector_prompt: str | None = None
     curator_prompt: str | None = None
 

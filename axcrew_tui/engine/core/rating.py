@@ -1,7 +1,7 @@
 """A user's verdict on one answer."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 Strategy = Literal["weighted", "primary", "all"]
 
@@ -13,3 +13,4 @@ class Rating:
     comment: str = ""
     step: str = ""  # of the answer; empty for the task's own
     strategy: Strategy = "weighted"
+    answer: dict[str, Any] | None = None  # the right outputs, all or some

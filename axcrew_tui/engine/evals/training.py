@@ -1,14 +1,15 @@
-"""`train`: lessons from the rows that miss, kept only if the held-out rows score no worse."""
+"""`train`: lessons from the rows that miss, kept only if the held-out rows then score better."""
 
-import json
 from array import array
 from collections.abc import Sequence
+from dataclasses import asdict, replace
 from functools import partial
+from itertools import count
 from typing import Any
 
-from axcrew_tui.engine.base.errors import CrewError
+from axcrew_tui.engine.base.errors import CrewError, Failure
 from axcrew_tui.engine.core.step import Step
-from axcrew_tui.engine.core.traces import AgentCall, shortened
+from axcrew_tui.engine.core.traces import AgentCall
 from axcrew_tui.engine.evals.columns import Columns, DataRow
 from axcrew_tui.engine.evals.eval_run import EvalOptions, EvalRun, prompts_digest
 from axcrew_tui.engine.evals.report import Epoch, Report, RowLesson
@@ -17,9 +18,17 @@ from axcrew_tui.engine.evals.row_cache import RowResult
 from axcrew_tui.engine.evals.rows import Rows
 from axcrew_tui.engine.evals.scores import MOST_LISTED, Scores
 from axcrew_tui.engine.grading.matching import canonical, mismatches
-from axcrew_tui.engine.learning.teacher import Teacher
+from axcrew_tui.engine.grading.redaction import Redactor
+from axcrew_tui.engine.grading.roles import redactor_for
+from axcrew_tui.engine.learning.cases import Cases, teaches
+from axcrew_tui.engine.learning.checking import Checker, Trial
+from axcrew_tui.engine.learning.prompts import answer_text
+from axcrew_tui.engine.learning.reruns import OutOfCalls
+from axcrew_tui.engine.learning.teacher import Proposal, Teacher
 from axcrew_tui.engine.playbook.changes import Change, Source, change_between
-from axcrew_tui.engine.playbook.merge import Draft
+from axcrew_tui.engine.playbook.example import Example
+from axcrew_tui.engine.playbook.merge import Draft, Operation
+from axcrew_tui.engine.playbook.nearest import ExampleIndex
 from axcrew_tui.engine.playbook.playbook import Playbook
 from axcrew_tui.engine.playbook.rebase import rebase
 from axcrew_tui.engine.run.agent import Agent
@@ -45,10 +54,12 @@ async def train(
     for name in students:
         if not runner.agents[name].playbook_store.is_saved:
             eval_run.warn(f"{name} has autoPersist off, so what it learns is not saved.")
+    # An agent's own `examples` are in its prompt already.
+    keeps_examples = all(options.data is not agent.config.examples for agent in runner.agents.values())
     async with eval_run.opened("train", validation):
         await eval_run.target.approve_reruns()
         epochs = epochs or runner.agents[students[0]].config.ace.options.max_epochs
-        await _Training(eval_run, students, validation).run(epochs)
+        await _Training(eval_run, students, validation, keeps_examples=keeps_examples).run(epochs)
     return eval_run.report
 
 
@@ -65,9 +76,14 @@ def split(rows: Rows, share: float) -> tuple[Sequence[int], Sequence[int]]:
 
 
 class _Training:
-    def __init__(self, eval_run: EvalRun, students: list[str], validation: float) -> None:
+    def __init__(
+        self, eval_run: EvalRun, students: list[str], validation: float, *, keeps_examples: bool
+    ) -> None:
         self._eval_run, self._report, self._students = eval_run, eval_run.report, students
         self._playbooks: dict[str, Playbook] = eval_run.playbooks
+        self._secrets = list(eval_run.runner.secrets())
+        self._cases, self._row_of = Cases(ExampleIndex()), dict[str, int]()  # the training rows so far
+        self._keeps_examples = keeps_examples
         self._taught, self._held_out = split(eval_run.rows, validation)
         if not self._held_out:
             eval_run.warn("No row is held out, so the playbook is judged on the rows that it learns from.")
@@ -84,7 +100,7 @@ class _Training:
             before = self._playbooks
             self._eval_run.begin(f"Learning, epoch {epoch} of {epochs}", len(self._taught))
             scores = await self._validate(epoch, await self._learn(epoch), Scores())
-            if self._playbooks is not before and scores.score >= report.score:
+            if self._playbooks is not before and scores.score > report.score:
                 best_epoch, best, report.scores = epoch, self._playbooks, scores
             if prompts_digest(self._playbooks) == prompts_digest(before):
                 break  # another epoch would be the same
@@ -116,9 +132,18 @@ class _Training:
                     scores.add(result.miss, result.cost)
                 if result.miss and result.miss.error and not result.calls:
                     self._skip(row, result.miss.error)
-                await self._teach(epoch, row, result.calls, index)
+                if result.miss:
+                    await self._teach(epoch, row, result.calls, index)
+                else:
+                    self._note_passed(row, index)
                 await eval_run.advance()
         return scores.score if scores.rows else None
+
+    def _note_passed(self, row: DataRow, index: int) -> None:
+        redact = Redactor(self._secrets).data
+        case = Example.of(row.inputs, row.expected, row.comment or "It was right.", redact=redact)
+        self._row_of[case.id] = index
+        self._cases.add(case)
 
     async def _teach(self, epoch: int, row: DataRow, calls: list[AgentCall], index: int) -> None:
         eval_run, report = self._eval_run, self._report
@@ -127,47 +152,99 @@ class _Training:
         if not own or name not in self._students:
             return
         student, key = eval_run.runner.agents[name], f"{prompts_digest(self._playbooks)}:{index}:{epoch}"
-        lesson = eval_run.result_cache.get(key) or await self._ask_teacher(student, row, own, key)
-        if "error" in lesson:
-            self._skip(row, lesson["error"])
-            return
+        case = self._case_of(student, row, own[-1])
+        self._row_of[case.id] = index
+        lesson = eval_run.result_cache.get(key) or await self._study(student, row, own, case, key)
+        self._cases.add(case)
         change = Change.model_validate(lesson["change"])
         if change.edits:
             draft = Draft(self._playbooks[name], student.playbook_store.options, change.source)
             rebase(change.edits, draft)
             self._playbooks = self._playbooks | {name: draft.playbook}
+        if "error" in lesson:
+            self._skip(row, lesson["error"])
+            return
         report.lesson_count += 1
         told = RowLesson(row.line, name, lesson["diagnosis"], change.lines(), change.notes)
         report.lessons = [*report.lessons, told][-MOST_LISTED:]
+
+    def _case_of(self, student: Agent, row: DataRow, call: AgentCall) -> Example:
+        """Its answer has only those of the row's outputs that are this agent's."""
+        names = {field.name for field in student.signature.outputs}
+        return Example.of(
+            {name: row.inputs.get(name, value) for name, value in call.inputs.items()},
+            {name: value for name, value in row.expected.items() if name in names},
+            row.comment,
+            earlier=call.earlier,
+            is_good=False,
+            task_inputs=row.inputs,
+            redact=redactor_for(student, self._secrets, [row.inputs, row.expected]).data,
+        )
 
     def _skip(self, row: DataRow, cause: str) -> None:
         self._report.skipped_lessons += 1
         self._eval_run.warn(f"The lesson of {self._report.unit} {row.line} was skipped: {cause}")
 
-    async def _ask_teacher(
-        self, student: Agent, row: DataRow, calls: list[AgentCall], key: str
+    async def _study(
+        self, student: Agent, row: DataRow, calls: list[AgentCall], case: Example, key: str
     ) -> dict[str, Any]:
-        eval_run, playbook, feedback = self._eval_run, self._playbooks[student.name], _feedback(row)
+        """A row's example, and the rules that pass their check. The example stays if the teacher fails."""
+        eval_run, lesson = self._eval_run, dict[str, Any]()
         source = Source(by="training", rows=f"{eval_run.rows.name}, {eval_run.rows.unit} {row.line}")
-        lesson: dict[str, Any] = {}
+        draft = Draft(self._playbooks[student.name], student.playbook_store.options, source, case=case.id)
+        if self._keeps_examples and teaches(case):
+            draft.put_example(case)
+        proposal = await self._proposal(student, row, calls, key)
+        if isinstance(proposal, Failure):
+            lesson["error"] = proposal.message
+        else:
+            checker = Checker(student, draft.playbook, case, self._cases, self._trial_for(student))
+            choice = await checker.choose(proposal.operations, case.comment)
+            replace(proposal, operations=choice.operations).apply_to(draft)
+            draft.notes += choice.notes
+            lesson["diagnosis"] = proposal.diagnosis
+        lesson["change"] = draft.finish().model_dump(mode="json", by_alias=True)
+        if not eval_run.breaker.weigh(proposal if isinstance(proposal, Failure) else None, "teacher"):
+            eval_run.result_cache.put(key, lesson)
+        return lesson
+
+    async def _proposal(
+        self, student: Agent, row: DataRow, calls: list[AgentCall], key: str
+    ) -> Proposal | Failure:
+        """It is saved apart from its lesson, so that a run which stops in the check does not pay for it twice."""
+        eval_run, feedback, key = self._eval_run, _feedback(row), f"{key}:proposal"
 
         async def work(loop: AgentLoop, root: Step) -> dict[str, Any]:
             teacher = Teacher(eval_run.runner, loop, root)
-            proposal = await teacher.propose(student, playbook, calls, False, feedback)
-            draft = Draft(playbook, student.playbook_store.options, source)
-            proposal.apply_to(draft)
-            change = draft.finish().model_dump(mode="json", by_alias=True)
-            lesson.update(diagnosis=proposal.diagnosis, change=change)
-            return {}
+            return asdict(
+                await teacher.propose(student, self._playbooks[student.name], calls, False, feedback)
+            )
 
-        request = TaskRequest(student.name, feedback, purpose="lesson")
-        task = eval_run.runner.open_task(request, eval_run.runner.new_conversation(), [eval_run.charge])
-        end = await task.complete(work(eval_run.runner.loop_of(task), task.root))
-        if end.error:
-            lesson = {"error": end.error.message}
-        if not eval_run.breaker.weigh(end.error, "teacher"):
-            eval_run.result_cache.put(key, lesson)
-        return lesson
+        if not (saved := eval_run.result_cache.get(key)):
+            request = TaskRequest(student.name, feedback, purpose="lesson")
+            task = eval_run.runner.open_task(request, eval_run.runner.new_conversation(), [eval_run.charge])
+            end = await task.complete(work(eval_run.runner.loop_of(task), task.root))
+            if end.error:
+                return end.error
+            eval_run.result_cache.put(key, saved := end.outputs)
+        return Proposal(**saved | {"operations": tuple(Operation(**each) for each in saved["operations"])})
+
+    def _trial_for(self, student: Agent) -> Trial:
+        """A row is tried as it is scored: whole, by the metric, and never with its own example."""
+        most, runs = student.config.ace.options.max_check_calls, count(1)
+
+        async def trial(case: Example, playbook: Playbook) -> bool | None:
+            index = self._row_of[case.id]
+            if case.id in playbook.examples or not self._eval_run.columns.can_score(
+                self._eval_run.rows[index]
+            ):
+                return None
+            if next(runs) > most:
+                raise OutOfCalls(most)
+            result = await self._eval_run.attempt(index, self._playbooks | {student.name: playbook})
+            return result.miss is None
+
+        return trial
 
     async def _keep(self, playbooks: dict[str, Playbook]) -> None:
         eval_run = self._eval_run
@@ -190,6 +267,4 @@ def _at_fault(row: DataRow, calls: list[AgentCall], columns: Columns) -> str:
 
 
 def _feedback(row: DataRow) -> str:
-    expected = json.dumps(shortened(row.expected), ensure_ascii=False)
-    parts = [row.comment, f"The right answer is {expected}." if row.expected else ""]
-    return " ".join(filter(None, parts)) or "The answer was not good enough."
+    return f"{row.comment} {answer_text(row.expected)}".strip() or "The answer was not good enough."

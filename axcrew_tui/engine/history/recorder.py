@@ -11,7 +11,7 @@ from functools import cached_property, partial
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
-from axcrew_tui.engine.base.secrets import Scrubber, storable
+from axcrew_tui.engine.base.secrets import Scrubber
 from axcrew_tui.engine.config.places import crew_key
 from axcrew_tui.engine.core import events
 from axcrew_tui.engine.core.conversation import Conversation
@@ -21,8 +21,8 @@ from axcrew_tui.engine.core.snapshots import snapshot
 from axcrew_tui.engine.core.step_id import ROOT
 from axcrew_tui.engine.history.checkpoint import Checkpoint
 from axcrew_tui.engine.history.codec import RequestHeads
-from axcrew_tui.engine.history.database import NO_THUMB
 from axcrew_tui.engine.history.projects import current_folder, note_place
+from axcrew_tui.engine.history.ratings import add_rating
 from axcrew_tui.engine.history.redactions import stand_in
 from axcrew_tui.engine.history.rows import Piece, RowWriter, Transient
 from axcrew_tui.engine.history.scrubbing import RecordScrubber
@@ -53,7 +53,7 @@ class _Watched:
 
 class Recorder:
     def __init__(self, store: Store, source: TaskSource) -> None:
-        self._writer, self._source = store.writer, source
+        self.store, self._writer, self._source = store, store.writer, source
         self._watched: WeakValueDictionary[str, _Watched] = WeakValueDictionary()
         self._running: dict[str, tuple[_Watched, defaultdict[str, list[Piece]]]] = {}  # pieces by step
         self._loop: asyncio.AbstractEventLoop | None = None
@@ -78,12 +78,10 @@ class Recorder:
 
     def keep_rating(self, rating: Rating) -> Callable[[], None]:
         """Returns what marks it as learnt from, unless a later rating of that step has replaced it."""
-        comment, at = storable(Scrubber(self._source.secrets()).text(rating.comment)), time.time()
+        scrubber, at = Scrubber(self._source.secrets()), time.time()
         place = (rating.task, rating.step, self._crew, at)
-        thumb = NO_THUMB if rating.is_good is None else bool(rating.is_good)
-        values = (*place, thumb, comment, rating.strategy)
         self._loop = asyncio.get_running_loop()
-        self._execute("INSERT OR REPLACE INTO ratings VALUES (?, ?, ?, ?, ?, ?, ?, 0)", *values)
+        self._writer.submit(partial(add_rating, self._writer.execute, rating, self._crew, at, scrubber))
         learnt = "UPDATE ratings SET is_learnt = 1 WHERE task = ? AND step = ? AND crew = ? AND at = ?"
         return partial(self._execute, learnt, *place)
 

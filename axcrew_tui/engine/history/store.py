@@ -22,8 +22,9 @@ from axcrew_tui.engine.core.rating import Rating
 from axcrew_tui.engine.core.step_id import ROOT
 from axcrew_tui.engine.history import tasks as task_table
 from axcrew_tui.engine.history.checkpoint import Checkpoint
-from axcrew_tui.engine.history.database import NO_THUMB, connect, executor, explained
+from axcrew_tui.engine.history.database import connect, executor, explained
 from axcrew_tui.engine.history.projects import Projects
+from axcrew_tui.engine.history.ratings import ratings_of
 from axcrew_tui.engine.history.reader import Reader
 from axcrew_tui.engine.history.recovery import recover
 from axcrew_tui.engine.history.source import TaskSource
@@ -176,14 +177,8 @@ class Store:
         if not self._exists():
             return []
         self._follow(crew)
-        query = (
-            "SELECT task, is_good, comment, step, strategy, is_learnt FROM ratings WHERE crew = ? ORDER BY at"
-        )
         with self._reading() as database:
-            return [
-                (Rating(task, None if thumb == NO_THUMB else bool(thumb), *details), bool(is_learnt))
-                for task, thumb, *details, is_learnt in database.execute(query, (crew_key(crew),))
-            ]
+            return ratings_of(executor(database), crew_key(crew))
 
     def events(self, conversation_id: str, latest: int = -1) -> Iterator[Event]:
         """Task by task, or of the `latest` so many. Only `recording` has the requests to a model."""

@@ -56,14 +56,12 @@ class Teacher:
         is_good: bool | None,
         comment: str,
     ) -> Proposal:
-        is_bare_praise = bool(is_good) and not comment
-        if is_bare_praise and not playbook.prompt:
-            return Proposal()
         options, job = student.config.ace.options, prompts.job_text(student)
-        if not is_bare_praise and self.runner.resolve(teacher_model(student.config)).provider.is_local:
-            playbook = prompts.related(playbook, job, calls, comment)
+        rules = [rule for rule in playbook.rules if not rule.is_muted]
+        if self.runner.resolve(teacher_model(student.config)).provider.is_local:
+            rules = prompts.nearest_rules(rules, calls, comment)
         shown = {
-            "playbook": prompts.playbook_text(playbook),
+            "playbook": prompts.rules_text(rules),
             "feedback": prompts.feedback_text(is_good, comment),
         }
         case = shown | {"job": job, "run": prompts.run_text(calls)}
@@ -72,9 +70,6 @@ class Teacher:
             student, prompts.REFLECTOR, options.reflector_prompt, redactor.data(case)
         )
         tags = {item["id"].strip("[] "): item["tag"] for item in reflection.get("bulletTags") or ()}
-        if is_bare_praise:  # it credits what helped, and invents nothing
-            helpful = {key: tag for key, tag in tags.items() if tag == "helpful"}
-            return Proposal(reflection["diagnosis"], helpful)
         case = shown | {"insight": reflection["insight"]}
         curated = await self._ask(student, prompts.CURATOR, options.curator_prompt, redactor.data(case))
         if len(curated["operations"]) > MOST_OPERATIONS:

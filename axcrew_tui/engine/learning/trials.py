@@ -1,0 +1,123 @@
+"""Whether an agent gets a rated case right under a playbook."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from axcrew_tui.engine.base.errors import CrewError
+from axcrew_tui.engine.base.threads import in_thread
+from axcrew_tui.engine.core.step import Step
+from axcrew_tui.engine.grading.judge import Case, Judge
+from axcrew_tui.engine.grading.matching import canonical
+from axcrew_tui.engine.learning.cases import Past
+from axcrew_tui.engine.learning.reruns import Original, Rerun, Reruns
+from axcrew_tui.engine.playbook.example import Example
+from axcrew_tui.engine.playbook.playbook import Playbook
+from axcrew_tui.engine.run.agent import Agent
+from axcrew_tui.engine.run.loop import AgentLoop
+from axcrew_tui.engine.run.runner import Runner
+from axcrew_tui.engine.signature.field import Field
+
+_SAME_FORM = "It also has the form, language and style of `expected`."
+
+
+@dataclass
+class Trials:
+    """One agent's trials, as steps of one task."""
+
+    runner: Runner
+    loop: AgentLoop
+    root: Step
+    reruns: Reruns
+    agent: Agent
+    past: Past
+    judge_failure: str = ""  # after one, the judge is not asked again
+    _originals: dict[str, Original | None] = field(default_factory=dict)
+
+    async def original_of(self, case: Example) -> Original | None:
+        def read() -> Original | None:
+            recording = self.past.recording(case.task)
+            return Original.of(case, recording.with_secrets(self.runner) if recording else None)
+
+        if case.id not in self._originals:
+            self._originals[case.id] = await in_thread(read)
+        return self._originals[case.id]
+
+    async def passes(self, case: Example, playbook: Playbook) -> bool | None:
+        """None where that cannot be told."""
+        if (original := await self.original_of(case)) is None:
+            return None
+        rerun = await self.reruns.run(self.loop, self.root, self.agent, original, {self.agent.name: playbook})
+        return await self._verdict(case, original, rerun) if rerun else None
+
+    async def _verdict(self, case: Example, original: Original, rerun: Rerun) -> bool | None:
+        if rerun.has_failed and not rerun.withheld:
+            return False
+        is_rejected = case.is_good is False or bool(case.wrong)
+        if is_rejected and (rerun.outputs, rerun.calls) == (case.wrong, original.calls):
+            return False
+        if case.is_good and _has_other_effects(original, rerun):
+            return False
+        expected = case.outputs
+        if case.is_good and expected and not case.is_whole and original.node and original.node.finished:
+            expected = original.node.finished.result or expected
+        if not expected:
+            if case.is_good and (rerun.calls or not case.comment):
+                return _names(rerun.calls) == _names(original.calls)
+            return await self._judged(case, original, rerun, {}) if case.comment else None
+        outputs = {each.name: each for each in self.agent.signature.outputs}
+        differing = [name for name, value in expected.items() if not _is_same(outputs, name, value, rerun)]
+        if not differing:
+            return True
+        if rerun.withheld:  # its answer lacks a result, so only its calls say anything
+            is_followed = await self._judged(case, original, rerun, {}) if case.comment else None
+            return False if is_followed is False else None
+        if all(name in rerun.outputs and _is_free_text(outputs[name]) for name in differing):
+            return await self._judged(case, original, rerun, {name: expected[name] for name in differing})
+        return False
+
+    async def _judged(
+        self, case: Example, original: Original, rerun: Rerun, expected: dict[str, Any]
+    ) -> bool | None:
+        if self.judge_failure:
+            return None
+        answer = {name: rerun.outputs[name] for name in expected} or rerun.outputs
+        if not expected and (rerun.calls or original.calls):
+            answer = {"toolCalls": rerun.calls} | answer
+        inputs = ({"earlierMessages": case.earlier} if case.earlier else {}) | case.inputs
+        # A correction often says what the rejected answer did, in another form.
+        rubric = "" if case.is_good and expected else case.comment or _SAME_FORM
+        try:
+            judge = Judge(self.runner, self.runner.agents[self.agent.name])
+            return (await judge.grade(self.loop, self.root, Case(inputs, answer, expected, rubric))).is_pass
+        except CrewError as error:
+            if error.kind == "limit":
+                raise
+            self.judge_failure = error.failure.message
+            return None
+
+
+def _has_other_effects(original: Original, rerun: Rerun) -> bool:
+    """Whether it leaves out an action of the praised answer, or takes one that this did not."""
+    before, now = _names(original.calls), _names(rerun.calls)
+    left_out = before - now - original.read_only if original.recording else set()
+    return bool(left_out or (rerun.withheld & now) - before)
+
+
+def _names(calls: list[dict[str, Any]]) -> set[str]:
+    return {call["tool"] for call in calls}
+
+
+def _is_free_text(output: Field) -> bool:
+    if output.type == "object" and output.fields:
+        return any(map(_is_free_text, output.fields))
+    return output.kind in ("string", "code", "json", "object") and not output.pattern
+
+
+def _is_same(outputs: dict[str, Field], name: str, value: Any, rerun: Rerun) -> bool:
+    """In free text even the case of a letter may be the lesson. The order of labels never is."""
+    if name not in outputs:  # the signature has changed since
+        return True
+    got = rerun.outputs.get(name)
+    if outputs[name].options and isinstance(value, list) and isinstance(got, list):
+        return sorted(map(canonical, value)) == sorted(map(canonical, got))
+    return bool(value == got) if _is_free_text(outputs[name]) else canonical(value) == canonical(got)
