@@ -6,7 +6,7 @@ from click.testing import CliRunner
 from axcrew_tui import Crew, CrewError
 from axcrew_tui.cli.group import commands
 from tests.support.provider import Reply, as_json
-from tests.support.teaching import contents_of
+from tests.support.teaching import contents_of, rules_in
 
 
 def playbook(*arguments):
@@ -36,13 +36,23 @@ def test_feedback_prints_the_diff_and_playbook_prints_and_undoes_it(
 ):
     task = answer("A parcel", "red")
     classroom.adds("Parcels go to blue.")
+    classroom.agent = lambda request: as_json(team="blue" if rules_in(request) else "red")
     done = command("feedback", task[:5], "--down", "-m", "Parcels are blue's")
-    assert (done.returncode, done.stdout) == (0, "Desk\n  It missed a rule.\n  + Parcels go to blue.\n")
+    assert (done.returncode, done.stdout.splitlines()) == (
+        0,
+        [
+            "Desk",
+            "  It missed a rule.",
+            "  + Input: A parcel Comment: Parcels are blue's",
+            "  + Parcels go to blue.",
+            "  Fixes this answer.",
+        ],
+    )
     assert "A parcel" in classroom.asked("reflector")[0].last
     assert "- Parcels go to blue.  ▲0 ▼0" in playbook(crew_file, "Desk").stdout
-    assert json.loads(playbook(crew_file, "Desk", "--json").stdout)["stats"]["bulletCount"] == 1
+    assert json.loads(playbook(crew_file, "Desk", "--json").stdout)["stats"]["bulletCount"] == 2
     assert f'on task {task}: "Parcels are blue\'s"' in playbook(crew_file, "Desk", "--history").stdout
-    assert playbook(crew_file, "Desk", "--undo").stdout == "  - Parcels go to blue.\n"
+    assert "  - Parcels go to blue.\n" in playbook(crew_file, "Desk", "--undo").stdout
     assert contents_of(tmp_path / "playbooks/desk.Desk.json") == []
     assert playbook(crew_file, "Desk", "--undo").exit_code == 2
     assert "The playbook is empty" in playbook(crew_file).stdout

@@ -1,22 +1,36 @@
 """A scripted teacher, beside scripted agents."""
 
 import json
+from zlib import crc32
 
 from tests.support.provider import Reply, as_json
 
 
 def role_of(request):
-    marks = {"shares": "judge", "bulletTags": "reflector", "bulletId": "curator"}
+    marks = {"You grade": "grader", "shares": "judge", "bulletTags": "reflector", "bulletId": "curator"}
     return next((role for mark, role in marks.items() if mark in request.system), "agent")
 
 
+def rules_in(request):
+    """The lines of the playbook's rules, as the agent is shown them."""
+    listed = request.system.partition("Follow this playbook.")[2].split("\n\n")[0]
+    return [line[2:] for line in listed.splitlines() if line.startswith("- ")]
+
+
+def swayed(request, text="An answer"):
+    """A reply that changes with the rules, as a lesson's must for it to be kept."""
+    rules = rules_in(request)
+    return f"{text} {crc32(repr(rules).encode())}" if rules else text
+
+
 class Classroom:
-    """Set `operations`, `tags` and `shares` to what the teacher says next, and `agent` to how agents reply."""
+    """Set `operations`, `tags` and `shares` to what the teacher says next, `agent` to how agents reply, and
+    `passes` to how the judge of free text grades."""
 
     def __init__(self, provider):
         self.provider = provider
         self.operations, self.tags, self.shares, self.broken = [], {}, {}, {}
-        self.agent = lambda request: "An answer"
+        self.agent, self.passes = swayed, lambda request: True
         provider.respond = self._respond
 
     def adds(self, *contents, section=None):
@@ -29,6 +43,8 @@ class Classroom:
         role = role_of(request)
         if role in self.broken:
             return self.broken[role]
+        if role == "grader":
+            return as_json(reason="So it seems.", **{"pass": self.passes(request)})
         if role == "judge":
             shares = [
                 {"agent": agent, "share": share, "reason": f"{agent} did it"}

@@ -211,7 +211,7 @@ class _Training:
     async def _proposal(
         self, student: Agent, row: DataRow, calls: list[AgentCall], key: str
     ) -> Proposal | Failure:
-        """It is saved apart from its lesson, so that a run which stops in the check does not pay for it twice."""
+        """It is saved at once, so that a run which stops in the check does not pay for it twice."""
         eval_run, feedback, key = self._eval_run, _feedback(row), f"{key}:proposal"
 
         async def work(loop: AgentLoop, root: Step) -> dict[str, Any]:

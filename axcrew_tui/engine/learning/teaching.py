@@ -80,9 +80,10 @@ class Teaching:
         shares = [share for share in shares if share.agent in self._teachable]
         for share in shares:
             await self._keep_example(share)
+        responsible = {share.agent: self.lessons[share.agent] for share in shares}
+        self.lessons = responsible | self.lessons
         for name, lesson in self.lessons.items():
-            is_responsible = any(share.agent == name for share in shares)
-            self._studied[name] = await self._study(self.runner.agents[name], lesson, is_responsible)
+            self._studied[name] = await self._study(self.runner.agents[name], lesson, name in responsible)
 
     async def keep_rules(self) -> None:
         """All or nothing, so that a retry counts no lesson twice."""

@@ -13,6 +13,7 @@ from tests.support.mcp_rig import SCRIPT
 from tests.support.provider import Reply, as_json, call
 
 ROUTER = {"name": "Router", "signature": "ticket -> queue"}
+UNCHECKED = {"ace": {"options": {"maxCheckCalls": 0}}}
 RULES = {"refund": "Refunds go to billing.", "crash": "Send every crash report to the engineers."}
 QUEUES = {"refund": "billing", "crash": "engineers", "hello": "general"}
 
@@ -52,7 +53,7 @@ async def team(direct, provider):
 
 
 def rules_of(crew, agent="Router"):
-    return {bullet.content for bullet in crew.playbook_store(agent).load().bullets()}
+    return {bullet.content for bullet in crew.playbook_store(agent).load().rules}
 
 
 def of_teacher(provider):
@@ -63,7 +64,7 @@ async def test_training_is_one_change_that_can_be_undone(team, provider):
     crew = team()
     report = await optimize_offline(crew, "Router", tickets(), epochs=5)
     assert (rules_of(crew), report.score, len(of_teacher(provider))) == (set(RULES.values()), 1, 2)
-    assert [(epoch.number, epoch.bullets) for epoch in report.curve] == [(0, 0), (1, 2), (2, 2)]
+    assert [(epoch.number, epoch.bullets) for epoch in report.curve] == [(0, 0), (1, 4), (2, 4)]
     assert [change.source.by for change in crew.playbook_store("Router").history()] == ["training"]
     await crew.playbook_store("Router").undo()
     assert not rules_of(crew)
@@ -86,7 +87,7 @@ async def test_the_teacher_never_sees_a_held_out_row_and_the_split_ignores_order
 
 async def test_a_playbook_that_scores_worse_is_not_kept(team, provider):
     provider.respond = lambda request: "wrong" if "Follow this" in request.system else router(request)
-    crew = team()
+    crew = team(ROUTER | UNCHECKED)
     rows = [*tickets()[2::3], {"ticket": "refund 1", "_comment": "Billing!"}]
     report = await optimize_offline(crew, "Router", rows)
     assert [epoch.validation for epoch in report.curve] == [1, 0]
@@ -187,7 +188,7 @@ async def test_a_passing_fault_at_the_start_does_not_let_a_worse_playbook_in(tea
     )
     rows = [*tickets(2)[2::3], {"ticket": "refund 1", "_comment": "Billing!"}]
     report = await optimize_offline(
-        team(ROUTER | {"options": {"maxRetries": 0}}), "Router", rows, validation=0
+        team(ROUTER | UNCHECKED | {"options": {"maxRetries": 0}}), "Router", rows, validation=0
     )
     assert ([epoch.validation for epoch in report.curve], report.to_data()["kept"]) == ([1, 0.5], False)
 
