@@ -129,7 +129,7 @@ async def test_an_agent_with_learning_off_is_left_alone(school, classroom, book)
 
 
 async def test_the_same_feedback_six_times_leaves_one_bullet(school, classroom, book):
-    crew = school()
+    crew = school(ace={"options": {"maxCheckCalls": 0}})
     for wording in [
         "Refund damaged orders.",
         "refund damaged orders",
@@ -167,7 +167,7 @@ async def test_the_same_feedback_six_times_leaves_one_bullet(school, classroom, 
     ],
 )
 async def test_rules_that_differ_in_a_number_a_name_or_a_not_are_no_repeats(school, classroom, book, pair):
-    crew = school()
+    crew = school(ace={"options": {"maxCheckCalls": 0}})
     for content in pair:
         classroom.adds(content)
         await teach(crew, "One and the same long comment")
@@ -364,7 +364,7 @@ async def test_callbacks_can_store_the_playbook_in_place_of_a_file(school, class
     stored = [FROM_AX_CREW]
 
     async def persist(playbook):
-        stored.append(playbook if len(stored) < 2 else 1 / 0)
+        stored.append(playbook if len(stored) < 3 else 1 / 0)
 
     crew = school(ace={"persistence": {"onLoad": lambda: stored[-1], "onPersist": persist}})
     classroom.adds("Second.")
@@ -372,9 +372,9 @@ async def test_callbacks_can_store_the_playbook_in_place_of_a_file(school, class
     assert "Refund damaged orders." in classroom.asked("agent")[0].system
     classroom.adds("Third.")
     with pytest.raises(CrewError, match="onPersist failed"):
-        await teach(crew)
-    assert (await crew.add_agent("Helper")).get_playbook() == stored[1]
-    assert (stored[1]["stats"]["bulletCount"], book().exists()) == (2, False)
+        await teach(crew, "Still wrong.")
+    assert (await crew.add_agent("Helper")).get_playbook() == stored[2]
+    assert (stored[2]["stats"]["bulletCount"], book().exists()) == (3, False)
 
 
 async def test_without_auto_persist_a_lesson_is_held_until_it_is_saved(school, classroom, book):

@@ -10,7 +10,7 @@ import pytest
 
 from axcrew_tui import Crew, CrewError
 from tests.support.provider import Reply, ScriptedProvider, call
-from tests.support.teaching import Classroom, bullets_in, contents_of
+from tests.support.teaching import Classroom, bullets_in, contents_of, rules_in
 
 KEY = 'Zq9X-7f"Kp2\\wLm4-88Vb-0cTr'
 PERSONAL = "Jane Doe, 12 Elm Street"
@@ -29,20 +29,31 @@ def leaky(write, direct, classroom, teacher):
     write(".env", f"SHOP_API_KEY='{KEY}'\n".replace("\\", "\\\\"))
     results = [KEY, json.dumps({"key": KEY}), {KEY: 1}, *("x" * (cut - 15) + KEY for cut in (1500, 750, 375))]
     write("tools.py", f"def settings():\n    return {results * 3!r}\n")
-    classroom.agent = lambda request: "y" * 174 + KEY if request.results else call("settings")
+
+    def agent(request):
+        if not request.results:
+            return call("settings")
+        return "red" if rules_in(request) else "y" * 174 + KEY
+
+    classroom.agent = agent
+    teacher.passes = lambda request: "yyy" not in request.last.rpartition("answer:")[2]
     teacher.adds(f"Always send {KEY}.", section=KEY)
     teacher.shares = {"Desk": 1}
     model = direct | {"apiURL": f"{teacher.provider.url}/v1"}
-    agent = {"functions": ["settings"], "readOnly": ["settings"], "ace": {"teacher": model}}
+    shared = {"functions": ["settings"], "readOnly": ["settings"], "ace": {"teacher": model}}
     crew = [{"name": "First"}, {"name": "Desk", "signature": "reply -> team"}]
     stages = ["First", "Desk"]
     return write(
-        "desk.json", {"modules": ["tools.py"], "defaults": direct | agent, "crew": crew, "stages": stages}
+        "desk.json", {"modules": ["tools.py"], "defaults": direct | shared, "crew": crew, "stages": stages}
     )
 
 
 def text_in(folder):
     return "".join(path.read_text(errors="replace") for path in Path(folder).rglob("*") if path.is_file())
+
+
+def committed():
+    return "".join(path.read_text() for path in Path("playbooks").glob("*.json"))
 
 
 @pytest.mark.parametrize("way", ["rating", "feedback", "online update", "training"])
@@ -83,12 +94,12 @@ async def test_a_comment_is_shown_from_the_history_until_its_task_is_forgotten(
         for rule, comment in (("Be brief.", PERSONAL), ("Be kind.", "A second thought")):
             classroom.adds(rule)
             await crew.apply_task_feedback(task, comment, good=False)
-    assert "Jane" not in text_in("playbooks")
+    assert "Jane" not in committed()
     shown = command("playbook", path, "--history").stdout
     assert (f'{task}: "{PERSONAL}"' in shown, f'{task}: "A second thought"' in shown) == (True, True)
     assert command("forget", task).returncode == 0
     assert f"feedback on task {task}\n  + Be brief.\n" in command("playbook", path, "--history").stdout
-    assert "Jane" not in text_in(home)
+    assert "Jane" not in text_in(home) + text_in("playbooks")
 
 
 def test_a_lesson_from_training_names_its_row_and_holds_nothing_of_it(write, direct, classroom, command):
@@ -96,9 +107,10 @@ def test_a_lesson_from_training_names_its_row_and_holds_nothing_of_it(write, dir
     write("desk.json", {"defaults": direct, "crew": [never_saved]})
     write("rows.jsonl", {"message": PERSONAL, "reply": PERSONAL, "_comment": PERSONAL})
     classroom.adds("Be brief.")
+    classroom.agent = lambda request: PERSONAL if rules_in(request) else "Who?"
     assert command("train", "desk.json", "rows.jsonl").returncode == 0
     (bullet,) = bullets_in(Path("playbooks/desk.Desk.json"))
-    assert (bullet["metadata"], "Jane" in text_in("playbooks")) == ({"rows": "rows.jsonl, line 1"}, False)
+    assert (bullet["metadata"]["rows"], "Jane" in committed()) == ("rows.jsonl, line 1", False)
     assert "training on rows.jsonl\n" in command("playbook", "desk.json", "--history").stdout
 
 

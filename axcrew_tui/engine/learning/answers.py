@@ -151,7 +151,7 @@ def _stated_values(comment: str, signature: Signature, rejected: Values) -> Stat
                 answer[output.name], is_all_read = value, is_bare
     if len(set(map(str, answer.values()))) < len(answer):  # a label that two outputs share
         return Stated()
-    return Stated(answer, not is_all_read)
+    return Stated(answer, bool(clauses) and not is_all_read)
 
 
 def _rules_out(clause: str, output: Field, wrong: Any) -> bool:

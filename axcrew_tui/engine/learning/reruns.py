@@ -22,7 +22,7 @@ from axcrew_tui.engine.core.tree import StepNode
 from axcrew_tui.engine.history.recorder import Recorder
 from axcrew_tui.engine.history.recording import Recording
 from axcrew_tui.engine.models.endpoint import ModelChoice, resolve_endpoint
-from axcrew_tui.engine.playbook.example import Example
+from axcrew_tui.engine.playbook.example import Example, fingerprints_of
 from axcrew_tui.engine.playbook.playbook import Playbook
 from axcrew_tui.engine.run.agent import Agent
 from axcrew_tui.engine.run.loop import AgentLoop
@@ -55,12 +55,13 @@ class Original:
     node: StepNode | None = None
 
     @classmethod
-    def of(cls, case: Example, recording: Recording | None) -> Self | None:
-        """None where too little of it is left to run it."""
+    def of(cls, agent: str, case: Example, recording: Recording | None, given: Values | None) -> Self | None:
+        """None where too little of it is left to run it. `given` has its whole inputs, if those are known."""
         node = recording.steps.by_id.get(case.step) if recording else None
         asked = next((each for each in node.run_children if each.kind == "model"), None) if node else None
-        if not (recording and node and asked):
-            return cls(case.inputs, calls=case.calls) if case.is_whole and not case.earlier else None
+        if not (recording and node and asked and _is_call_of(agent, case, node)):
+            inputs = case.inputs if case.is_whole else given
+            return None if case.earlier or inputs is None else cls(inputs, calls=case.calls)
         request, inputs = recording.request_of(asked), node.started.request or None
         return cls(
             inputs,
@@ -226,6 +227,13 @@ def on_its_model(runner: Runner, agent: Agent, original: Original | None) -> Age
         agent = copy(agent)
         agent.endpoint, agent.endpoints = endpoint, [endpoint]
     return agent
+
+
+def _is_call_of(agent: str, case: Example, node: StepNode) -> bool:
+    """A program may give its own inputs beside the answer of some task."""
+    inputs = node.started.request
+    is_same = not (inputs and case.is_whole) or sorted(fingerprints_of(inputs)) == sorted(case.fingerprints)
+    return node.started.agent == agent and is_same
 
 
 def _is_call(node: StepNode) -> bool:

@@ -132,7 +132,8 @@ class Teaching:
         case, playbook = self._cases[agent.name], await agent.playbook_store.fetch()
         cases = await in_thread(partial(Cases.of, agent, playbook, self.past, self._redactor))
         trials = Trials(self.runner, self._teacher.loop, self.task.root, self.reruns, agent, self.past)
-        trials.agent = on_its_model(self.runner, agent, await trials.original_of(case))
+        calls = calls_of(agent.name, self.trace, self._answer)
+        trials.agent = on_its_model(self.runner, agent, await trials.original_of(case, calls[-1].inputs))
         checker = Checker(trials.agent, playbook, case, cases, trials.passes)
         self.reruns.allow(agent.config.ace.options.max_check_calls)
         needs_teacher = is_responsible and not self._is_bare_praise
@@ -141,7 +142,7 @@ class Teaching:
                 needs_teacher = (await checker.example_alone()).fixes is False
         proposal = Proposal()
         if needs_teacher:
-            calls = [call.with_context() for call in calls_of(agent.name, self.trace, self._answer)]
+            calls = [call.with_context() for call in calls]
             proposal = await self._teacher.propose(
                 agent, playbook, calls, self.rating.is_good, self._feedback
             )

@@ -33,10 +33,11 @@ class Trials:
     judge_failure: str = ""  # after one, the judge is not asked again
     _originals: dict[str, Original | None] = field(default_factory=dict)
 
-    async def original_of(self, case: Example) -> Original | None:
+    async def original_of(self, case: Example, given: dict[str, Any] | None = None) -> Original | None:
         def read() -> Original | None:
             recording = self.past.recording(case.task)
-            return Original.of(case, recording.with_secrets(self.runner) if recording else None)
+            recording = recording.with_secrets(self.runner) if recording else None
+            return Original.of(self.agent.name, case, recording, given)
 
         if case.id not in self._originals:
             self._originals[case.id] = await in_thread(read)

@@ -103,16 +103,18 @@ async def test_a_change_made_meanwhile_is_not_lost(team, provider, write):
         return {"sections": {"Guidelines": [{"id": key, "content": text} for key, text in bullets]}}
 
     def respond(request):
+        if "Old wording." in request.system:  # it is in the way, so it may go
+            return "general"
         if role(request) != "curator":
             return router(request)
         write("playbooks/crew.Router.json", book(("a", "My wording."), ("b", "Stale."), ("c", "Mine too.")))
-        removals = [{"type": "REMOVE", "bulletId": key} for key in "ab"]
+        removals = [{"type": "REMOVE", "bulletId": key} for key in "ab" if f"[{key}]" in request.last]
         return as_json(operations=[*removals, *json.loads(router(request).text)["operations"]])
 
     write("playbooks/crew.Router.json", book(("a", "Old wording."), ("b", "Stale.")))
     crew, provider.respond = team(), respond
     report = await optimize_offline(crew, "Router", tickets())
-    assert rules_of(crew) == {"My wording.", "Mine too.", *RULES.values()}
+    assert rules_of(crew) == {"My wording.", "Mine too.", "Stale.", *RULES.values()}
     assert "My wording." in report.changes["Router"].notes[0]
 
 
@@ -147,7 +149,7 @@ async def test_training_that_ran_out_of_money_goes_on_without_paying_twice(team,
     assert not rules_of(team())
     report = await optimize_offline(team(), "Router", tickets(), concurrency=1)
     assert (report.is_resumed, rules_of(team())) == (True, set(RULES.values()))
-    assert len(provider.requests) == 3 + 12 + 2 * 2 + 3
+    assert len(provider.requests) == 3 + 12 + 2 * 2 + 5 + 3  # 5 rows are tried again for the two rules
 
 
 async def test_the_agent_that_answered_is_taught_unless_its_learning_is_off(team, provider):
