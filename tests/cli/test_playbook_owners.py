@@ -88,7 +88,7 @@ async def test_after_a_rename_the_orphan_is_named_with_the_way_to_adopt_it(
     await follow(error, agent)
     assert (await rules(new, agent), files()) == ([RULE], [f"{new.stem}.{agent}.json"])
     if not is_released:
-        assert await cli(str(new), "--undo") == f"  - {RULE}\n"
+        assert await cli(str(new), "--undo") == f"  - {RULE}\n  - Input: Hi Comment: No.\n"
 
 
 def test_the_commands_refuse_and_then_go_on(save, write, command, classroom):
