@@ -1,5 +1,6 @@
 """Where each value that a stage reads comes from, worked out without running anything."""
 
+import ast
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -129,6 +130,21 @@ class Wiring:
     def last_stages(self) -> list[str]:
         """The keys of the agents and functions whose outputs may be the task's, from top to bottom."""
         return self._last_of(self.top)
+
+    def field_of(self, node: ast.expr, at: Reading) -> Field | None:
+        """The type of a name in an expression, or of a member of one, where that is sure."""
+        if isinstance(node, ast.Attribute):
+            owner = self.field_of(node.value, at)
+            members = owner.fields if owner and not owner.array else ()
+            return next((each for each in members if each.name == node.attr), None)
+        if not isinstance(node, ast.Name) or node.id not in at.sources:
+            return None
+        if not (fields := [source.field for source in at.sources[node.id]]):
+            return None if at.follows_unknown else self.inputs.get(node.id)
+        if len({(each.type, each.array, each.fields) for each in fields}) > 1:
+            return None
+        labels = tuple(dict.fromkeys(label for each in fields for label in each.options))
+        return replace(fields[0], options=labels, optional=any(each.optional for each in fields))
 
     def _last_of(self, stages: Sequence[tuple[str, Stage]]) -> list[str]:
         found: list[str] = []

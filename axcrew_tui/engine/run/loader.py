@@ -15,6 +15,7 @@ from axcrew_tui.engine.config.document import DocumentError, check_size, read_do
 from axcrew_tui.engine.config.inheritance import apply_defaults
 from axcrew_tui.engine.config.problems import ConfigError, KeyPath, Problem, dotted, explain, idle_keys
 from axcrew_tui.engine.config.schema import CrewConfig
+from axcrew_tui.engine.run.route import wiring_of
 from axcrew_tui.engine.tools.builtin import BUILTIN_FUNCTIONS
 from axcrew_tui.engine.tools.modules import ModuleError, import_functions
 
@@ -64,7 +65,7 @@ def load_crew(
         for index, agent in enumerate(config.crew)
         for found in idle_keys(agent, ("crew", index))
     )
-    return CrewDefinition(config, path, folder, registry, tuple(dict.fromkeys(warnings)))
+    return _with_wiring_checked(CrewDefinition(config, path, folder, registry, tuple(warnings)), label)
 
 
 def load_named_crew(name: str | Path, *, import_modules: bool = True) -> CrewDefinition:
@@ -82,7 +83,19 @@ def with_modules(crew: CrewDefinition) -> CrewDefinition:
         problems += unknown_names("function", [stage.function] if stage.function else [], registry, key)
     if problems:
         raise ConfigError(str(crew.path), problems)
-    return replace(crew, functions=registry)
+    return _with_wiring_checked(replace(crew, functions=registry), str(crew.path))
+
+
+def _with_wiring_checked(crew: CrewDefinition, label: str) -> CrewDefinition:
+    warnings = list(crew.warnings)
+    if any(stage.model_fields_set != {"agent"} for stage in crew.config.stages):  # a row of names always fits
+        from axcrew_tui.engine.config.wiring_checks import WiringCheck
+
+        check = WiringCheck(wiring_of(crew))
+        if problems := list(check.problems()):
+            raise ConfigError(label, problems)
+        warnings += check.warnings()
+    return replace(crew, warnings=tuple(dict.fromkeys(warnings)))
 
 
 def _import_modules(folder: Path, modules: list[str]) -> tuple[dict[str, Any], list[Problem]]:

@@ -19,7 +19,7 @@ from axcrew_tui.engine.tools.hints import Hints
 from axcrew_tui.engine.tools.wrappers import module_of
 
 Schema = Mapping[str, Any]
-_TYPES = {"string": "string", "integer": "number", "number": "number", "boolean": "boolean"}
+_TYPES = {"string": "string", "integer": "number", "number": "number", "boolean": "boolean", "object": "object"}
 _LITERALS = {str: "string", int: "number", float: "number", bool: "boolean"}
 
 
@@ -97,7 +97,8 @@ def _written_keys(function: Any) -> tuple[Field, ...] | None:
         return None
     if not isinstance(definition, ast.FunctionDef | ast.AsyncFunctionDef):
         return None
-    if definition.name != function.__code__.co_name or inspect.isgeneratorfunction(function):
+    is_generator = inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function)
+    if definition.name != function.__code__.co_name or is_generator:
         return None
     returned = list(_returns(definition))
     found: dict[str, list[ast.expr]] = {}
@@ -109,7 +110,7 @@ def _written_keys(function: Any) -> tuple[Field, ...] | None:
                 return None
             found.setdefault(key.value, []).append(member)
     fields = (_written(name, values, len(values) < len(returned)) for name, values in found.items())
-    return tuple(fields) if returned else None
+    return tuple(fields)
 
 
 def _returns(node: ast.AST) -> Iterator[ast.expr]:
