@@ -49,15 +49,33 @@ class Update:
     result: Result | None = None  # on the last
 
 
+class _Speakers:
+    """The agents whose text is streamed to the caller: no sub-agents, and none that run side by side."""
+
+    def __init__(self) -> None:
+        self._in_order = {""}  # the task, and the groups of stages that run one thing at a time
+        self._agents: set[str] = set()
+
+    def is_heard(self, event: Event) -> bool:
+        """Whether the event is of one of their steps."""
+        above = event.step.parent
+        if type(event) is StepStarted and above in self._in_order:
+            if event.kind == "agent":
+                self._agents.add(event.step)
+            elif event.kind == "group" and not event.is_side_by_side:
+                self._in_order.add(event.step)
+        return above in self._agents
+
+
 class Updates:
     """A task's events as pieces of its answer."""
 
     def __init__(self, crew: CrewDefinition) -> None:
-        self._crew, self._version = crew, 0
+        self._crew, self._version, self._speakers = crew, 0, _Speakers()
         self._streamed: defaultdict[str, list[str]] = defaultdict(list)
 
     def of(self, event: Event) -> Update | None:
-        if event.step.depth != 1:
+        if not self._speakers.is_heard(event):
             return None
         if isinstance(event, ModelRetried | StepStarted):
             self._start_over()
@@ -88,13 +106,13 @@ class AnswerStream:
     back, so a second attempt adds only what is new: from where it differs, on a new line."""
 
     def __init__(self, callback: Callback[Chunk]) -> None:
-        self._callback = callback
+        self._callback, self._speakers = callback, _Speakers()
         self._sent: dict[str, list[str]] = {}  # by field
         self._to_skip: dict[str, str] = {}
         self._is_repair = False
 
     def __call__(self, event: Event) -> None:
-        if event.step.depth != 1:
+        if not self._speakers.is_heard(event):
             return
         if type(event) is OutputDelta:
             self._pass_on(event)

@@ -5,6 +5,7 @@ import operator
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 from axcrew_tui.engine.base.expressions import names_in, parse
@@ -79,7 +80,9 @@ class Conditions:
             left, op, right = right, ast.Lt if op is ast.Gt else op, left
         return self._test(ast.Compare(left, [op()], [right]), bool, (), at)
 
-    def _test(self, node: ast.expr, holds: Callable[[Any], Any], named: tuple[Any, ...], at: Reading) -> Formula:
+    def _test(
+        self, node: ast.expr, holds: Callable[[Any], Any], named: tuple[Any, ...], at: Reading
+    ) -> Formula:
         is_length = False
         match node:
             case ast.Call(func=ast.Name(id="len"), args=[inner]):  # so that `len(x) > 0` opposes `not x`
@@ -90,7 +93,7 @@ class Conditions:
         if field and not field.array and (field.options or field.type == "boolean"):
             labels = (*(field.options or (True, False)), *([None] if field.optional else []))
         test = _Test((ast.unparse(node), givers), holds, named, labels, is_length)
-        if not (labels and isinstance(node, ast.Name) and at.sources[node.id]):
+        if not (isinstance(node, ast.Name) and at.sources.get(node.id)):
             return test
         is_empty = self.none_runs(at.sources[node.id])
         return "any", [("all", [is_empty, _holds(test, None)]), ("all", [("none", [is_empty]), test])]
@@ -137,7 +140,7 @@ def _samples(tests: list[_Test]) -> list[Any]:
     if any(test.is_length for test in tests):
         return sorted({0, 1, *(max(int(number) + step, 0) for number in numbers for step in (-1, 0, 1))})
     if numbers:
-        between = [(low + high) / 2 for low, high in zip(numbers, numbers[1:], strict=False)]
+        between = [(low + high) / 2 for low, high in pairwise(numbers)]
         return [*named, *between, 0, numbers[0] - 1, numbers[-1] + 1]
     if named and all(isinstance(value, bool) for value in named):
         return [True, False]

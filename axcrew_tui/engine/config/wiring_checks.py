@@ -45,7 +45,11 @@ class WiringCheck:
         for reading in self._calls:
             for field in reading.inputs if reading.stage.agent else ():
                 is_first = self._first_to_ask.get(field.name) is reading and not field.optional
-                if is_first and field != self._calls[0].inputs[0] and self._is_in_loop(field.name, reading):
+                if (
+                    is_first
+                    and field not in self._calls[0].inputs[:1]
+                    and self._is_in_loop(field.name, reading)
+                ):
                     message = (
                         f"in the first round no stage has given {field.name}, so {reading.stage.title} takes "
                         f"it from the user. To leave it empty there, write `{field.name}?`."
@@ -66,11 +70,13 @@ class WiringCheck:
             elif any(name in each.options for each in self._wiring.outputs.values()):
                 yield f"there is no input or output called {name}. As a label, it needs quotes: '{name}'."
             else:
-                known = sorted({*self._crew_inputs, *self._wiring.outputs, *self._item_names(reading), "state"})
+                known = sorted(
+                    {*self._crew_inputs, *self._wiring.outputs, *self._item_names(reading), "state"}
+                )
                 yield f"there is no input or output '{name}'. {suggest(name, known)}"
 
     def _item_names(self, reading: Reading) -> Iterator[str]:
-        around = (self._wiring.stages[key] for key in _around(reading.key))
+        around = (self._wiring.stages[key] for key in _around(reading.key)[:-1])
         return (stage.item_name for stage in around if stage.for_each)
 
     def _is_in_loop(self, name: str, reading: Reading) -> bool:
@@ -84,7 +90,9 @@ class WiringCheck:
     def _wrong_comparisons(self, reading: Reading) -> Iterator[str]:
         for node in ast.walk(parse(reading.expression)):
             if isinstance(node, ast.Compare):
-                for left, op, right in zip([node.left, *node.comparators], node.ops, node.comparators, strict=False):
+                for left, op, right in zip(
+                    [node.left, *node.comparators], node.ops, node.comparators, strict=False
+                ):
                     for subject, other in ((left, right), (right, left)):
                         field, value = self._wiring.field_of(subject, reading), constant(other)
                         if field and value is not ...:
@@ -103,7 +111,9 @@ class WiringCheck:
             yield f"{reading.expression} is of the type {field.type_label}, and no list. {way_out}"
         elif isinstance(node, ast.Constant | ast.Compare | ast.Dict | ast.UnaryOp):
             yield f"{reading.expression} is no list."
-        inside = [each for each in self._wiring.readings if reading.key in _around(each.key) and each is not reading]
+        inside = [
+            each for each in self._wiring.readings if reading.key in _around(each.key) and each is not reading
+        ]
         is_taken = any(stage.item_name in each.sources for each in inside)
         is_unknown = any(each.shape.has_other_inputs for each in inside if not each.part)
         if isinstance(node, ast.Name | ast.Attribute) and not (is_taken or is_unknown):
@@ -120,7 +130,8 @@ class WiringCheck:
         for field in reading.inputs:
             name, sources, title = field.name, reading.sources[field.name], reading.stage.title
             if any(each.is_collected for each in sources) and not field.array and field.type != "json":
-                yield f"after a forEach, {name} is a list. Let {title} take it as one, such as `{name}:{field.type}[]`."
+                way_out = f"Let {title} take it as one, such as `{name}:{field.type}[]`."
+                yield f"after a forEach, {name} is a list. {way_out}"
             if field.optional or reading.follows_unknown:
                 continue
             if not sources:

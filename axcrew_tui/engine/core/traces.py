@@ -7,7 +7,7 @@ from typing import Any
 
 from axcrew_tui.engine.core import events
 from axcrew_tui.engine.core.messages import Message
-from axcrew_tui.engine.core.step_id import StepId
+from axcrew_tui.engine.core.step_id import ROOT, StepId
 from axcrew_tui.engine.core.tree import StepNode, StepTree
 
 MOST_TASKS = 10_000  # the oldest are forgotten, so that a long-running program stays flat
@@ -28,6 +28,18 @@ class AgentCall:
     error: str = ""
     handed_to: str = ""
     earlier: list[str] | None = None  # the end of the conversation before this call
+    caller: StepId = ROOT  # the call of which it is a sub-agent
+    side_by_side: tuple[StepId, ...] = ()  # the groups around it whose children run at once
+
+    @property
+    def is_top(self) -> bool:
+        """Whether it is a stage or has the conversation, and is no sub-agent."""
+        return not self.caller
+
+    def follows(self, other: "AgentCall") -> bool:
+        """Whether the other is in an earlier stage or round, and not in a branch or an item beside it."""
+        common = next(each for each in self.step.lineage() if other.step.is_at_or_under(each))
+        return other.step.path < self.step.path and common not in self.side_by_side
 
     def read_history(self, messages: Sequence[Message]) -> None:
         """From its first request. An agent that was handed the conversation has its message only there."""
@@ -69,7 +81,10 @@ class Trace:
     @property
     def answer(self) -> AgentCall | None:
         """The call that gave the task's answer, or that failed to."""
-        return next((call for call in reversed(self.calls) if call.step.depth == 0), None)
+        top = [call for call in self.calls if call.is_top]
+        ending = self.finished.error if self.finished else None
+        failed = [call for call in top if ending and call.error and ending.message.endswith(call.error)]
+        return max(reversed(failed or top), key=lambda call: call.step.path, default=None)
 
     def at(self, step: str) -> AgentCall | None:
         """The latest, where the step ran again."""
@@ -77,9 +92,14 @@ class Trace:
 
     def behind(self, answer: AgentCall) -> list[AgentCall]:
         """The calls that led to this answer: its own sub-agents, and at the top all that came before."""
-        if answer.step.depth == 0:
-            return [call for call in self.calls if call.step.top.number <= answer.step.number]
-        return [call for call in self.calls if call.step.is_at_or_under(answer.step)]
+        calls, last = self.calls, self.answer
+        if last and last.step == answer.step:  # the task's answer may be that of several, side by side
+            return calls
+        return [
+            call
+            for call in calls
+            if call.step.is_at_or_under(answer.step) or (answer.is_top and answer.follows(call))
+        ]
 
 
 class Traces:
@@ -109,7 +129,8 @@ def agent_calls(
     """In the order that they started."""
     calls: list[AgentCall] = []
     by_step: dict[str, AgentCall] = {}
-    handed_inputs: dict[str, dict[str, Any]] = {}  # by agent, those of the last to hand off to it
+    # By the step above and the agent, those of the last to hand off to it.
+    handed_inputs: dict[tuple[str, str], dict[str, Any]] = {}
     for step in tree.runs:
         started, end, caller = step.started, step.finished, by_step.get(step.caller)
         if started.kind == "model":
@@ -117,15 +138,17 @@ def agent_calls(
                 caller.read_history(request_of(step).messages)
             continue
         if started.kind == "agent":
-            inputs = started.request or handed_inputs.get(started.agent, {})
+            inputs = started.request or handed_inputs.get((step.id.parent, started.agent), {})
             outputs, error = (end.result, end.error.message if end.error else "") if end else (None, "")
             by_step[step.id] = AgentCall(step.id, started.agent, inputs, [], outputs, error)
+            by_step[step.id].caller, by_step[step.id].side_by_side = step.caller, tree.side_by_side(step.id)
             calls.append(by_step[step.id])
         if caller and not (caller.handed_to and started.kind == "agent"):
             caller.calls.append(_summary(step))
         if caller and (handoff := step.last_note(events.HandedOff)):
             caller.handed_to, caller.outputs = handoff.target, None
-            handed_inputs[handoff.target] = caller.inputs
+            for above in (caller.step, caller.step.parent):  # a sub-agent's successor runs under it
+                handed_inputs[above, handoff.target] = caller.inputs
     return calls
 
 

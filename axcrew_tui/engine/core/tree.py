@@ -1,5 +1,6 @@
 """The steps of one task as a tree, folded from its events."""
 
+from bisect import insort
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -132,6 +133,11 @@ class StepTree:
         node = self.by_id.get(step)
         return node.caller if node else _nearest_agent(self.by_id.get(step.parent))
 
+    def side_by_side(self, step: StepId) -> tuple[StepId, ...]:
+        """The groups above this step whose children run at once, the nearest first."""
+        above = filter(None, map(self.by_id.get, step.parent.lineage()))
+        return tuple(node.id for node in above if node.started.is_side_by_side)
+
     def in_order(self) -> list[StepNode]:
         return sorted(self.by_id.values(), key=lambda node: node.id.path)
 
@@ -143,9 +149,10 @@ class StepTree:
         self.runs.append(node)
         if earlier and earlier in siblings:
             siblings.remove(earlier)
-        siblings.append(node)
-        if len(siblings) > 1 and siblings[-2].id.number > event.step.number:
-            siblings.sort(key=lambda each: each.id.path)
+        if siblings and siblings[-1].id.number > event.step.number:
+            insort(siblings, node, key=lambda each: each.id.path)
+        else:
+            siblings.append(node)
 
 
 def _nearest_agent(node: StepNode | None) -> StepId:

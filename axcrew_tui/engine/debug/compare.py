@@ -6,6 +6,7 @@ from typing import Any
 
 from axcrew_tui.engine.core.messages import PLAYBOOK_PARTS, Message, ModelRequest
 from axcrew_tui.engine.core.tree import StepNode
+from axcrew_tui.engine.debug.playback import title_of
 from axcrew_tui.engine.debug.replay import Difference, compare, request_lines
 from axcrew_tui.engine.history.recording import Recording
 
@@ -37,7 +38,7 @@ def paired(first: dict[str, Any], second: dict[str, Any]) -> Iterator[tuple[str,
 
 
 def _title(step: StepNode) -> str:
-    return f"{step.kind} {step.started.name}"
+    return title_of(step.started)
 
 
 def _request(request: Any) -> list[str]:

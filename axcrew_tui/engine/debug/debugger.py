@@ -64,6 +64,8 @@ class Debugger:
         self._goals = [goal for goal in self._goals if goal not in reached]
         asked, self.wants_pause = self.wants_pause, False
         is_old_error = any(pending.error is error for error in self._errors_met)  # on its way up the tree
+        if pending.error and pending.kind == "group":  # a forEach puts the item's name before it
+            is_old_error |= any(pending.error.message.endswith(error.message) for error in self._errors_met)
         if pending.error:
             self._errors_met.append(pending.error)
         for each in self.breakpoints:

@@ -2,10 +2,13 @@
 
 import asyncio
 from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator
 
 from axcrew_tui.engine.core.events import Event, StateChanged, StateRead, StepFinished
 from axcrew_tui.engine.core.hooks import Pending
 from axcrew_tui.engine.core.messages import Message
+from axcrew_tui.engine.core.slots import slots_lent
 from axcrew_tui.engine.core.step_id import StepId
 from axcrew_tui.engine.core.tree import StepNode
 from axcrew_tui.engine.history.recording import Recording
@@ -43,6 +46,7 @@ def dependents(
     Also all that follows from those. `changed_at` are the keys that differ at `at`, if it does not run.
     """
     found: set[StepId] = set()
+    climbed: set[StepId] = set()
     written: set[str] = set()
     read: set[str] = set()  # a reused write must not reach a live step that read the key before it
     for event in recording.events:
@@ -51,7 +55,7 @@ def dependents(
         keys = set(event.keys) if isinstance(event, StateRead) else {event.key}
         clashes = keys & written or (isinstance(event, StateChanged) and keys & read)
         if clashes and event.step in reusable and event.step not in found:
-            found |= {step for step in reusable if not comes_before(recording, step, event.step)}
+            found |= reusable & set(_following(recording, event.step, climbed))
             for note in recording.steps.by_id[event.step].notes:
                 written |= {note.key} if isinstance(note, StateChanged) else set()
                 read |= set(note.keys) if isinstance(note, StateRead) else set()
@@ -63,13 +67,51 @@ def dependents(
     return found
 
 
+def _following(recording: Recording, step: StepId, climbed: set[StepId]) -> Iterator[StepId]:
+    """The step and all that do not come before it, but for those that follow a step in `climbed`."""
+    tree = recording.steps
+    pending = [tree.by_id[step]]
+    for each in step.lineage():
+        if not each or each in climbed:
+            break
+        climbed.add(each)
+        yield each
+        parent = tree.by_id.get(each.parent)
+        if not (parent and parent.started.is_side_by_side):
+            siblings = parent.children if parent else tree.top
+            pending += (
+                other
+                for other in siblings
+                if other.id != each and not comes_before(recording, other.id, each)
+            )
+    while pending:
+        yield (node := pending.pop()).id
+        pending += node.children
+
+
+class _Writers:
+    """Steps that have yet to end."""
+
+    def __init__(self) -> None:
+        self.steps: set[StepId] = set()
+        self._under: defaultdict[StepId, list[StepId]] = defaultdict(list)
+
+    def add(self, step: StepId) -> None:
+        self.steps.add(step)
+        for each in step.lineage():
+            self._under[each].append(step)
+
+    def end(self, step: StepId) -> None:
+        self.steps.difference_update(self._under.pop(step, ()))
+
+
 class WriteOrder:
     """The recorded order of the reused writes of parallel branches, which live functions wait for."""
 
     def __init__(self, recording: Recording, served: set[StepId], at: StepId) -> None:
         self._recording, self._served, self._at = recording, served, at
-        self._before: set[StepId] = set()  # reused steps that wrote before `at` ended, until they are served
-        self._after: set[StepId] = set()
+        self._before = _Writers()  # reused steps that wrote before `at` ended, until they are served
+        self._after = _Writers()
         self._has_passed, self._changed = False, asyncio.Event()
         is_tool = at in recording.steps.by_id and recording.steps.by_id[at].kind == "tool"
         writers = self._before
@@ -77,26 +119,33 @@ class WriteOrder:
         for event in recording.events:
             if type(event) is StateChanged and event.step in tools:
                 writers.add(event.step)
-            elif type(event) is StepFinished and event.step == at and is_tool:
-                writers = self._after
+            elif type(event) is StepFinished:
+                tools.discard(event.step)  # what a stage writes after that are its outputs
+                writers = self._after if event.step == at and is_tool else writers
 
     def observe(self, event: Event) -> None:
         if type(event) is StepFinished:
+            was = self._progress()
             self._has_passed = self._has_passed or self._at.is_at_or_under(event.step)
-            for steps in (self._before, self._after):
-                steps -= {step for step in steps if step.is_at_or_under(event.step)}
-            self._changed.set()
+            self._before.end(event.step)
+            self._after.end(event.step)
+            if self._progress() != was:
+                self._changed.set()
+
+    def _progress(self) -> tuple[bool, bool, bool]:
+        return self._has_passed, not self._before.steps, not self._after.steps
 
     async def wait_for_turn(self, pending: Pending) -> None:
         while pending.moment == "before" and self._must_wait(pending):
             self._changed.clear()
-            await self._changed.wait()
+            async with slots_lent():
+                await self._changed.wait()
 
     def _must_wait(self, pending: Pending) -> bool:
         if pending.step in self._served:
-            return pending.kind == "tool" and pending.step in self._after and not self._has_passed
+            return pending.kind == "tool" and pending.step in self._after.steps and not self._has_passed
         if not (pending.tool and pending.tool.takes_state):
             return False
         # The later writes wait for `at`, so a step that `at` waits for cannot wait for them.
         holds_up_fork = not comes_before(self._recording, self._at, pending.step)
-        return bool(self._before or (self._after and not holds_up_fork))
+        return bool(self._before.steps or (self._after.steps and not holds_up_fork))

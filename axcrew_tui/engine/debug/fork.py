@@ -15,13 +15,14 @@ from axcrew_tui.engine.core.tool import ToolSpec
 from axcrew_tui.engine.core.tree import StepNode
 from axcrew_tui.engine.debug.dependence import WriteOrder, comes_before, dependents, last_model_call
 from axcrew_tui.engine.debug.edits import edited_request, edited_result
-from axcrew_tui.engine.debug.playback import Playback
+from axcrew_tui.engine.debug.playback import Playback, form_of, title_of
 from axcrew_tui.engine.debug.repeats import Repeats
 from axcrew_tui.engine.debug.stale import StaleSteps
 from axcrew_tui.engine.history.recording import Recording
 from axcrew_tui.engine.history.store import Store
 from axcrew_tui.engine.run.dispatch import RECOVERABLE
 from axcrew_tui.engine.run.runner import PlaybackPlan, Runner
+from axcrew_tui.engine.run.stage_values import brief
 
 _MOST_LISTED = 30
 
@@ -148,21 +149,37 @@ class Fork:
     def _check_sameness(self, pending: Pending, step: StepNode) -> None:
         """Going on past a difference would run again what was to be reused, side effects and all."""
         was = step.started
-        if (pending.kind, pending.agent) != (was.kind, was.agent) or (
-            was.kind == "tool" and pending.name != was.name
+        if (
+            step.id == self._at
+            and self._alteration == Alteration()
+            and "skipped" in (form_of(was), form_of(pending))
         ):
-            raise CrewError(
-                "crew_changed",
-                f"The crew has changed: step {step.id} was {was.kind} {was.name}, "
-                f"and is now {pending.kind} {pending.name}.",
-                "Fork at an earlier step.",
-            )
+            return  # its condition is asked anew
+        then, now = title_of(was), title_of(pending)
+        is_other_item = form_of(was) == "item" and not was.is_edited and was.request != pending.request
+        if is_other_item and then == now:
+            then, now = (f"the item {brief(each.request)}" for each in (was, pending))
+        elif (pending.kind, pending.agent) == (was.kind, was.agent) and (was.kind == "model" or then == now):
+            return
+        message = f"The crew has changed: step {step.id} was {then}, and is now {now}."
+        raise CrewError("crew_changed", message, "Fork at an earlier step.")
 
     def _is_served(self, step: StepNode) -> bool:
         end = step.finished
         if end is None or (end.error and (end.error.kind not in RECOVERABLE or not self._was_survived(step))):
             return False
+        if self._ended_the_task(step):
+            return False
         return not self._at or comes_before(self._recording, step.id, self._at)
+
+    def _ended_the_task(self, step: StepNode) -> bool:
+        """Whether it is one of the replies over which an agent failed, which would only fail again."""
+        agent = self._recording.steps.by_id.get(step.caller) if step.kind == "model" else None
+        error = agent.finished.error if agent and agent.finished else None
+        if not (agent and error and error.kind in ("invalid_reply", "refused")) or agent.caller:
+            return False
+        later = agent.children[agent.children.index(step) :] if step in agent.children else []
+        return not self._at.is_under(agent.id) and all(each.kind == "model" for each in later)
 
     def _was_survived(self, step: StepNode) -> bool:
         """An error that went back to a model, and did not end the task."""
@@ -189,7 +206,7 @@ def _check_resumable(recording: Recording) -> None:
 def tool_of(recording: Recording, step: StepNode) -> ToolSpec | None:
     """A tool step's schema, as its model was told it."""
     parent = recording.steps.by_id.get(step.id.parent)
-    asking = last_model_call(parent, step.id.number) if step.kind == "tool" else None
+    asking = last_model_call(parent, step.id.number) if step.kind == "tool" and step.caller else None
     tools = recording.request_of(asking).tools if asking else ()
     return next((tool for tool in tools if tool.name == step.started.name), None)
 

@@ -36,6 +36,17 @@ def with_recorded_models(options: RunOptions, started: TaskStarted) -> RunOption
     )
 
 
+def form_of(step: StepStarted | Pending) -> str:
+    return step.stage.form if step.stage else ""
+
+
+def title_of(step: StepStarted | Pending) -> str:
+    """Such as `agent Writer`, `skipped Poster` or `round`."""
+    if step.kind != "group":
+        return f"{step.kind} {step.name}"
+    return step.name if step.name == form_of(step) else f"{form_of(step)} {step.name}"
+
+
 class Playback:
     """A recording as a source of results and of writes to the state."""
 
@@ -46,6 +57,8 @@ class Playback:
         self._edits_before: dict[str, list[tuple[int, StateChanged]]] = {}
         at = "1"  # the user's own writes go with the step that was paused, or that ran
         ended: set[str] = set()
+        values = dict(recording.before.state)
+        self._overwritten: dict[int, Any] = {}  # by the number of the event that wrote
         for number, event in enumerate(recording.events):
             if type(event) is StepFinished:
                 ended.add(event.step)
@@ -55,6 +68,8 @@ class Playback:
                 if isinstance(event, StepStarted):
                     self._edits_before.setdefault(at, list(self._writes[at]))
             elif isinstance(event, StateChanged):
+                self._overwritten[number] = values.get(event.key)
+                event.apply_to(values)
                 step = recording.steps.by_id.get(event.step)
                 is_output = step and (step.kind != "tool" or (step.started.stage and step.id in ended))
                 if not is_output:  # a stage writes those itself
@@ -108,7 +123,7 @@ class Playback:
             elif change.exact is not None:
                 state.restore(change.key, change.value, change.exact)
             else:
-                base = self.recording.state_after(number).get(change.key)
+                base = self._overwritten[number]
                 state.restore(change.key, _merged(base, change.value, state.view.get(change.key)))
 
     def prepare(self, state: State, step: str) -> None:

@@ -14,7 +14,7 @@ from axcrew_tui.engine.core.messages import PLAYBOOK_PARTS, Message, ModelReques
 from axcrew_tui.engine.core.step import Step
 from axcrew_tui.engine.core.tool import ToolSpec
 from axcrew_tui.engine.core.tree import StepNode
-from axcrew_tui.engine.debug.playback import Playback, with_recorded_models
+from axcrew_tui.engine.debug.playback import Playback, title_of, with_recorded_models
 from axcrew_tui.engine.history.recording import Recording
 from axcrew_tui.engine.playbook.playbook import EMPTY
 from axcrew_tui.engine.run.repairs import MAY_DECLINE
@@ -95,7 +95,7 @@ class _Watcher:
         if not (step and end) or (end.error and end.error.kind == "cancelled"):
             if ending and ending.error:  # the recorded task ended hereabouts
                 raise CrewError.of(ending.error)
-            difference: Difference | None = Difference(pending.step, f"{pending.kind} {pending.name} is new.")
+            difference: Difference | None = Difference(pending.step, f"{title_of(pending)} is new.")
         elif pending.moment == "after" or not (difference := self._compare(pending, step)):
             self.seen.add(step.id)
             return self._playback.serve(pending, step)
@@ -105,9 +105,9 @@ class _Watcher:
     def _compare(self, pending: Pending, step: StepNode) -> Difference | None:
         was = step.started
         if (pending.kind, pending.agent) != (was.kind, was.agent) or (
-            pending.name != was.name and not was.is_edited
+            title_of(pending) != title_of(was) and not was.is_edited
         ):
-            return Difference(step.id, f"it was {_title(step)}, and is now {pending.kind} {pending.name}.")
+            return Difference(step.id, f"it was {_title(step)}, and is now {title_of(pending)}.")
         if was.is_edited:  # the user's edit is replayed in its place
             return None
         then, now = self._recording.request_of(step), pending.request
@@ -131,7 +131,9 @@ def _is_plainly_same(then: Any, now: Any) -> bool:
 
 def _title(step: StepNode) -> str:
     started = step.started
-    return f"{started.kind} {started.name}" + (f" of {started.agent}" if started.kind != "agent" else "")
+    return title_of(started) + (
+        f" of {started.agent}" if started.kind != "agent" and not started.stage else ""
+    )
 
 
 def compare(step: str, summary: str, then: list[str], now: list[str]) -> Difference | None:

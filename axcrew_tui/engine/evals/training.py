@@ -257,7 +257,7 @@ class _Training:
 
 def _at_fault(row: DataRow, calls: list[AgentCall], columns: Columns) -> str:
     """The first stage with a wrong output, else the agent that answered."""
-    top = [call for call in calls if call.step.depth == 0]
+    top = [call for call in calls if call.is_top]
     for call in top:
         outputs = call.outputs or {}
         expected = {name: value for name, value in row.expected.items() if name in outputs}

@@ -1,6 +1,6 @@
 """Where a conversation stands after a task that never ended, worked out from the steps that were saved."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -29,7 +29,7 @@ def recover(
             if not event.deleted:
                 exact[event.key] = event.exact
     inherited = ""  # the stage that has just handed off
-    for turn in tree.top:
+    for turn in _remembered_turns(tree.top):
         owner = (inherited or turn.started.name) if staged else MAIN  # of the history that it writes to
         steps = turn.run_children
         handoff = next(filter(None, (step.last_note(HandedOff) for step in steps)), None)
@@ -40,6 +40,15 @@ def recover(
             asked, *calls = steps[model_calls[-1] :]
             histories[owner] = _close(request_of(asked.id).messages, asked, calls)
     return replace(before, active_agent=active_agent, state=state, histories=histories, exact=exact)
+
+
+def _remembered_turns(steps: list[StepNode]) -> Iterator[StepNode]:
+    """Also those in groups of stages, but not those in a forEach, whose items have histories of their own."""
+    for step in steps:
+        if step.kind == "agent":
+            yield step
+        elif step.started.stage and step.started.stage.form != "forEach":
+            yield from _remembered_turns(step.run_children)
 
 
 def _close(history: History, asked: StepNode, calls: list[StepNode]) -> History:

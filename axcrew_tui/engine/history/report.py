@@ -1,5 +1,6 @@
 """A recording as JSON."""
 
+from dataclasses import asdict
 from typing import Any
 
 from axcrew_tui.engine.base.errors import Failure
@@ -62,6 +63,7 @@ def _step(step: StepNode) -> dict[str, Any]:
         "kind": started.kind,
         "name": step.name,
         "agent": started.agent,
+        **({"stage": asdict(started.stage)} if started.stage else {}),
         "isEdited": started.is_edited,
         "source": end.source if end else None,
         "seconds": end.seconds if end else None,

@@ -53,7 +53,7 @@ class Past:
 
 def calls_of(agent: str, trace: Trace, answer: AgentCall) -> list[AgentCall]:
     """That agent's part in the rated answer. The last of them is its case."""
-    if agent == answer.agent and answer.step.depth > 0:
+    if agent == answer.agent and not answer.is_top:
         return [answer]
     own = (call for call in trace.behind(answer) if call.agent == agent)
     return sorted(own, key=lambda call: call.step == answer.step)

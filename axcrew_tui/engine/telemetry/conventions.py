@@ -39,6 +39,8 @@ def step_attributes(step: StepStarted | StepFinished) -> dict[str, str]:
     if step.kind == "model":
         provider, _, model = step.name.partition("/")
         return model_attributes(step.agent, provider, model)
+    if step.kind == "group":
+        return {"gen_ai.operation.name": OPERATIONS["group"], "gen_ai.workflow.name": step.name}
     attributes = {"gen_ai.operation.name": OPERATIONS[step.kind], "gen_ai.agent.name": step.agent}
     return attributes | ({"gen_ai.tool.name": step.name} if step.kind == "tool" else {})
 

@@ -1,6 +1,7 @@
 """Events as spans: one for a task, and below it one for each step."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from opentelemetry.trace import Span, SpanKind, StatusCode, Tracer, set_span_in_context
 
@@ -63,7 +64,10 @@ class Spans:
         self._tasks[event.task] = task
 
     def _start_step(self, event: events.StepStarted, task: _Task) -> None:
-        attributes = step_attributes(event) | task.identity | {"axcrew.step.id": event.step}
+        attributes: dict[str, Any] = step_attributes(event) | task.identity | {"axcrew.step.id": event.step}
+        if mark := event.stage:
+            attributes |= {"axcrew.stage.key": mark.key, "axcrew.stage.form": mark.form}
+            attributes |= {"axcrew.stage.number": mark.number} if mark.number else {}
         if event.kind == "model":
             attributes |= request_attributes(event.request)
         name = f"{attributes['gen_ai.operation.name']} {attributes.get('gen_ai.request.model', event.name)}"

@@ -19,7 +19,13 @@ from axcrew_tui.engine.tools.hints import Hints
 from axcrew_tui.engine.tools.wrappers import module_of
 
 Schema = Mapping[str, Any]
-_TYPES = {"string": "string", "integer": "number", "number": "number", "boolean": "boolean", "object": "object"}
+_TYPES = {
+    "string": "string",
+    "integer": "number",
+    "number": "number",
+    "boolean": "boolean",
+    "object": "object",
+}
 _LITERALS = {str: "string", int: "number", float: "number", bool: "boolean"}
 
 

@@ -39,7 +39,7 @@ def typed() -> Found: ...
 def order() -> Order: ...
 def names() -> list[str]: ...
 def opaque(question):
-    return dict(anything=question)
+    return dict.fromkeys(["anything"], question)
 
 
 def written(question):
@@ -52,7 +52,10 @@ FUNCTIONS = {each.__name__: each for each in (typed, order, names, opaque, writt
 
 
 def config(stages):
-    return {"crew": [{"name": name, "signature": text} for name, text in SIGNATURES.items()], "stages": stages}
+    return {
+        "crew": [{"name": name, "signature": text} for name, text in SIGNATURES.items()],
+        "stages": stages,
+    }
 
 
 def when(agent, condition):
@@ -142,7 +145,7 @@ def test_a_fault_is_named_with_its_place(stages, words):
         either("score > order.total", "score <= order.total"),
         either("urgent and score > 5", "not urgent or score <= 5"),
         either("state.vip", "not state.vip"),
-        either("urgent", "not reply")[:3] + ["Mild"],
+        ["Scorer", when("Billing", "urgent"), "Mild"],
         ["Router", when("Billing", "kind != 'other'"), when("Editor", "kind == 'tech'"), "Mild"],
         ["Scorer", when("Billing", "urgent"), when("Editor", "reply")],
         ["Scorer", when("Billing", "urgent"), when("Tech", "not reply"), "Editor"],
