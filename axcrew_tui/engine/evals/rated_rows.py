@@ -19,8 +19,9 @@ from axcrew_tui.engine.history.store import Store
 def rated_rows(store: Store, crew: CrewDefinition, agent: str = "") -> list[dict[str, Any]]:
     """The answers of one agent, or with no `agent` those that ended a task.
 
-    A thumbs-up makes its outputs the expected ones. A thumbs-down gives `_rejected`, unless the same
-    inputs also have a good answer. A comment gives `_comment`, and a follow-up gets `_history`.
+    A thumbs-up makes its outputs the expected ones, and so does a right answer. Another thumbs-down gives
+    `_rejected`, unless the same inputs also have a good answer.
+    A comment gives `_comment`, and a follow-up gets `_history`.
     """
     rows: dict[str, dict[str, Any]] = {}
     ratings = [rating for rating, _ in store.ratings(crew)]
@@ -37,6 +38,10 @@ def rated_rows(store: Store, crew: CrewDefinition, agent: str = "") -> list[dict
         if rating.is_good:
             row.pop(REJECTED, None)
             row |= call.outputs
+        elif rating.answer:
+            for name in (REJECTED, *(call.outputs.keys() - inputs.keys())):
+                row.pop(name, None)
+            row |= rating.answer
         elif rating.is_good is False and not _expects_other(row, call.outputs):
             for name in call.outputs.keys() - inputs.keys():
                 row.pop(name, None)

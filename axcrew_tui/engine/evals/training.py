@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import asdict, replace
 from functools import partial
 from itertools import count
@@ -11,6 +12,7 @@ from axcrew_tui.engine.base.errors import CrewError, Failure
 from axcrew_tui.engine.core.step import Step
 from axcrew_tui.engine.core.traces import AgentCall
 from axcrew_tui.engine.evals.columns import Columns, DataRow
+from axcrew_tui.engine.evals.effects import RecordedEffects
 from axcrew_tui.engine.evals.eval_run import EvalOptions, EvalRun, prompts_digest
 from axcrew_tui.engine.evals.report import Epoch, Report, RowLesson
 from axcrew_tui.engine.evals.result_cache import digest
@@ -44,6 +46,8 @@ async def train(
 ) -> Report:
     if not 0 <= validation < 1 or (epochs is not None and epochs < 1):
         raise CrewError("input", "Training takes at least 1 epoch, and a validation share from 0 to under 1.")
+    effects, runner = RecordedEffects(), copy(runner)
+    runner.options = replace(runner.options, hooks=[*runner.options.hooks, effects])
     eval_run = EvalRun(runner, options)
     candidates = (
         [options.agent] if options.agent else [*eval_run.target.answerers, *runner.crew.staged_agents]
@@ -59,7 +63,7 @@ async def train(
     async with eval_run.opened("train", validation):
         await eval_run.target.approve_reruns()
         epochs = epochs or runner.agents[students[0]].config.ace.options.max_epochs
-        await _Training(eval_run, students, validation, keeps_examples=keeps_examples).run(epochs)
+        await _Training(eval_run, students, validation, effects, keeps_examples=keeps_examples).run(epochs)
     return eval_run.report
 
 
@@ -77,13 +81,19 @@ def split(rows: Rows, share: float) -> tuple[Sequence[int], Sequence[int]]:
 
 class _Training:
     def __init__(
-        self, eval_run: EvalRun, students: list[str], validation: float, *, keeps_examples: bool
+        self,
+        eval_run: EvalRun,
+        students: list[str],
+        validation: float,
+        effects: RecordedEffects,
+        *,
+        keeps_examples: bool,
     ) -> None:
         self._eval_run, self._report, self._students = eval_run, eval_run.report, students
         self._playbooks: dict[str, Playbook] = eval_run.playbooks
         self._secrets = list(eval_run.runner.secrets())
         self._cases, self._row_of = Cases(ExampleIndex()), dict[str, int]()  # the training rows so far
-        self._keeps_examples = keeps_examples
+        self._effects, self._keeps_examples = effects, keeps_examples
         self._taught, self._held_out = split(eval_run.rows, validation)
         if not self._held_out:
             eval_run.warn("No row is held out, so the playbook is judged on the rows that it learns from.")
@@ -141,7 +151,7 @@ class _Training:
 
     def _note_passed(self, row: DataRow, index: int) -> None:
         redact = Redactor(self._secrets).data
-        case = Example.of(row.inputs, row.expected, row.comment or "It was right.", redact=redact)
+        case = Example.of(row.inputs, row.expected, redact=redact)
         self._row_of[case.id] = index
         self._cases.add(case)
 
@@ -155,7 +165,8 @@ class _Training:
         case = self._case_of(student, row, own[-1])
         self._row_of[case.id] = index
         lesson = eval_run.result_cache.get(key) or await self._study(student, row, own, case, key)
-        self._cases.add(case)
+        if eval_run.columns.can_score(row):
+            self._cases.add(case)
         change = Change.model_validate(lesson["change"])
         if change.edits:
             draft = Draft(self._playbooks[name], student.playbook_store.options, change.source)
@@ -241,8 +252,12 @@ class _Training:
                 return None
             if next(runs) > most:
                 raise OutOfCalls(most)
-            result = await self._eval_run.attempt(index, self._playbooks | {student.name: playbook})
-            return result.miss is None
+            with self._effects.replaying():
+                result = await self._eval_run.attempt(index, self._playbooks | {student.name: playbook})
+            if result.miss is None:
+                return True
+            # It has no calls to learn from after a fault that is not the agent's.
+            return False if result.calls and not self._effects.has_withheld else None
 
         return trial
 

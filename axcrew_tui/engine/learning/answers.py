@@ -27,16 +27,16 @@ _WHOLE = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _CLAUSE_END = re.compile(r"[,.;:!](?:\s+|$)|\n|\s[-–—]\s|\s(?=(?:not|because|since)\s)|\sbut\s")
-_IS = (
-    r"(?:is|are|was|=|(?:go|goes|belongs?) (?:to|in|under|with)"
-    r"|(?:should|must) (?:be|have been|(?:go|have gone) to))"
+_GOES = (
+    r"(?:are|(?:go|goes|belongs?) (?:to|in|under|with)|(?:should|must) (?:be|have been|(?:go|have gone) to))"
 )
+_IS = rf"(?:is|was|=|{_GOES})"
 _THIS = r"(?:it|this|that|this one|that one|(?:the )?(?:right |correct )?(?:answer|label|{name}))"
 _ABOUT_THIS = (
     rf"(?:(?:{_THIS} )?{_IS} |{_THIS}'s |(?:use|choose|pick|expected|{{name}}) "
     r"|(?:label|mark|classify) (?:it|this) (?:as )?|(?:send|route) (?:it|this) to )?"
 )
-_ABOUT_ITS_KIND = rf"[\w' -]+ (?:always )?{_IS} "
+_ABOUT_ITS_KIND = rf"[\w' -]+ (?:always )?{_GOES} "
 _DOUBT = re.compile(
     r"n't\b|\b(?:no|not|never|none|nothing|neither|nor|cannot|only|if|when|unless|except|or|maybe|perhaps"
     r"|other|others|else|rest|some|wrong|wrongly|said|says|say|think|thinks|thought|dont|isnt|doesnt)\b"
@@ -137,6 +137,8 @@ def _stated_values(comment: str, signature: Signature, rejected: Values) -> Stat
     """Labels, and the number, date or truth value of a lone output."""
     fields = _outputs(signature)
     text = comment.casefold().replace("’", "'")
+    for output in fields:
+        text = re.sub(rf"(?m)^({re.escape(output.name.casefold())}): *", r"\1 is ", text)
     clauses = [" ".join(each.split()) for each in _CLAUSE_END.split(text) if each.strip()]
     clauses = [each for each in clauses if not _ASIDE.fullmatch(each)]
     answer: Values = {}

@@ -114,16 +114,17 @@ class Cases:
             for call in calls_of(agent.name, trace, answer)[-1:]:
                 case = example_of(call, trace, rating, redactor)
                 cases._by_task[rating.task] = case.id
-                if case.id not in playbook.examples:
+                if case.id in playbook.examples:
+                    continue
+                if teaches(case):
                     cases.add(case)
+                else:
+                    cases._bullets.pop(case.id, None)
         return cases
 
     def add(self, case: Example) -> None:
-        self._bullets.pop(case.id, None)
-        if teaches(case):
-            self._bullets[case.id] = Bullet(
-                id=case.id, content=case.text, metadata={"example": case.to_data()}
-            )
+        self._bullets.pop(case.id, None)  # so that it counts as the latest
+        self._bullets[case.id] = Bullet(id=case.id, content=case.text, metadata={"example": case.to_data()})
 
     def all(self) -> list[Example]:
         return [bullet.example for bullet in self._bullets.values() if bullet.example]

@@ -112,7 +112,11 @@ class Checker:
                 for each in proposed
                 if each not in left or each.type == "UPDATE"
             )
-            check = await self._try(operations, [case for each in allowed for case in behind[each]])
+            # Words that are added beside a rule may still overrule it.
+            cases = [
+                case for each in changes for case in behind[each][: None if each in allowed else _MOST_BEHIND]
+            ]
+            check = await self._try(operations, cases)
             return Choice(operations, check, tuple(_left_note(changes[each]) for each in left))
 
         def stands(choice: Choice, allowed: Sequence[Operation]) -> bool:

@@ -13,6 +13,7 @@ from axcrew_tui.engine.core.conversation import Conversation
 from axcrew_tui.engine.core.events import Listener, StateChanged
 from axcrew_tui.engine.core.hooks import Decision, Pending, UseResult
 from axcrew_tui.engine.core.messages import Message
+from axcrew_tui.engine.core.questions import ASK_USER
 from axcrew_tui.engine.core.snapshots import copy_of
 from axcrew_tui.engine.core.state import State
 from axcrew_tui.engine.core.step import Step
@@ -31,7 +32,6 @@ from axcrew_tui.engine.run.task import Task, TaskRequest
 
 Values = dict[str, Any]
 NOT_RUN = "This is a trial, so the call was not run. Go on as if it had succeeded."
-_ASKS_THE_USER = "AskUser"
 _OWN_FAULTS = ("invalid_reply", "truncated", "refused", "context", "limit")
 
 
@@ -117,7 +117,7 @@ class Sandbox:
             return None
         if recorded := self._from_record(pending):
             return recorded
-        if tool and (tool.may_have_effects or tool.needs_approval or tool.function == _ASKS_THE_USER):
+        if tool and (tool.may_have_effects or tool.needs_approval or tool.function == ASK_USER):
             self.rerun.withheld.add(pending.name)
             return UseResult(NOT_RUN)
         return None

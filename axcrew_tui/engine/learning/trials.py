@@ -17,7 +17,7 @@ from axcrew_tui.engine.run.loop import AgentLoop
 from axcrew_tui.engine.run.runner import Runner
 from axcrew_tui.engine.signature.field import Field
 
-_SAME_FORM = "It also has the form, language and style of `expected`."
+_SAME_FORM = "The answer has the form, language and style of `expected`."
 
 
 @dataclass
@@ -85,8 +85,9 @@ class Trials:
         if not expected and (rerun.calls or original.calls):
             answer = {"toolCalls": rerun.calls} | answer
         inputs = ({"earlierMessages": case.earlier} if case.earlier else {}) | case.inputs
-        # A correction often says what the rejected answer did, in another form.
-        rubric = "" if case.is_good and expected else case.comment or _SAME_FORM
+        rubric = case.comment
+        if expected:  # a correction often says what the rejected answer did, in another form
+            rubric = "" if case.is_good else f"{rubric} {_SAME_FORM}".strip()
         try:
             judge = Judge(self.runner, self.runner.agents[self.agent.name])
             return (await judge.grade(self.loop, self.root, Case(inputs, answer, expected, rubric))).is_pass

@@ -273,3 +273,41 @@ async def test_a_failed_compile_on_start_is_an_error(team, provider):
     )
     with pytest.raises(CrewError, match="Router could not be trained on start"):
         await team(ROUTER | {"examples": tickets(), "ace": {"compileOnStart": True}}).add_agent("Router")
+
+
+async def test_a_rule_that_breaks_a_row_is_dropped_and_what_gains_nothing_is_not_kept(team, provider):
+    def respond(request):
+        return "billing" if role(request) == "agent" and "Follow this" in request.system else router(request)
+
+    crew, provider.respond = team(), respond
+    report = await optimize_offline(crew, "Router", [tickets()[2], tickets()[0]], validation=0)
+    assert report.lessons[0].notes == [f'Not kept, as it broke "hello 0": "{RULES["refund"]}"']
+    assert (report.changes, crew.playbook_store("Router").load().examples) == ({}, {})
+
+
+async def test_only_training_rows_become_examples_and_they_can_gain_alone(team, provider):
+    def respond(request):
+        if role(request) == "agent":
+            assert request.last not in request.system
+            return "billing" if "billing" in request.system else "general"
+        return as_json(operations=[]) if role(request) == "curator" else router(request)
+
+    crew, provider.respond = team(), respond
+    report = await optimize_offline(crew, "Router", tickets()[::3])
+    (example,) = crew.playbook_store("Router").load().examples.values()
+    assert (example.example.outputs, report.score, rules_of(crew)) == ({"queue": "billing"}, 1, set())
+
+
+async def test_trying_a_rule_in_training_repeats_no_effect(team, provider):
+    def respond(request):
+        if role(request) == "agent" and not request.results:
+            return call("note")
+        return _after_handoff(request)
+
+    notes, provider.respond = [], respond
+    crew = team(ROUTER | {"functions": ["note"]}, functions={"note": lambda: notes.append(1)}, approve=True)
+    await optimize_offline(crew, "Router", tickets(2)[::3], validation=0.5)
+    assert (rules_of(crew), len(notes)) == (
+        {RULES["refund"]},
+        3,
+    )  # the held-out row twice, and the other once
