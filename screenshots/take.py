@@ -76,11 +76,14 @@ async def tutorial(user):
 
 async def lesson(user):
     await ask(user, "I don't like the blender. Can I get my money back?")
-    await user.enter("/bad Refund requests go to retention, not billing.")
+    await user.enter("/bad")
+    await user.sees("Bad answer of Router")
+    await user.press(*"ret", "enter", "enter")
     await user.sees("Try again", seconds=PATIENCE)
-    await user.enter("/again")
-    await user.until(lambda: user.session.is_busy)
-    await user.waits(PATIENCE)
+    await ask(user, "These shoes are not my style. I would like a refund.")
+    answer = user.session.traces.by_task[user.session.activity.task_id].answer
+    if answer.outputs["team"] != "retention":
+        sys.exit(f"The lesson did not carry over: {answer.outputs}")
     await picture(user, "lesson")
 
 

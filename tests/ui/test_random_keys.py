@@ -225,6 +225,7 @@ SCENES = [
     after(0, lambda user: user.opens("/inputs", "InputsForm")),
     after(0, lambda user: user.opens("/eval rows.jsonl", "RunDialog")),
     after(0, lambda user: user.presses_in("playbook", ["h"], "Viewer")),
+    after(1, lambda user: user.opens("/bad", "RatingDialog")),
     after(1, lambda user: user.opens("/history", "History")),
     after(1, lambda user: user.opens("/resume", "Conversations")),
     after(1, lambda user: user.opens("/fork 1.2", "Form")),

@@ -3,7 +3,7 @@
 import json
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from hashlib import blake2b
 from typing import Any, Self
 
@@ -72,6 +72,13 @@ class Example:
             str(step),
             own,
             [] if of_task == own else of_task,
+        )
+
+    def corrected(self, outputs: Mapping[str, Any] | None, comment: str) -> Self:
+        """The same case, as the user has edited it."""
+        new = self.of({}, self.outputs if outputs is None else outputs, comment)
+        return replace(
+            self, outputs=new.outputs, comment=new.comment, is_whole=self.is_whole and new.is_whole
         )
 
     @classmethod

@@ -13,7 +13,9 @@ from axcrew_tui.engine.signature.values import validate
 
 HEADING = "The user has checked these examples. Answer inputs of the same kind in the same way."
 # A line of the text itself must not pass for one of ours.
-_OUR_LINE = re.compile(r"^(?=[ \t]*(?:Example|Earlier|Input|Calls|Reply|Note):|End of the examples)", re.M)
+_OUR_LINE = re.compile(
+    r"^(?=[ \t]*(?:Example|Earlier|Input|Calls|Reply|Reply includes|Note):|End of the examples)", re.M
+)
 _NEW_EXAMPLE = re.compile(r"^(?=Example:)", re.M)
 
 
@@ -22,7 +24,7 @@ def example_text(bullet: Bullet, signature: Signature) -> str:
     example = bullet.example
     if example is None or bullet.content != example.text:  # rewritten in an editor
         return _NEW_EXAMPLE.sub("> ", bullet.content.strip())
-    parts = {"Calls": calls_text(example.calls), "Reply": _reply(example, signature), "Note": example.comment}
+    parts = {"Calls": calls_text(example.calls), **_reply(example, signature), "Note": example.comment}
     if not any(parts.values()):
         return ""
     parts = {"Earlier": " / ".join(example.earlier), "Input": _input(example, signature)} | parts
@@ -44,7 +46,7 @@ def _input(example: Example, signature: Signature) -> str:
     return "".join(f"\n{name}: {text}" for name, text in texts.items())
 
 
-def _reply(example: Example, signature: Signature) -> str:
+def _reply(example: Example, signature: Signature) -> dict[str, str]:
     """Only the outputs that the signature still takes, as it may have changed since."""
     reply: dict[str, Any] = {}
     for output in signature.outputs:
@@ -52,8 +54,14 @@ def _reply(example: Example, signature: Signature) -> str:
             with suppress(FieldError):
                 reply |= validate((output,), {output.name: example.outputs[output.name]}, "example")
     if not reply:
-        return ""
-    return str(*reply.values()) if signature.is_plain else _json(reply)
+        return {}
+    # A part must not read as a whole reply, or the model would leave the rest out.
+    is_whole = all(each.optional or each.name in reply for each in signature.outputs)
+    return {
+        "Reply" if is_whole else "Reply includes": str(*reply.values())
+        if signature.is_plain
+        else _json(reply)
+    }
 
 
 def _json(value: Any) -> str:

@@ -34,7 +34,7 @@ class PlaybookStore:
         relative = user_path(self._settings.playbook_path or f"playbooks/{Owner.of(crew, agent).file_name}")
         self._stated = crew.writable_folder / relative
         self._shipped = crew.folder / relative if crew.folder != crew.writable_folder else None
-        self.functions = crew.functions
+        self.functions, self.signature = crew.functions, agent.signature
         self.is_saved = self._settings.auto_persist  # whether a change outlives the program
         # A program that stores playbooks itself gets no file, unless it names one.
         self._has_file = bool(self._settings.playbook_path or not self._settings.on_persist)

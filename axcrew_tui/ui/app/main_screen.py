@@ -38,6 +38,7 @@ from axcrew_tui.ui.panes.composer import Composer
 from axcrew_tui.ui.panes.crews.pane import CrewsPane
 from axcrew_tui.ui.panes.pane import Pane
 from axcrew_tui.ui.panes.pause_bar import KEYS, PauseBar
+from axcrew_tui.ui.panes.playbook.pane import PlaybookPane
 from axcrew_tui.ui.panes.trace.pane import TracePane
 from axcrew_tui.ui.state import command_table as commands
 from axcrew_tui.ui.state.live_session import can_run
@@ -155,6 +156,10 @@ class MainScreen(PromptScreen):
     @on(Transcript.Pressed)
     def _pressed(self, event: Transcript.Pressed) -> None:
         self._learning.press(event.action, event.entry)
+
+    @on(PlaybookPane.RescoreRequested)
+    def _rescore(self) -> None:
+        self._learning.rescore()
 
     @on(CrewsPane.Picked)
     def _picked(self, event: CrewsPane.Picked) -> None:

@@ -1,18 +1,27 @@
 """What a rating taught, and an answer before and after it."""
 
+from dataclasses import replace
 from itertools import zip_longest
+from typing import TYPE_CHECKING
 
 from rich.segment import Segment
 
+from axcrew_tui.engine.base.errors import Failure
 from axcrew_tui.engine.core.rating import Rating
 from axcrew_tui.engine.core.traces import cut
-from axcrew_tui.engine.learning.feedback import Lesson, Outcome
+from axcrew_tui.engine.learning.lesson import Lesson, Outcome
+from axcrew_tui.engine.playbook.changes import Edit
 from axcrew_tui.text.display import cost_label, one_line
+from axcrew_tui.text.examples import example_parts
+from axcrew_tui.text.lessons import check_line
 from axcrew_tui.ui.transcript.buttons import button
 from axcrew_tui.ui.transcript.entry import Entry
 from axcrew_tui.ui.transcript.look import Look
 from axcrew_tui.ui.transcript.rows import Row, Spans, blank, boxed, hang, shorten, span, width_of, wrap
 from axcrew_tui.ui.widgets.hints import in_the_app
+
+if TYPE_CHECKING:
+    from axcrew_tui.engine.learning.scores import Rescored
 
 _MOST_DIFF_LINES = 40
 _LONGEST_COMPARED = 4000
@@ -29,29 +38,58 @@ def _framed(rows: list[Row], title: Spans, note: str, width: int, look: Look) ->
     return [top, *boxed(rows, line), Row(left=(Segment("╰" + "─" * (width - 2) + "╯", line),), end="")]
 
 
+def _working(text: str, width: int, look: Look) -> list[Row]:
+    return hang(
+        wrap([span(text, look.inks.muted)], width - 2), Segment(f"{look.spinner()} ", look.inks.accent)
+    )
+
+
+def _verdict(text: str, tone: str, width: int, look: Look) -> list[Row]:
+    inks = look.inks
+    sign, ink = {"good": ("✓", inks.success), "warning": ("!", inks.warning)}.get(tone, ("?", inks.muted))
+    return hang(wrap([span(text, ink)], width - 2), Segment(f"{sign} ", ink))
+
+
 class LessonCard(Entry):
-    outcome: Outcome | None = None  # None while the teacher works
+    outcome: Outcome | None = None  # None while the teacher and the check work
     is_undone = False
 
     def __init__(self, rating: Rating) -> None:
         super().__init__()
         self.rating = rating
         self.title = one_line(rating.comment, 500)
+        self.so_far: list[Lesson] = []  # the examples that are in use before there is an outcome
+        self._earlier: dict[str, Lesson] = {}  # what a try that failed or was stopped has kept, by agent
+
+    def begin(self) -> None:
+        self._earlier = {lesson.agent: lesson for lesson in self.lessons}
+        self.outcome, self.so_far = None, []
+
+    @property
+    def lessons(self) -> list[Lesson]:
+        merged = dict(self._earlier)
+        for lesson in self.outcome.lessons if self.outcome else self.so_far:
+            before = merged[lesson.agent].changes if lesson.agent in merged else ()
+            merged[lesson.agent] = replace(lesson, changes=(*before, *lesson.changes))
+        return list(merged.values())
 
     @property
     def changed(self) -> list[Lesson]:
         """The lessons that changed a playbook, and still stand."""
-        lessons = self.outcome.lessons if self.outcome and not self.is_undone else ()
-        return [lesson for lesson in lessons if lesson.change.edits]
+        return [] if self.is_undone else [lesson for lesson in self.lessons if lesson.change.edits]
 
     @property
     def buttons(self) -> dict[str, str]:
-        if self.outcome and self.outcome.error:
-            return {"relearn": "Retry"}
+        outcome = self.outcome
         kinds = {edit.kind for lesson in self.changed for edit in lesson.change.edits}
-        offered = {"again": kinds - {"counted"}, "edit": kinds & {"added", "revised"}, "undo": kinds}
-        labels = {"again": "Try again", "edit": "Edit", "undo": "Undo"}
-        return {action: label for action, label in labels.items() if offered[action]}
+        is_unfinished = outcome and not self.is_undone and (outcome.error or outcome.is_stopped)
+        offered = {
+            "relearn": ("Retry" if outcome and outcome.error else "Resume", is_unfinished),
+            "again": ("Try again", outcome and kinds - {"counted"}),
+            "edit": ("Edit", outcome and kinds & {"added", "revised"}),
+            "undo": ("Undo", kinds),
+        }
+        return {action: label for action, (label, is_offered) in offered.items() if is_offered}
 
     def source(self) -> str:
         return "\n".join(f"{sign} {text}" for lesson in self.changed for sign, text in lesson.change.lines())
@@ -62,19 +100,11 @@ class LessonCard(Entry):
     def head(self, width: int, look: Look) -> list[Row]:
         inks, inner, outcome = look.inks, width - 4, self.outcome
         rows = wrap([span(f"“{self.title}”", inks.aside)], inner) if self.title else []
-        if outcome is None:
-            spinner = Segment(f"{look.spinner()} ", inks.accent)
-            rows.append(Row((Segment("The teacher is looking at it…", inks.muted),), (spinner,)))
-        elif outcome.error:
-            rows += wrap([span(outcome.error.message, inks.error)], inner)
-            hint = f"{in_the_app(outcome.error)} No playbook changed, and the rating is kept."
-            rows += wrap([span(hint.strip(), inks.muted)], inner)
-        else:
-            for lesson in outcome.lessons:
-                if rows:
-                    rows.append(Row())
-                rows += self._lesson_rows(lesson, inner, look)
-            rows += [row for note in outcome.notes for row in wrap([span(note, inks.muted)], inner)]
+        for lesson in self.lessons:
+            if rows:
+                rows.append(Row())
+            rows += self._lesson_rows(lesson, inner, look)
+        rows += self._status_rows(inner, look)
         if buttons := self.buttons:
             pieces = [
                 (button(f" {label} ", action, inks.button), blank(2)) for action, label in buttons.items()
@@ -83,19 +113,99 @@ class LessonCard(Entry):
         title = (Segment("Lesson undone" if self.is_undone else "Lesson", inks.heading),)
         return _framed(rows, title, cost_label(outcome.cost) if outcome else "", width, look)
 
+    def _status_rows(self, width: int, look: Look) -> list[Row]:
+        inks, outcome, is_in_use = look.inks, self.outcome, any(each.has_example for each in self.lessons)
+        if outcome is None:
+            text = "The example is in use. Checking it…" if is_in_use else "The teacher is looking at it…"
+            return _working(text, width, look)
+        rows = [row for note in outcome.notes for row in wrap([span(note, inks.muted)], width)]
+        if self.is_undone:
+            return rows
+        kept = (
+            "The example is in use, unchecked."
+            if is_in_use
+            else "Nothing was learnt, and the rating is kept."
+        )
+        if outcome.error:
+            rows += wrap([span(outcome.error.message, inks.error)], width)
+            rows += wrap([span(f"{in_the_app(outcome.error)} {kept}".strip(), inks.muted)], width)
+        elif outcome.is_stopped:
+            rows += _verdict(f"Stopped, so that your message goes first. {kept}", "muted", width, look)
+        return rows
+
     def _lesson_rows(self, lesson: Lesson, width: int, look: Look) -> list[Row]:
-        inks = look.inks
+        inks, outcome, change = look.inks, self.outcome, lesson.change
         share = "" if lesson.share is None else f"  {lesson.share:.0%} · {one_line(lesson.reason, 500)}"
         rows = wrap([span(one_line(lesson.agent), look.agent(lesson.agent)), span(share, inks.muted)], width)
         rows += wrap([span(one_line(lesson.diagnosis, 1000), inks.text)], width) if lesson.diagnosis else []
-        lines = lesson.change.lines()
+        lines = [line for edit in change.edits for line in _diff_lines(edit)]
         for sign, text in lines[:_MOST_DIFF_LINES]:
             ink = inks.muted if self.is_undone else {"+": inks.success, "-": inks.error}.get(sign, inks.muted)
-            rows += hang(wrap([span(one_line(text, 2000), ink)], width - 2), Segment(f"{sign} ", ink))
-        notes = lesson.change.notes or ([] if lines else ["The playbook stays as it is."])
+            parts = [row for part in text for row in wrap([span(part, ink)], width - 2)]
+            rows += hang(parts, Segment(f"{sign} ", ink))
+        notes = change.notes or ([] if lines else ["The playbook stays as it is."])
         if len(lines) > _MOST_DIFF_LINES:
             notes = [*notes, f"… and {len(lines) - _MOST_DIFF_LINES} more. The playbook's history shows all."]
-        return rows + [row for note in notes for row in wrap([span(note, inks.muted)], width)]
+        rows += [row for note in notes for row in wrap([span(one_line(note, 1000), inks.muted)], width)]
+        is_checked = outcome and not (outcome.error or outcome.is_stopped or self.is_undone)
+        if is_checked and (lesson.is_kept or lesson.check.fixes is not None):
+            rows += _verdict(*check_line(lesson.check), width, look)
+        return rows
+
+
+def _diff_lines(edit: Edit) -> list[tuple[str, list[str]]]:
+    """An example's comment is the card's title, so only its input and its answer are shown."""
+    if not edit.is_example or edit.kind in ("counted", "marked"):
+        return [(sign, [one_line(text, 2000)]) for sign, text in edit.lines()]
+    lines = []
+    for sign, bullet in (("-", edit.before), ("+", edit.after)):
+        if bullet:
+            parts = example_parts(bullet)
+            answer = parts.get("answer") or ("with your comment" if sign == "+" else parts.get("comment", ""))
+            lines.append((sign, [f"Example: {one_line(parts['input'], 160)}", one_line(answer, 400)]))
+    return lines
+
+
+class ScoreCard(Entry):
+    """A run of all of an agent's rated cases."""
+
+    progress = 0, 0
+    result: "Rescored | None" = None
+    error: Failure | None = None
+
+    def __init__(self, agent: str) -> None:
+        super().__init__()
+        self._agent = agent
+
+    def source(self) -> str:
+        return "\n".join(self.result.failed) if self.result else ""
+
+    def own_height(self, width: int) -> int:
+        return 4
+
+    def head(self, width: int, look: Look) -> list[Row]:
+        inks, inner, result, (done, total) = look.inks, width - 4, self.result, self.progress
+        if result:
+            text = f"{result.score.passed} of {result.score.of} right, each without its own example."
+            rows = _verdict(
+                text, "warning" if result.failed else "good" if result.score.of else "muted", inner, look
+            )
+            for title in result.failed[:_MOST_DIFF_LINES]:
+                rows += hang(wrap([span(one_line(title), inks.text)], inner - 2), Segment("✗ ", inks.error))
+            more = len(result.failed) - _MOST_DIFF_LINES
+            notes = [
+                more > 0 and f"… and {more} more.",
+                result.unjudged and f"{result.unjudged} could not be judged.",
+            ]
+            rows += [row for note in notes if note for row in wrap([span(note, inks.muted)], inner)]
+        elif self.error and self.error.kind == "cancelled":
+            rows = _verdict(f"Stopped after {done} of {total}. No score was kept.", "muted", inner, look)
+        elif self.error:
+            rows = wrap([span(f"{self.error.message} {in_the_app(self.error)}".strip(), inks.error)], inner)
+        else:
+            rows = _working(f"{done} of {total} run. Esc stops." if total else "Starting…", inner, look)
+        title = (span(f"Rated cases of {one_line(self._agent)}", inks.heading),)
+        return _framed(rows, title, cost_label(result.cost) if result else "", width, look)
 
 
 class Comparison(Entry):

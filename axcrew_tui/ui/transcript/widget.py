@@ -46,7 +46,7 @@ Agents that work in parallel are shown side by side: unfold them to read or sele
 | `n` `N` | Next and previous match |
 | `+` `-`, or the thumbs | Rate the answer, and teach its agents |
 | `t` `e` `u` | On a lesson: try again, edit, undo |
-| `r` | On a lesson that failed: retry. For a task, that is `Ctrl+R` |
+| `r` | On a lesson that failed or was stopped: retry. For a task, that is `Ctrl+R` |
 | `Shift+↑` `Shift+↓` `PgUp` `PgDn` `Home` | Scroll |
 | `End` | Follow the newest text again |
 """

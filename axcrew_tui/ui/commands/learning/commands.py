@@ -24,7 +24,7 @@ class LearningCommands:
         self._rate(True, comment, None)
 
     def do_bad(self, comment: str) -> None:
-        self._rate(False, comment, None)
+        self._rate(False, comment.strip() or None, None)
 
     def do_again(self) -> None:
         self.press("again", None)
@@ -45,6 +45,15 @@ class LearningCommands:
 
     async def do_ablate(self, path: str) -> None:
         await self.do_eval(path, "ablate")
+
+    def rescore(self) -> None:
+        """Runs all the rated cases of the agent whose playbook is shown."""
+
+        async def work(session: LiveSession) -> None:
+            if await self._host.ready(session):
+                await self._lessons_of(session).rescore(session.selected_agent)
+
+        self._host.start_job(self._host.session, work)
 
     def press(self, action: str, entry: Entry | None) -> None:
         """A thumb or a lesson's button. Without its `entry`, it is meant for the latest."""

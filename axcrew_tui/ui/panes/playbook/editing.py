@@ -10,10 +10,12 @@ from axcrew_tui.engine.base.outside_text import printable
 from axcrew_tui.engine.base.threads import in_thread
 from axcrew_tui.engine.learning.comments import Comments
 from axcrew_tui.engine.playbook.changes import Change, Source
+from axcrew_tui.engine.playbook.example import Example, values_text
 from axcrew_tui.engine.playbook.merge import Operation
 from axcrew_tui.engine.playbook.origins import source_of
 from axcrew_tui.engine.playbook.playbook import DEFAULT_SECTION, Bullet
 from axcrew_tui.engine.playbook.store import PlaybookStore
+from axcrew_tui.engine.signature import parse_signature
 from axcrew_tui.text.display import one_line, plural
 from axcrew_tui.ui.dialogs.dialog import Question
 from axcrew_tui.ui.dialogs.form import Form, FormField
@@ -26,6 +28,8 @@ async def edit_bullet(
     app: App[Any], playbook_store: PlaybookStore, bullet: Bullet | None, section: str = ""
 ) -> Change | None:
     """With no `bullet`, a new one."""
+    if bullet and (example := bullet.example):
+        return await _edit_example(app, playbook_store, example)
 
     def check(values: dict[str, str]) -> None:
         if not values["rule"].strip():
@@ -46,6 +50,27 @@ async def edit_bullet(
     return await playbook_store.change(lambda draft: draft.apply([operation]), Source())
 
 
+async def _edit_example(app: App[Any], playbook_store: PlaybookStore, example: Example) -> Change | None:
+    from axcrew_tui.ui.dialogs.rating import RatingDialog
+
+    signature, asked = parse_signature(playbook_store.signature), values_text(example.inputs)
+    dialog = RatingDialog(
+        "Edit an example",
+        asked,
+        signature,
+        example.outputs,
+        prompt="",
+        comment=example.comment,
+        button="Save",
+    )
+    if (edited := await ask(app, dialog)) is None:
+        return None
+    corrected = example.corrected(edited.answer, edited.comment)
+    return await playbook_store.change(
+        lambda draft: corrected == example or draft.put_example(corrected), Source()
+    )
+
+
 async def show_history(app: App[Any], session: Session, playbook_store: PlaybookStore) -> None:
     from axcrew_tui.ui.dialogs.viewer import Viewer
 
@@ -55,7 +80,9 @@ async def show_history(app: App[Any], session: Session, playbook_store: Playbook
 
     def describe(change: Change) -> str:
         heading = change.heading_with(comments.of(change.source))
-        return "\n".join([heading, *(f"  {sign} {line}" for sign, line in change.lines())])
+        return "\n".join(
+            [heading, *(f"  {sign} " + line.replace("\n", "\n    ") for sign, line in change.lines())]
+        )
 
     text = await in_thread(lambda: "\n\n".join(map(describe, changes)))
     status = Text(f"{plural(len(changes), 'change')}, newest first. Ctrl+Z in the pane undoes one.")
@@ -74,6 +101,9 @@ async def show_origin(app: App[Any], session: Session, bullet: Bullet) -> None:
             facts["Answer"] = one_line(trace.finished.outputs, 600) if trace.finished else ""
         except CrewError:
             facts["Task"] += " (not in this computer's history)"
+    if bullet.is_example:  # it says the rest itself
+        wrong = values_text(bullet.example.wrong) if bullet.example else ""
+        facts = {"Rejected answer": one_line(wrong, 600), "Rows": facts["Rows"], "Task": facts["Task"]}
     facts["Added"] = (bullet.created_at or "")[:10]
     text = Text(printable(bullet.content), "bold")
     text = Text.assemble(
@@ -85,6 +115,6 @@ async def show_origin(app: App[Any], session: Session, bullet: Bullet) -> None:
             for part in ((f"\n\n{name}\n", palette.muted), printable(fact))
         ),
     )
-    if not (task or source.rows or facts["Comment"]):
+    if not (task or source.rows or facts.get("Comment")):
         text.append("\n\nIt came from no rating.", palette.muted)
     await ask(app, Question("Where this bullet came from", text, ["Close"], "Close"))

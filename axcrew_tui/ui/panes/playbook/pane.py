@@ -6,17 +6,23 @@ from rich.text import Text
 from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding
+from textual.message import Message
+from textual.widgets import Static
 
 from axcrew_tui.engine.base.errors import CrewError
 from axcrew_tui.engine.base.outside_text import printable
 from axcrew_tui.engine.core.events import TaskFinished, TaskStarted
 from axcrew_tui.engine.playbook.changes import Change, Source
 from axcrew_tui.engine.playbook.merge import Draft, Operation
-from axcrew_tui.engine.playbook.playbook import EMPTY
+from axcrew_tui.engine.playbook.playbook import EMPTY, Playbook
+from axcrew_tui.engine.playbook.showing import budget_use
 from axcrew_tui.engine.playbook.store import PlaybookStore
+from axcrew_tui.text.display import one_line
 from axcrew_tui.ui.panes.pane import Empty, Pane
 from axcrew_tui.ui.panes.playbook import editing
 from axcrew_tui.ui.panes.playbook.bullets import Bullets
+from axcrew_tui.ui.panes.playbook.score_line import score_line
+from axcrew_tui.ui.state.live_session import LiveSession
 from axcrew_tui.ui.state.session import Session
 
 _MOST_TOLD = 5
@@ -32,12 +38,16 @@ The bullets that go into the selected agent's prompt. `▲` counts the times tha
 that it harmed. After `/ablate`, `score` is what the bullet adds. Move over an agent in the Crews pane to see
 its playbook.
 
+Examples are the answers that you rated. The top line is the agent's score on them, each without its own
+example, with a bar for each lesson or run.
+
 | Key | Action |
 |---|---|
 | `a` `e` `Ctrl+D` | Add, edit, delete |
 | `p` | Pin: no lesson changes it, and it is never pruned |
 | `m` | Mute: keep it, but leave it out of the prompt |
 | `Enter` | The task and comment that it came from |
+| `r` | Run all the rated cases again, as after a change of prompt or model |
 | `h` | History |
 | `Ctrl+Z` | Undo the latest change |
 """
@@ -47,17 +57,27 @@ its playbook.
         Binding("ctrl+d,delete", "delete", "Delete", show=False),
         Binding("p", "flip('pinned')", "Pin"),
         Binding("m", "flip('muted')", "Mute"),
+        Binding("r", "rescore", "Run cases"),
         Binding("ctrl+z", "undo", "Undo"),
         Binding("h", "history", "History"),
         Binding("enter", "origin", "Origin", show=False),
     ]
 
+    DEFAULT_CSS = (
+        "PlaybookPane > #score { height: 1; padding: 0 1; text-wrap: nowrap; text-overflow: ellipsis; }"
+    )
+
+    class RescoreRequested(Message):
+        pass
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._list, self._empty = Bullets(), Empty()
+        self._score = Static(id="score")
         self._shown: object = None
 
     def compose(self) -> ComposeResult:
+        yield self._score
         yield self._empty
         yield self._list
 
@@ -87,7 +107,8 @@ its playbook.
             from axcrew_tui.engine.evals.ablation import saved_ablation
 
             worth = saved_ablation(self._playbook_store)
-            self.border_subtitle = f"~{playbook.tokens} of {self._playbook_store.options.token_budget} tokens"
+            self.border_subtitle = budget_use(playbook, self._playbook_store.options)
+        self._show_score(playbook if not moment else EMPTY)
         text = moment.playbook_text if moment and not has_bullets else ""
         shown = (playbook, self.size.width, set(session.new_bullets), worth, not moment, text)
         if self._shown != shown:
@@ -95,6 +116,15 @@ its playbook.
             self._list.show(*shown)
         self._empty.update(note)
         self.show_either(self._list, self._empty, is_filled=has_bullets or bool(text))
+
+    def _show_score(self, playbook: Playbook) -> None:
+        session, scores = self.session, []
+        if any(playbook.sections.values()) and isinstance(session, LiveSession):
+            from axcrew_tui.engine.learning.scores import score_history
+
+            scores = score_history(session.runner.agents[session.selected_agent])
+        self._score.display = bool(scores or playbook.examples)
+        self._score.update(score_line(scores, self.size.width - 2, self.palette))
 
     @work
     async def _change(self, change: Awaitable[Change | None]) -> None:
@@ -104,7 +134,11 @@ its playbook.
         except CrewError as error:
             self.notify(str(error), severity="error")
             return
-        gone = [f"- {text}" for sign, text in done.lines() if sign == "-"] if done and not done.undoes else []
+        gone = (
+            [f"- {one_line(text)}" for sign, text in done.lines() if sign == "-"]
+            if done and not done.undoes
+            else []
+        )
         if done and any(edit.kind in ("removed", "pruned") for edit in done.edits) and gone:
             more = [f"… and {len(gone) - _MOST_TOLD} more"] if len(gone) > _MOST_TOLD else []
             self.notify("\n".join([*gone[:_MOST_TOLD], *more, "Ctrl+Z undoes that."]))
@@ -115,7 +149,7 @@ its playbook.
     def action_edit(self, add: bool) -> None:
         bullet = self._list.selected
         if add or bullet:
-            section = bullet.section if bullet else ""
+            section = bullet.section if bullet and not bullet.is_example else ""
             self._change(
                 editing.edit_bullet(self.app, self._playbook_store, None if add else bullet, section)
             )
@@ -132,6 +166,9 @@ its playbook.
 
         if selected := self._list.selected:
             self._change(self._playbook_store.change(flip, Source()))
+
+    def action_rescore(self) -> None:
+        self.post_message(self.RescoreRequested())
 
     def action_undo(self) -> None:
         self._change(self._playbook_store.undo())
