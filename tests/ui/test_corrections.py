@@ -34,7 +34,9 @@ async def test_a_picked_label_is_checked_and_carries_over_and_the_pane_runs_the_
         await user.bursts("backspace", "backspace", *"ret", "enter", "enter")
         await user.sees("+ Example: Money [b]back[/b]?", "→ retention", "fixes this answer", "Examples (1)")
         await user.send("A refund, please")
-        assert user.session.traces.by_task[user.session.activity.task_id].answer.outputs == {"team": "retention"}
+        assert user.session.traces.by_task[user.session.activity.task_id].answer.outputs == {
+            "team": "retention"
+        }
         await user.enter("/good")
         await user.sees("Examples (2)")
         await user.until(lambda: not user.session.lessons)
@@ -53,7 +55,9 @@ async def test_a_picked_label_is_checked_and_carries_over_and_the_pane_runs_the_
 
 async def test_an_answer_is_edited_in_place_and_a_bad_value_is_refused(classroom, crew_file, using):
     classroom.agent = lambda request: as_json(item="Pen", count=1, tags=["a"])
-    async with using(crew_file({"name": "Clerk", "signature": "order -> item, count:number, tags:string[]"})) as user:
+    async with using(
+        crew_file({"name": "Clerk", "signature": "order -> item, count:number, tags:string[]"})
+    ) as user:
         await corrects(user, "Twelve pens", "tab", "tab", "x", "enter")
         await user.sees("That cannot be the answer")
         await user.bursts("backspace", "2", "enter")
@@ -62,7 +66,9 @@ async def test_an_answer_is_edited_in_place_and_a_bad_value_is_refused(classroom
 
 
 @pytest.mark.parametrize("is_local", [True, False])
-async def test_the_example_applies_at_once_and_only_a_local_check_gives_way(classroom, crew_file, using, direct, is_local):
+async def test_the_example_applies_at_once_and_only_a_local_check_gives_way(
+    classroom, crew_file, using, direct, is_local
+):
     is_free = threading.Event()
 
     def agent(request):
@@ -74,7 +80,9 @@ async def test_the_example_applies_at_once_and_only_a_local_check_gives_way(clas
         await corrects(user, "Money back?", "down", "down", "enter", "enter")
         await user.sees("The example is in use. Checking it…")
         await user.send("A refund")
-        assert "Input: Money back?" in next(r for r in classroom.asked("agent") if r.last == "A refund").system
+        assert (
+            "Input: Money back?" in next(r for r in classroom.asked("agent") if r.last == "A refund").system
+        )
         await user.sees("Stopped, so that your message goes first" if is_local else "Checking it…")
         is_free.set()
         if is_local:

@@ -5,7 +5,7 @@ import pytest
 from axcrew_tui.engine.history.store import Store
 from axcrew_tui.engine.run.loader import load_crew
 from tests.support.provider import Reply, call
-from tests.support.teaching import bullets_in, contents_of
+from tests.support.teaching import bullets_in, contents_of, rules_in, swayed
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ async def test_a_wrong_answer_a_comment_a_bullet_try_again_and_undo(classroom, c
         await user.send("Earlier")
         await user.send("Greet me")
         await user.enter("/bad Use French")
-        await user.sees("It missed a rule.", "+ Answer in French.", "▲0 ▼0 new", "$0.00040")
+        await user.sees("It missed a rule.", "+ Answer in French.", "▲0 ▼0 new", "Fixes this answer.")
         await user.clicks("Try again")
         await user.sees("Before", "After")
         assert any("Hello 3" in line and "Bonjour" in line for line in user.screen.split("\n"))
@@ -41,7 +41,7 @@ async def test_a_wrong_answer_a_comment_a_bullet_try_again_and_undo(classroom, c
 
 async def test_a_sub_agents_thumb_teaches_it_while_the_user_goes_on(classroom, crew_file, using, book):
     classroom.agent = lambda request: (
-        call("Clerk", message="look") if request.tools and not request.results else "Said"
+        call("Clerk", message="look") if request.tools and not request.results else swayed(request)
     )
     classroom.adds("Look twice.")
     async with using(crew_file({"name": "Boss", "agents": ["Clerk"]}, {"name": "Clerk"})) as user:
@@ -51,7 +51,7 @@ async def test_a_sub_agents_thumb_teaches_it_while_the_user_goes_on(classroom, c
         await user.pilot.click(offset=(line.index("👎") + 1, y))
         await user.sees("Bad answer of Clerk")
         await user.press(*"no", "enter")
-        await user.sees("The teacher is looking")
+        await user.sees("Checking it…")
         await user.send("More")
         await user.until(lambda: contents_of(book("Clerk")) == ["Look twice."])
         assert not book("Boss").exists()
@@ -132,10 +132,10 @@ async def test_the_pane_adds_pins_mutes_deletes_undoes_and_tells_where_a_bullet_
         await user.press("ctrl+z")
         await user.sees("• Mine")
         await user.press("h")
-        await user.sees("6 changes", "undo")
+        await user.sees("7 changes", "undo")
         await user.press("escape", "escape")
         await user.send("Next")
-    assert classroom.asked("agent")[-1].system.endswith("- Learnt.")
+    assert rules_in(classroom.asked("agent")[-1]) == ["Learnt."]
 
 
 async def test_a_thousand_bullets_scroll_to_their_end(crew_file, using, write):

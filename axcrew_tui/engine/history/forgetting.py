@@ -20,6 +20,13 @@ _DOOMED = "(SELECT id FROM doomed)"
 _SHARE = "INSERT OR IGNORE INTO shared VALUES (?, ?)"
 _PROMPTS_WITH_EXAMPLES = """SELECT hash, data FROM shared
     WHERE data LIKE '["ModelRequest",%' AND instr(data, ',"examples":')"""
+_INPUTS = """SELECT task, json_extract(data, '$.request') AS inputs FROM events
+    WHERE type = 'StepStarted' AND json_extract(data, '$.kind') = 'agent' AND inputs != '["dict",{}]'"""
+# The check of a later lesson has run a rated case again, and so quotes it too.
+_DOOM_CHECKS = f"""INSERT OR IGNORE INTO doomed SELECT task FROM
+    ({_INPUTS} AND task IN (SELECT id FROM tasks WHERE purpose = 'lesson' AND {STATUS} != 'running'))
+    WHERE inputs IN
+    (SELECT inputs FROM ({_INPUTS} AND task IN {_DOOMED} AND task IN (SELECT task FROM ratings)))"""
 _DELETIONS = (
     f"DELETE FROM search WHERE rowid IN (SELECT number FROM tasks WHERE id IN {_DOOMED})",
     *(
@@ -67,6 +74,7 @@ def forget(
         _blank_examples(database, examples)
     with database:
         database.execute("BEGIN")
+        database.execute(_DOOM_CHECKS)  # only now, as those lessons keep their own examples
         sweep = _Sweep(database)
     with database:
         database.execute("BEGIN IMMEDIATE")

@@ -19,7 +19,8 @@ class Comments:
         with suppress(CrewError):  # it is forgotten, or was given on another computer
             if source.lesson:
                 return self._store.recording(source.lesson).started.message.strip()
-            if source.task and not source.comment:  # release 0.1 named no lesson
+        with suppress(CrewError):
+            if source.task and not source.comment:  # its lesson is gone, or release 0.1 named none
                 return self._by_task.get(source.task, "")
         return source.comment
 

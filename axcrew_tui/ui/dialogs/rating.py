@@ -54,10 +54,11 @@ class RatingDialog(Dialog[Correction]):
         *,
         prompt: str,
         comment: str = "",
-        button: str = "Teach",
+        is_example: bool = False,
         asks_whom: bool = False,
     ) -> None:
-        super().__init__(heading, [button, "Cancel"])
+        super().__init__(heading, ["Save" if is_example else "Teach", "Cancel"])
+        self._is_example = is_example  # then the outputs are the right ones
         self._asked, self._signature, self._outputs = asked, signature, dict(outputs)
         self._comment = TextBox(self._next, comment, prompt)
         self._labels: dict[str, LabelBox] = {}
@@ -68,7 +69,7 @@ class RatingDialog(Dialog[Correction]):
         for name, field in self._fields.items():
             text = _text_of(outputs.get(name))
             if labels := _labels_of(field):
-                self._labels[name] = LabelBox(self._next, labels, text, "its answer")
+                self._labels[name] = LabelBox(self._next, labels, text, "" if is_example else "its answer")
             elif len(text) <= _LONGEST_EDITED:
                 box = TextBox(self._next, text)
                 self._texts[name] = box, box.text
@@ -117,7 +118,7 @@ class RatingDialog(Dialog[Correction]):
                 raise CrewError("input", f"No label of {name} has '{one_line(box.text, 40)}'.")
         values: dict[str, Any] = {name: box.chosen for name, box in self._labels.items() if box.chosen}
         edited = {name: box.text for name, (box, first) in self._texts.items() if box.text != first}
-        if edited:
+        if edited or self._is_example:
             values |= {name: self._outputs[name] for name in self._texts if name in self._outputs}
         for name, text in edited.items():
             field = self._fields[name]
@@ -127,7 +128,7 @@ class RatingDialog(Dialog[Correction]):
         if not (values and self._signature):
             return None
         answer = right_answer(self._signature, values)
-        return None if is_same_answer(answer, self._outputs) else answer
+        return answer if self._is_example or not is_same_answer(answer, self._outputs) else None
 
 
 def _labels_of(field: Field) -> tuple[str, ...]:

@@ -9,6 +9,7 @@ from rich.segment import Segment
 from axcrew_tui.engine.base.errors import Failure
 from axcrew_tui.engine.core.rating import Rating
 from axcrew_tui.engine.core.traces import cut
+from axcrew_tui.engine.core.usage import Cost
 from axcrew_tui.engine.learning.lesson import Lesson, Outcome
 from axcrew_tui.engine.playbook.changes import Edit
 from axcrew_tui.text.display import cost_label, one_line
@@ -60,8 +61,11 @@ class LessonCard(Entry):
         self.title = one_line(rating.comment, 500)
         self.so_far: list[Lesson] = []  # the examples that are in use before there is an outcome
         self._earlier: dict[str, Lesson] = {}  # what a try that failed or was stopped has kept, by agent
+        self._earlier_cost = Cost()
 
     def begin(self) -> None:
+        if self.outcome:
+            self._earlier_cost += self.outcome.cost
         self._earlier = {lesson.agent: lesson for lesson in self.lessons}
         self.outcome, self.so_far = None, []
 
@@ -111,7 +115,9 @@ class LessonCard(Entry):
             ]
             rows += [Row(end=""), Row(left=tuple(piece for pair in pieces for piece in pair), end="")]
         title = (Segment("Lesson undone" if self.is_undone else "Lesson", inks.heading),)
-        return _framed(rows, title, cost_label(outcome.cost) if outcome else "", width, look)
+        return _framed(
+            rows, title, cost_label(self._earlier_cost + outcome.cost) if outcome else "", width, look
+        )
 
     def _status_rows(self, width: int, look: Look) -> list[Row]:
         inks, outcome, is_in_use = look.inks, self.outcome, any(each.has_example for each in self.lessons)

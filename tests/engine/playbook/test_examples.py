@@ -24,7 +24,7 @@ from axcrew_tui.engine.playbook.store import PlaybookStore
 from axcrew_tui.engine.run.loader import load_crew
 from axcrew_tui.engine.run.runner import Runner, RunOptions
 from tests.support.provider import as_json, call
-from tests.support.teaching import bullets_in
+from tests.support.teaching import Classroom, bullets_in
 
 SORTING = 'message -> team:class "billing, retention"'
 TIGHT = {"options": {"tokenBudget": 150}}
@@ -286,3 +286,22 @@ async def test_no_row_is_scored_with_its_own_answer(desk, provider):
         for each in provider.requests
     ]
     assert [[at for at, is_there in enumerate(each) if not is_there] for each in shown] == [[0], [1], [2], []]
+
+
+async def test_forget_leaves_no_word_of_a_case_that_a_later_lesson_ran_again(desk, provider, tmp_path):
+    desk, tasks, classroom = desk(), [], Classroom(provider)
+    classroom.agent = lambda request: as_json(
+        team="retention" if "Input: Two" in request.system else "billing"
+    )
+    async with Crew(desk.path, store=True) as crew:
+        for message, verdict in (
+            ("Zanzibar", {"good": True}),
+            ("Two", {"good": False, "answer": "retention"}),
+        ):
+            crew.new_conversation()
+            tasks.append((await crew.send(message)).task_id)
+            await crew.apply_task_feedback(tasks[-1], **verdict)
+    assert [each.last for each in classroom.asked("agent")][-1] == "Zanzibar"
+    assert (await asyncio.to_thread(CliRunner().invoke, forget, tasks[:1])).exit_code == 0
+    assert b"anzibar" not in bytes_under(tmp_path, Store().path.parent)
+    assert [each.example.task for each in desk.store.load().bullets()] == tasks[1:]

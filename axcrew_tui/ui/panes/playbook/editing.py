@@ -61,7 +61,7 @@ async def _edit_example(app: App[Any], playbook_store: PlaybookStore, example: E
         example.outputs,
         prompt="",
         comment=example.comment,
-        button="Save",
+        is_example=True,
     )
     if (edited := await ask(app, dialog)) is None:
         return None

@@ -57,7 +57,7 @@ example, with a bar for each lesson or run.
         Binding("ctrl+d,delete", "delete", "Delete", show=False),
         Binding("p", "flip('pinned')", "Pin"),
         Binding("m", "flip('muted')", "Mute"),
-        Binding("r", "rescore", "Run cases"),
+        Binding("r", "rescore", "Run"),
         Binding("ctrl+z", "undo", "Undo"),
         Binding("h", "history", "History"),
         Binding("enter", "origin", "Origin", show=False),
