@@ -12,6 +12,7 @@ from mcp import Client, StdioServerParameters
 
 from tests.support.mcp_rig import received, small
 from tests.support.provider import Reply, as_json, call
+from tests.support.staging import ROUTED, ROUTES, answer
 from tests.support.waiting import until
 
 NOISY = """
@@ -105,6 +106,15 @@ async def test_stages_are_one_more_tool(serve, provider):
     assert tools[2].input_schema["required"] == ["task", "words"]
     assert provider.requests[1].last == "question: Why?\nplan: Think.\nwords: 5"
     assert (text_of(result), result.structured_content) == ("Done.", {"answer": "Done."})
+
+
+async def test_stages_that_branch_promise_no_outputs_and_give_those_of_the_branch(serve, provider):
+    provider.respond = answer
+    async with connect(serve(*ROUTED, stages=ROUTES, name="Desk")) as client:
+        tool = (await client.list_tools()).tools[-1]
+        result = await client.call_tool("Desk", {"question": "billing: x"})
+    assert (tool.input_schema["required"], tool.output_schema) == (["question"], None)
+    assert result.structured_content == {"reply": "Billing on billing: x"}
 
 
 async def test_after_a_handoff_the_outputs_are_the_other_agents(serve, provider):

@@ -3,7 +3,10 @@
 import ast
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
 
 from axcrew_tui.engine.base.expressions import names_in, parse
 from axcrew_tui.engine.config.stages import Stage, all_stages, keyed
@@ -26,6 +29,23 @@ class Shape:
 
 
 UNKNOWN = Shape(has_other_outputs=True, has_other_inputs=True)
+
+
+@cache
+def _as_json() -> TypeAdapter[Shape]:
+    return TypeAdapter(Shape)
+
+
+def _shape_key(stage: Stage) -> str:
+    return f"{stage.function} {stage.output}".rstrip()
+
+
+def recorded_shape(stage: Stage, function_shapes: Mapping[str, Any]) -> Shape:
+    try:
+        recorded = function_shapes[_shape_key(stage)]
+        return _as_json().validate_python(recorded)
+    except (KeyError, ValidationError):
+        return UNKNOWN
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -92,6 +112,15 @@ class Wiring:
     def agents(self) -> list[str]:
         """From top to bottom, each once."""
         return list(dict.fromkeys(each.agent for each in self.stages.values() if each.agent))
+
+    @cached_property
+    def function_shapes(self) -> dict[str, Any]:
+        """As JSON for a task's record, so that a replay passes on the same values without the code."""
+        return {
+            _shape_key(self.stages[key]): _as_json().dump_python(shape, mode="json", exclude_defaults=True)
+            for key, shape in self.shapes.items()
+            if self.stages[key].function
+        }
 
     @cached_property
     def listed_inputs(self) -> tuple[Field, ...]:

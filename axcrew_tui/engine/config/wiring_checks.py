@@ -61,7 +61,7 @@ class WiringCheck:
         for name, sources in reading.sources.items():
             if sources or reading.follows_unknown or name in self._crew_inputs:
                 continue
-            if self._is_in_loop(name, reading):
+            if self._is_in_loop(name, reading) or any(each.shape.has_other_inputs for each in self._calls):
                 continue
             if name in self._wiring.outputs:
                 yield f"no stage before this one gives '{name}'."

@@ -62,6 +62,9 @@ class TaskStarted(Event):
     is_in_history: bool = False  # the caller's own history ended with the message
     stages: list[dict[str, Any]] = field(default_factory=list)  # as in the file, with bare names spelt out
     is_program: bool = False  # the caller's own code made its calls, and `message` is its name
+    shapes: dict[str, Any] = field(
+        default_factory=dict
+    )  # what each function among the stages takes and gives
 
     def require_repeatable(self) -> None:
         if self.is_program:

@@ -18,7 +18,8 @@ PLACE = "task step agent"  # every event starts with these
 TABLE: dict[type, tuple[str, str]] = {
     events.TaskStarted: (
         "TaskStarted",
-        "conversation message inputs at purpose models forked_from forked_at is_in_history stages is_program",
+        "conversation message inputs at purpose models forked_from forked_at is_in_history stages is_program "
+        "shapes",
     ),
     events.TaskFinished: ("TaskFinished", "status outputs error seconds"),
     events.StepStarted: ("StepStarted", "kind name request at signature is_edited stage"),

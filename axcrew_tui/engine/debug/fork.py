@@ -21,7 +21,8 @@ from axcrew_tui.engine.debug.stale import StaleSteps
 from axcrew_tui.engine.history.recording import Recording
 from axcrew_tui.engine.history.store import Store
 from axcrew_tui.engine.run.dispatch import RECOVERABLE
-from axcrew_tui.engine.run.runner import PlaybackPlan, Runner
+from axcrew_tui.engine.run.playback_plan import PlaybackPlan
+from axcrew_tui.engine.run.runner import Runner
 from axcrew_tui.engine.run.stage_values import brief
 
 _MOST_LISTED = 30

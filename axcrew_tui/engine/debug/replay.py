@@ -17,8 +17,9 @@ from axcrew_tui.engine.core.tree import StepNode
 from axcrew_tui.engine.debug.playback import Playback, title_of, with_recorded_models
 from axcrew_tui.engine.history.recording import Recording
 from axcrew_tui.engine.playbook.playbook import EMPTY
+from axcrew_tui.engine.run.playback_plan import PlaybackPlan
 from axcrew_tui.engine.run.repairs import MAY_DECLINE
-from axcrew_tui.engine.run.runner import PlaybackPlan, Runner, RunOptions
+from axcrew_tui.engine.run.runner import Runner, RunOptions
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +58,9 @@ async def _first_difference(runner: Runner, recording: Recording) -> Difference 
             started.message_to_repeat,
             started.inputs,
             playbooks=dict.fromkeys(runner.agents, EMPTY),  # what was learnt since is no change to the crew
-            playback=PlaybackPlan(started.task, "", watcher.hook, watcher.tools),
+            playback=PlaybackPlan(
+                started.task, "", watcher.hook, watcher.tools, recorded_shapes=started.shapes
+            ),
         )
     except CrewError as error:
         return Difference("", f"The recorded message no longer fits the crew: {error.failure.message}")
@@ -84,8 +87,7 @@ class _Watcher:
     def tools(self, agent_step: Step) -> tuple[ToolSpec, ...]:
         own = self._recording.steps.by_id.get(agent_step.id)
         if own and own.kind == "tool":  # a function that is a stage
-            properties = {name: dict[str, Any]() for name in own.started.request}
-            return (ToolSpec(own.name, "", {"properties": properties}),)
+            return (ToolSpec(own.name, "", {}),)
         step = self._recording.steps.by_id.get(agent_step.next_child_id)
         return self._recording.request_of(step).tools if step and step.kind == "model" else ()
 

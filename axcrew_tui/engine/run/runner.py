@@ -1,7 +1,7 @@
 """Runs the tasks of one crew. The app and the commands both drive this."""
 
 import asyncio
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
@@ -18,13 +18,13 @@ from axcrew_tui.engine.config.wiring import Wiring
 from axcrew_tui.engine.core.asker import Asker
 from axcrew_tui.engine.core.conversation import MAIN, Conversation
 from axcrew_tui.engine.core.events import CREW, EventBus, Listener, Purpose, TaskFinished
-from axcrew_tui.engine.core.hooks import Decision, Hook, Pending
+from axcrew_tui.engine.core.hooks import Hook
 from axcrew_tui.engine.core.questions import AskUser
 from axcrew_tui.engine.core.snapshots import copy_of
 from axcrew_tui.engine.core.state import State
 from axcrew_tui.engine.core.step import Step
 from axcrew_tui.engine.core.step_id import ROOT
-from axcrew_tui.engine.models.client import ModelClient, require_key
+from axcrew_tui.engine.models.client import ModelClient
 from axcrew_tui.engine.models.endpoint import Endpoint, ModelChoice, default_choice, resolve_endpoint
 from axcrew_tui.engine.models.limits import Budget, TaskLimits
 from axcrew_tui.engine.models.local import ConfirmDownload, LocalModels
@@ -33,12 +33,14 @@ from axcrew_tui.engine.playbook.playbook import Playbook
 from axcrew_tui.engine.run.agent import Agent, agents_with_effects
 from axcrew_tui.engine.run.approval import AskApproval, FindRepeat
 from axcrew_tui.engine.run.inputs import InputPlan, check_inputs, plan_inputs
-from axcrew_tui.engine.run.loop import AgentLoop, RecordedExamples
+from axcrew_tui.engine.run.loop import AgentLoop
+from axcrew_tui.engine.run.playback_plan import PlaybackPlan
+from axcrew_tui.engine.run.readiness import check_ahead
 from axcrew_tui.engine.run.route import wiring_of
 from axcrew_tui.engine.run.stage_calls import StageCalls, history_name
 from axcrew_tui.engine.run.stages import StageRun
 from axcrew_tui.engine.run.task import Task, TaskRequest
-from axcrew_tui.engine.run.toolbox import RecordedTools, Toolbox
+from axcrew_tui.engine.run.toolbox import Toolbox
 from axcrew_tui.engine.tools.mcp.params import ServerParams
 from axcrew_tui.engine.tools.mcp.servers import McpServers
 
@@ -53,29 +55,6 @@ class RunOptions:
     hooks: Sequence[Hook] = ()
     default_model: ModelChoice | None = None  # just picked in the app
     ask_user: AskUser | None = None  # None: nobody can be asked
-
-
-@dataclass(frozen=True, slots=True)
-class PlaybackPlan:
-    """How a fork or a replay serves a recorded task."""
-
-    task: str
-    step: str
-    hook: Hook
-    recorded_tools: RecordedTools | None = None  # a replay's: then no function and no server is needed
-    served: Collection[str] = ()
-    recorded_examples: RecordedExamples | None = None
-
-    def before(self, others: Sequence[Hook]) -> list[Hook]:
-        """With the other hooks, which see no step that is only reused."""
-
-        def unless_served(other: Hook) -> Hook:
-            async def hook(pending: Pending) -> Decision:
-                return None if pending.step in self.served else await other(pending)
-
-            return hook
-
-        return [self.hook, *map(unless_served, others)]
 
 
 class Runner:
@@ -255,6 +234,8 @@ class Runner:
         `within` is a program's open task, of which this becomes a part.
         """
         wiring, is_staged = self.wiring(conversation), self._is_staged(conversation)
+        if is_staged and playback and playback.recorded_shapes:
+            wiring = wiring_of(self.crew, recorded=playback.recorded_shapes)
         given = (
             {}
             if message is None
@@ -267,8 +248,9 @@ class Runner:
         asked = _last_text(conversation) if message is None else message
         origin = (playback.task, playback.step) if playback else (again_of, "")
         first = next(iter(wiring.agents), CREW)
-        stages = self.crew.written_stages if is_staged else []
-        request = TaskRequest(first, asked, given, purpose, *origin, message is None, stages=stages)
+        request = TaskRequest(first, asked, given, purpose, *origin, message is None)
+        if is_staged:
+            request = replace(request, stages=self.crew.written_stages, shapes=wiring.function_shapes)
         if within:
             task = within.part(first, conversation, listeners, limits or self.crew.config.limits)
         else:
@@ -280,16 +262,7 @@ class Runner:
             loop = replace(loop, toolbox=replace(loop.toolbox, recorded=playback.recorded_tools))
 
         async def answer() -> dict[str, Any]:
-            skip = int(wiring.top[0][1].agent == first and not wiring.top[0][1].when)  # it is next anyway
-            for name in () if playback else wiring.agents[skip:]:  # found now, not once a stage is paid for
-                later = self.agents[name]
-                require_key(next((each for each in later.endpoints if not each.missing), later.endpoint))
-                loop.toolbox.own_tools(later)
-            for stage in () if playback else wiring.stages.values():  # likewise
-                _ = stage.function and loop.toolbox.function(stage.function)
-            for agent in (self.agents[name] for name in involved[skip:]):  # likewise
-                if not all(server.optional for server in agent.config.mcp_servers.values()):
-                    await loop.toolbox.tools_of(agent, task.root)
+            await check_ahead(wiring, loop, task.root, involved, needs_keys=not playback)
             plan = plan_inputs(wiring, given, has_message=bool(message))
             calls = StageCalls(loop, task.root, conversation, wiring, plan, message, is_staged)
             return await StageRun(calls).run(given)

@@ -79,10 +79,6 @@ class StageCalls:
     async def function(self, key: str, stage: Stage, step: Step, scope: Scope) -> Outcome:
         gate, tool = self.loop.gate, self.loop.toolbox.stage_function(stage, step)
         arguments = self._inputs(key, scope.values) | stage.args
-        if self.wiring.shapes[key].has_other_inputs:  # in a replay, whose record says what it took
-            taken = tool.spec.parameters.get("properties", ())
-            known = scope.values | stage.args
-            arguments = {name: known.get(name, self.message) for name in taken}
 
         async def perform(final: Values) -> Any:
             assert tool.call

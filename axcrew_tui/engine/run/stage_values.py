@@ -1,16 +1,18 @@
 """The values that stages pass on, as expressions and inputs read them."""
 
 import json
+import textwrap
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from axcrew_tui.engine.base.errors import CrewError
 from axcrew_tui.engine.base.expressions import AbsentValue, ExpressionError, evaluate, names_in, parse
 from axcrew_tui.engine.base.suggest import suggest
-from axcrew_tui.engine.core.traces import cut, shortened
+from axcrew_tui.engine.core.traces import shortened
 from axcrew_tui.engine.signature import Field
 
 Values = dict[str, Any]
+_LONGEST_BRIEF = 160
 
 
 class _StateView(Values):
@@ -51,7 +53,11 @@ def _described(names: Collection[str], values: Values) -> str:
 
 
 def brief(value: Any) -> str:
-    return cut(json.dumps(shortened(value, 2), ensure_ascii=False, default=str), 60)
+    """Cut between words, since the history hides a secret only where it finds all of it."""
+    text = json.dumps(shortened(value, 2), ensure_ascii=False, default=str)
+    return textwrap.shorten(
+        text, _LONGEST_BRIEF, placeholder="…", break_on_hyphens=False, break_long_words=False
+    )
 
 
 def fitted(field: Field, value: Any) -> Any:

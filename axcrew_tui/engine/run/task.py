@@ -42,6 +42,7 @@ class TaskRequest:
     is_in_history: bool = False  # the caller's own history ends with the message
     models: dict[str, dict[str, str]] = field(default_factory=dict)
     stages: list[dict[str, Any]] = field(default_factory=list)
+    shapes: dict[str, Any] = field(default_factory=dict)
     is_program: bool = False
 
 
@@ -71,7 +72,7 @@ class Task:
         origin = (request.forked_from, request.forked_at, request.is_in_history)
         asked = (conversation.id, request.message, request.inputs)
         started = (*asked, time.time(), request.purpose, request.models, *origin, request.stages)
-        self.root.emit(TaskStarted, *started, request.is_program)
+        self.root.emit(TaskStarted, *started, request.is_program, request.shapes)
         self._started = self.gate.clocks.now("")
 
     def part(

@@ -122,9 +122,13 @@ def _written_keys(function: Any) -> tuple[Field, ...] | None:
 def _returns(node: ast.AST) -> Iterator[ast.expr]:
     for child in ast.iter_child_nodes(node):
         if isinstance(child, ast.Return) and child.value:
-            yield child.value
+            yield from _choices(child.value)
         elif not isinstance(child, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
             yield from _returns(child)
+
+
+def _choices(value: ast.expr) -> list[ast.expr]:
+    return [*_choices(value.body), *_choices(value.orelse)] if isinstance(value, ast.IfExp) else [value]
 
 
 def _written(name: str, values: list[ast.expr], optional: bool) -> Field:

@@ -1,6 +1,7 @@
 """Breakpoints, forks, resumes and replays inside groups of stages."""
 
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
@@ -10,6 +11,7 @@ from axcrew_tui.engine.debug.debugger import Debugger
 from axcrew_tui.engine.debug.fork import Alteration, Fork
 from axcrew_tui.engine.debug.replay import replay
 from axcrew_tui.engine.debug.unanswered import answering
+from axcrew_tui.engine.history.exports import read_export, write_export
 from axcrew_tui.engine.history.recorder import Recorder
 from axcrew_tui.engine.history.recovery import recover
 from axcrew_tui.engine.history.store import Store
@@ -35,8 +37,8 @@ def staged(crew, direct, provider):
         recorder = Recorder(store, session.runner)
         recorder.watch(session.conversation)
 
-        async def first(message):
-            return store.recording((await session.send(message)).task)
+        async def first(message, **inputs):
+            return store.recording((await session.send(message, **inputs)).task)
 
         async def run(fork):
             provider.requests.clear()
@@ -158,6 +160,31 @@ async def test_changed_stages_differ_in_a_replay_and_stop_a_fork_past_them(stage
     listed = await staged([*each_file(), "Summary"]).first("2")
     turned = staged([*each_file(forEach="files[::-1]"), "Summary"])
     assert (await turned.fork(listed, "3")).finished.error.kind == "crew_changed"
+
+
+async def test_an_export_replays_without_the_functions_and_holds_no_part_of_a_secret(
+    staged, write, monkeypatch
+):
+    secret = "sk-" + "q7Zx" * 60
+    monkeypatch.setenv("SHOP_API_KEY", secret)
+
+    def start(code: str):
+        return {"files": [], "note": secret} if code else {"files": [], "extra": 1}
+
+    def shout(file: str):
+        return {"finding": file.upper()}
+
+    stages = [
+        {"function": "start"},
+        {"function": "shout", "forEach": "files", "as": "file"},
+        {"agent": "Tech", "when": "extra or not note"},
+        "Summary",
+    ]
+    session = staged(stages, functions={"start": start, "shout": shout})
+    path = write("task.json", "")
+    write_export(await session.first("Go", code="123"), path)
+    assert "does not hold" in path.read_text() and "q7Zx" not in path.read_text()
+    assert await replay(replace(session.runner.crew, functions={}), read_export(path)) is None
 
 
 async def test_breakpoints_stop_at_groups_and_functions_and_stepping_leaves_a_group(staged):

@@ -22,8 +22,11 @@ from opentelemetry.semconv._incubating.attributes import gen_ai_attributes
 
 from axcrew_tui.engine.core.events import Warned
 from axcrew_tui.engine.telemetry import export
+from axcrew_tui.engine.telemetry.content import Content
+from axcrew_tui.engine.telemetry.spans import Spans
 from axcrew_tui.engine.telemetry.start import CAPTURE_CONTENT, start_telemetry
 from tests.support.provider import Reply, as_json, call
+from tests.support.staging import REVIEWER, answer, each_file, files
 
 MANAGER = {"name": "Manager", "definition": "Hush.", "functions": ["Calculate"], "agents": ["Calculator"]}
 CALCULATOR = {"name": "Calculator", "signature": "equation:string -> result:number"}
@@ -95,6 +98,9 @@ def test_without_an_exporter_nothing_is_imported(variables):
     program = f"""
 import sys
 from axcrew_tui.engine.core.events import EventBus
+from axcrew_tui.engine.base.secrets import Scrubber
+from axcrew_tui.engine.telemetry.content import Content
+from axcrew_tui.engine.telemetry.spans import Spans
 from axcrew_tui.engine.telemetry.start import start_telemetry
 start_telemetry(EventBus(), {variables})()
 print("opentelemetry" in sys.modules)"""
@@ -254,6 +260,9 @@ def test_a_silent_collector_does_not_hold_the_process():
     program = """
 import os
 from axcrew_tui.engine.core.events import EventBus, TaskStarted, Warned
+from axcrew_tui.engine.base.secrets import Scrubber
+from axcrew_tui.engine.telemetry.content import Content
+from axcrew_tui.engine.telemetry.spans import Spans
 from axcrew_tui.engine.telemetry.start import start_telemetry
 bus = EventBus()
 bus.subscribe(lambda event: type(event) is Warned and print(event.message))
@@ -284,3 +293,20 @@ async def test_a_chat_span_says_where_it_went_and_with_which_settings(provider, 
     assert f"http://{said['server.address']}:{said['server.port']}" == provider.url
     settings = [said[f"gen_ai.request.{name}"] for name in ("max_tokens", "top_p", "stop_sequences")]
     assert settings == [9, 0.5, ("END",)]
+
+
+async def test_groups_of_stages_and_functions_are_spans(crew, direct, provider, tracer, spans):
+    provider.respond = answer
+    session = crew(direct, REVIEWER, functions={"files": files}, stages=each_file())
+    session.runner.events.subscribe(Spans(tracer, Content({})).observe)
+    await session.send("2")
+    found = by_step(spans)
+    assert [found[step].name for step in ("1", "2.2", "2.2.1")] == [
+        "execute_tool files",
+        "invoke_workflow item",
+        "invoke_agent Reviewer",
+    ]
+    assert found["2.2.1"].parent.span_id == found["2.2"].context.span_id
+    assert (
+        found["2.2"].attributes.items() >= {"axcrew.stage.key": "stages[1]", "axcrew.stage.number": 2}.items()
+    )
