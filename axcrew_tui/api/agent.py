@@ -23,8 +23,7 @@ from axcrew_tui.engine.core.step_id import ROOT
 from axcrew_tui.engine.core.traces import AgentCall, Trace
 from axcrew_tui.engine.evals.report import Report
 from axcrew_tui.engine.evals.rows import Data
-from axcrew_tui.engine.learning.answers import is_same_answer, right_answer
-from axcrew_tui.engine.learning.feedback import Outcome
+from axcrew_tui.engine.learning.lesson import Outcome
 from axcrew_tui.engine.playbook.changes import Change
 from axcrew_tui.engine.playbook.files import parse_playbook
 from axcrew_tui.engine.signature import FieldError, parse_signature
@@ -158,6 +157,8 @@ class CrewAgent:
         good: bool | None = None,
     ) -> Outcome:
         """Learn from one answer. Outputs in `example` are what was expected."""
+        from axcrew_tui.engine.learning.answers import is_same_answer, right_answer
+
         signature = parse_signature(self.signature)
         outputs = {field.name for field in signature.outputs}
         inputs = {name: snapshot(value) for name, value in example.items() if name not in outputs}

@@ -34,7 +34,7 @@ from axcrew_tui.engine.core.traces import Trace, Traces
 from axcrew_tui.engine.evals.report import Report
 from axcrew_tui.engine.evals.rows import Data
 from axcrew_tui.engine.history.store import Store
-from axcrew_tui.engine.learning.feedback import Outcome, learn
+from axcrew_tui.engine.learning.lesson import Outcome
 from axcrew_tui.engine.models.endpoint import ModelChoice
 from axcrew_tui.engine.models.limits import Budget
 from axcrew_tui.engine.playbook.store import PlaybookStore
@@ -325,6 +325,8 @@ class Crew:
         return await training.evaluate(self, "", data, **options)
 
     async def learn_from(self, trace: Trace, rating: Rating) -> Outcome:
+        from axcrew_tui.engine.learning.feedback import learn
+
         outcome = await learn(
             await self.runner(), trace, rating, self._record.recorder, past=self._record.past
         )

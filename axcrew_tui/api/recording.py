@@ -17,7 +17,7 @@ from axcrew_tui.engine.history.recorder import Recorder, detached
 from axcrew_tui.engine.history.recording import Recording
 from axcrew_tui.engine.history.rows import Piece, Transient, joined
 from axcrew_tui.engine.history.store import Store
-from axcrew_tui.engine.learning.cases import Past
+from axcrew_tui.engine.learning.past import Past
 
 MOST_IN_MEMORY = 100  # tasks
 

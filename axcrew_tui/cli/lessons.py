@@ -31,7 +31,7 @@ def give_feedback(
     task: str,
     is_good: bool | None,
     comment: str,
-    answer: Any,
+    answer: Any,  # as typed; `learn` makes outputs of it
     strategy: str,
     step: str,
     options: ModelOptions,

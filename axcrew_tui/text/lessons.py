@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from axcrew_tui.engine.learning.checking import Check
+from axcrew_tui.engine.learning.lesson import Check
 from axcrew_tui.text.display import one_line
 
 

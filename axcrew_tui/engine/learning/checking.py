@@ -1,11 +1,11 @@
 """Choosing what a lesson keeps: the first candidate that fixes its case and breaks no earlier one."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, replace
 
 from axcrew_tui.engine.core.traces import cut
 from axcrew_tui.engine.learning.cases import Cases
+from axcrew_tui.engine.learning.lesson import Check
 from axcrew_tui.engine.learning.prompts import LONGEST_BULLET
 from axcrew_tui.engine.learning.reruns import OutOfCalls
 from axcrew_tui.engine.playbook.changes import Source
@@ -18,22 +18,6 @@ Trial = Callable[[Example, Playbook], Awaitable[bool | None]]
 Operations = tuple[Operation, ...]
 _EARLIER_CASES, _ON_A_LOCAL_MODEL = 6, 3
 _MOST_BEHIND = 8  # with more, trying them all would use the calls up
-
-
-@dataclass(frozen=True, slots=True)
-class Check:
-    """What trying a lesson showed. An earlier case that is wrong without the lesson too is not counted."""
-
-    fixes: bool | None = None  # None: it was not tried, or could not be judged
-    held: int = 0
-    of: int = 0
-    broken: tuple[str, ...] = ()  # the start of each one's input
-    is_by_example: bool = False  # the case ran with its own example in the prompt
-    was_right: bool = False  # it got a thumbs-up, so there was nothing to fix
-    verdicts: dict[str, bool] = field(default_factory=dict)  # by case, each without its own example
-
-    def to_data(self) -> dict[str, Any]:
-        return {"fixes": self.fixes, "held": self.held, "of": self.of}
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,9 +38,7 @@ class Checker:
         self._options, self._playbook, self._case = agent.config.ace.options, playbook, case
         self._cases, self._trial = cases, trial
         most = self._options.check_cases
-        if most is None:
-            most = _ON_A_LOCAL_MODEL if agent.endpoint.provider.is_local else _EARLIER_CASES
-        self._earlier = cases.nearest(case, most)
+        self._earlier = cases.nearest(case, _usual_cases(agent, case) if most is None else most)
         self._verdicts: dict[tuple[str, str], bool | None] = {}
         self._notes: list[str] = []
         self.has_example = case.id in playbook.examples_in_force
@@ -187,6 +169,13 @@ class Checker:
         if key not in self._verdicts:
             self._verdicts[key] = await self._trial(case, playbook) if self._options.max_check_calls else None
         return self._verdicts[key]
+
+
+def _usual_cases(agent: Agent, case: Example) -> int:
+    """Holding an example out has a local model read the rest again, which a bare thumbs-up is not worth."""
+    if not agent.endpoint.provider.is_local:
+        return _EARLIER_CASES
+    return 0 if case.is_good and not case.comment else _ON_A_LOCAL_MODEL
 
 
 def _left_note(rule: Bullet) -> str:

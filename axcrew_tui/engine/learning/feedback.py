@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterator
-from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any, get_args
 
@@ -14,8 +14,8 @@ from axcrew_tui.engine.core.rating import Rating, Strategy
 from axcrew_tui.engine.core.traces import AgentCall, Trace
 from axcrew_tui.engine.history.recorder import Recorder
 from axcrew_tui.engine.learning.answers import is_same_answer, right_answer, stated_in
-from axcrew_tui.engine.learning.cases import Past
 from axcrew_tui.engine.learning.lesson import Lesson, Outcome
+from axcrew_tui.engine.learning.past import Past
 from axcrew_tui.engine.learning.reruns import Reruns
 from axcrew_tui.engine.learning.scores import note_verdicts
 from axcrew_tui.engine.learning.teaching import Teaching
@@ -70,10 +70,11 @@ async def learn(
 
     async def work() -> dict[str, Any]:
         await teaching.keep_first_example()
-        with _until(stop, deadline):
-            async with turn or nullcontext():
+        async with AsyncExitStack() as stack:
+            with _until(stop, deadline):
+                await stack.enter_async_context(turn or nullcontext())
                 await teaching.study()
-                await teaching.keep_rules()
+            await teaching.keep_rules()
         return {}
 
     error, is_stopped = None, False

@@ -5,8 +5,23 @@ from typing import Any
 
 from axcrew_tui.engine.base.errors import Failure
 from axcrew_tui.engine.core.usage import Cost
-from axcrew_tui.engine.learning.checking import Check
 from axcrew_tui.engine.playbook.changes import Change
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    """What trying a lesson showed. An earlier case that is wrong without the lesson too is not counted."""
+
+    fixes: bool | None = None  # None: it was not tried, or could not be judged
+    held: int = 0
+    of: int = 0
+    broken: tuple[str, ...] = ()  # the start of each one's input
+    is_by_example: bool = False  # the case ran with its own example in the prompt
+    was_right: bool = False  # it got a thumbs-up, so there was nothing to fix
+    verdicts: dict[str, bool] = field(default_factory=dict)  # by case, each without its own example
+
+    def to_data(self) -> dict[str, Any]:
+        return {"fixes": self.fixes, "held": self.held, "of": self.of}
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,8 +17,9 @@ from axcrew_tui.engine.core.metrics import Metrics
 from axcrew_tui.engine.core.usage import Cost
 from axcrew_tui.engine.grading.redaction import Redactor
 from axcrew_tui.engine.history.recorder import Recorder
-from axcrew_tui.engine.learning.cases import Cases, Past
+from axcrew_tui.engine.learning.cases import Cases
 from axcrew_tui.engine.learning.checking import title_of
+from axcrew_tui.engine.learning.past import Past
 from axcrew_tui.engine.learning.reruns import Reruns
 from axcrew_tui.engine.learning.trials import Trials
 from axcrew_tui.engine.playbook.example import Example

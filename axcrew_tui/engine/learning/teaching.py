@@ -11,9 +11,10 @@ from axcrew_tui.engine.core.rating import Rating
 from axcrew_tui.engine.core.traces import AgentCall, Trace
 from axcrew_tui.engine.grading.redaction import Redactor
 from axcrew_tui.engine.grading.roles import redactor_for
-from axcrew_tui.engine.learning.cases import Cases, Past, as_told, calls_of, example_of, teaches
+from axcrew_tui.engine.learning.cases import Cases, as_told, calls_of, example_of, teaches
 from axcrew_tui.engine.learning.checking import Checker, Choice
 from axcrew_tui.engine.learning.lesson import Lesson
+from axcrew_tui.engine.learning.past import Past
 from axcrew_tui.engine.learning.prompts import answer_text
 from axcrew_tui.engine.learning.reruns import Reruns, on_its_model
 from axcrew_tui.engine.learning.teacher import Proposal, Share, Teacher

@@ -8,7 +8,7 @@ from axcrew_tui.engine.base.threads import in_thread
 from axcrew_tui.engine.core.step import Step
 from axcrew_tui.engine.grading.judge import Case, Judge
 from axcrew_tui.engine.grading.matching import canonical
-from axcrew_tui.engine.learning.cases import Past
+from axcrew_tui.engine.learning.past import Past
 from axcrew_tui.engine.learning.reruns import Original, Rerun, Reruns
 from axcrew_tui.engine.playbook.example import Example
 from axcrew_tui.engine.playbook.playbook import Playbook
