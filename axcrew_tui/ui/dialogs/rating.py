@@ -104,14 +104,14 @@ class RatingDialog(Dialog[Correction]):
             self.dismiss()
             return
         try:
-            answer = self._answer()
+            answer = self._right_answer()
         except CrewError as error:
             self.show_problem(str(error))
         else:
             strategy = cast(Strategy, self._whom.selection if self._whom else "weighted")
             self.dismiss(Correction(answer, self._comment.text, strategy))
 
-    def _answer(self) -> dict[str, Any] | None:
+    def _right_answer(self) -> dict[str, Any] | None:
         """A new label alone does not vouch for the other outputs, which may argue for the old one."""
         for name, box in self._labels.items():
             if box.chosen is None and box.text.strip():

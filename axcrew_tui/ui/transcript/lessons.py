@@ -196,8 +196,8 @@ class ScoreCard(Entry):
             rows = _verdict(
                 text, "warning" if result.failed else "good" if result.score.of else "muted", inner, look
             )
-            for title in result.failed[:_MOST_DIFF_LINES]:
-                rows += hang(wrap([span(one_line(title), inks.text)], inner - 2), Segment("✗ ", inks.error))
+            for case in result.failed[:_MOST_DIFF_LINES]:
+                rows += hang(wrap([span(one_line(case), inks.text)], inner - 2), Segment("✗ ", inks.error))
             more = len(result.failed) - _MOST_DIFF_LINES
             notes = [
                 more > 0 and f"… and {more} more.",

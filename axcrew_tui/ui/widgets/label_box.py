@@ -25,7 +25,7 @@ class LabelBox(TextBox):
         self._labels, self._given, self._note = list(dict.fromkeys(labels)), given, note
         self._typed, self._matches = "", self._labels
         self._at = self._labels.index(given) if given in self._labels else -1
-        self.list = _List(self._pick_row)
+        self.list = _LabelList(self._pick_row)
         self.list.styles.height = min(len(self._labels), _MOST_ROWS)
 
     @property
@@ -78,8 +78,8 @@ class LabelBox(TextBox):
         )
 
 
-class _List(Static):
-    DEFAULT_CSS = "_List { padding: 0 1; text-wrap: nowrap; text-overflow: ellipsis; }"
+class _LabelList(Static):
+    DEFAULT_CSS = "_LabelList { padding: 0 1; text-wrap: nowrap; text-overflow: ellipsis; }"
 
     def __init__(self, pick: Callable[[int], None]) -> None:
         super().__init__()
