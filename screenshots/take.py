@@ -5,6 +5,7 @@ uv run python -m screenshots.take
 """
 
 import asyncio
+import json
 import os
 import sys
 import tempfile
@@ -22,6 +23,10 @@ from tests.support.driving import User, app_on
 HERE = Path(__file__).resolve().parent
 PATIENCE = 300
 DAYS = "How many days are there from 2027-03-04 to 2027-12-25?"
+HOUSE_RULES = (
+    "Requests for a refund go to retention, goods that arrive damaged to legal, "
+    "trouble with logging in to onboarding, and requests for an invoice to sales."
+)
 
 
 async def picture(user, name):
@@ -87,7 +92,29 @@ async def lesson(user):
     await picture(user, "lesson")
 
 
-SCENES = {"planner": ("planner", planner), "tutorial": ("planner", tutorial), "lesson": ("support", lesson)}
+async def results(user):
+    """The bundled router, against a copy that has been told its house rules."""
+    crew = json.loads(user.session.path.read_text())
+    crew["crew"][0]["definition"] += f" {HOUSE_RULES}"
+    (copy := data_folder() / "with-rules.json").write_text(json.dumps(crew))
+    await user.enter("/eval")
+    await user.sees("Other crews")
+    await user.paste(str(HERE / "tickets.jsonl"))
+    await user.press("tab", "tab")
+    await user.paste(str(copy))
+    await user.press("enter")
+    await user.sees("12 rows", seconds=PATIENCE)
+    await user.waits(2 * PATIENCE)
+    await user.sees("Close", "Expected")
+    await picture(user, "results")
+
+
+SCENES = {
+    "planner": ("planner", planner),
+    "tutorial": ("planner", tutorial),
+    "lesson": ("support", lesson),
+    "results": ("support", results),
+}
 
 
 async def main(names):

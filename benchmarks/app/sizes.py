@@ -182,6 +182,25 @@ def bullets(stage: Stage, scale: float) -> Iterator[Timing]:
         yield _pressed("Pin one", terminal, "p")
 
 
+def results(stage: Stage, scale: float) -> Iterator[Timing]:
+    count = round(20_000 * scale)
+    rows = ({"message": f"Row {number}", "reply": "Yes" if number % 5 else "No"} for number in range(count))
+    stage.write("rows.jsonl", "\n".join(map(json.dumps, rows)))
+    stage.provider.respond = lambda _: Reply("Yes")
+    with stage.ready_app() as terminal:
+        before, moment, waits = terminal.cpu, send(terminal, "/eval rows.jsonl"), list[float]()
+        terminal.shown("Expected", moment)
+        while len(stage.provider.requests) < count and len(waits) + 2 <= count:
+            pressed = terminal.press(_DOWN)
+            waits.append(terminal.shown(f" {len(waits) + 2:,} of ", pressed) - pressed)
+            time.sleep(0.2)
+        seconds = terminal.shown("Close", moment) - moment
+        yield Timing(f"Score {count:,} rows", seconds, terminal.cpu - before, max(waits, default=None))
+        terminal.settled(moment)
+        for job, keys in (("Go to the last", END), ("Show the worst", "w"), ("Go to the next", _DOWN)):
+            yield _pressed(job, terminal, keys)
+
+
 JOBS: dict[str, Job] = {
     "crews": crews,
     "agents": agents,
@@ -202,4 +221,5 @@ JOBS: dict[str, Job] = {
     "turns": turns,
     "steps": steps,
     "bullets": bullets,
+    "results": results,
 }

@@ -1,4 +1,4 @@
-"""`/eval`, `/train` and `/ablate`."""
+"""`/train` and `/ablate`."""
 
 import json
 
@@ -33,37 +33,33 @@ async def test_train_and_then_ablate_after_the_cost_is_agreed(team, using, provi
         await user.sees(f"+33.3  {RULES['crash']}")
 
 
-async def test_escape_stops_a_run_and_the_next_goes_on_from_there(team, using, provider):
+async def test_escape_stops_training(team, using, provider):
     provider.respond = lambda request: Reply(delay=60) if "hello 4" in request.last else router(request)
     async with using(team, size=SMALL) as user:
-        await user.enter("/eval rows.jsonl")
-        await user.sees("14/15", "cost $0.00280")
+        await user.enter("/train rows.jsonl")
+        await user.until(lambda: any("hello 4" in request.last for request in provider.requests))
+        await user.sees("cost $0.0")
         await user.press("escape")
         await user.sees("Stopped before the end.", "Esc closes")
         await user.press("escape")
         provider.respond = router
-        await user.enter("/eval rows.jsonl")
-        await user.sees("5 of 15 rows right")
-        assert len(provider.requests) == 16
+        await user.enter("/train rows.jsonl")
+        await user.sees("Score 100%")
 
 
-async def test_bad_rows_and_odd_text_are_shown_as_they_are(team, using, write):
+async def test_bad_rows_are_shown_as_they_are(team, using, write):
     write("bad.csv", "ticket,queue\nhello,general\n,[/b]")
-    write("odd.csv", "ticket,queue\n[/b]\x1b[2J,[/]")
     async with using(team, size=SMALL) as user:
-        await user.enter("/eval bad.csv")
+        await user.enter("/train bad.csv")
         await user.sees("line 3: Missing input 'ticket'", "Close")
-        await user.press("escape")
-        await user.enter("/eval odd.csv")
-        await user.sees("[/b]␛[2J", "[/]")
 
 
-@pytest.mark.parametrize(("command", "size"), [("eval", SMALL), ("train", SMALL), ("train", (140, 40))])
-def test_the_look(snap_compare, team, command, size):
+@pytest.mark.parametrize("size", [SMALL, (140, 40)])
+def test_the_look(snap_compare, team, size):
     async def run(pilot):
         user = User(pilot)
         await pilot.pause()
-        await user.enter(f"/{command} rows.jsonl")
+        await user.enter("/train rows.jsonl")
         await user.sees("right · cost", "Close")
         # The picture is of the dialog alone, so that a change of the panes leaves it valid.
         user.app.screen.styles.background = user.app.current_theme.background

@@ -25,7 +25,7 @@ LETTERS = [*"aaaccdddeeefhijklmnoprstuxyCN  019+-[].,?'\"{é中"]
 MOVES = ["up", "down", "left", "right", "tab", "shift+tab", "home", "end", "pageup", "pagedown"]
 CHORDS = [f"ctrl+{key}" for key in [*"acdefgjnoprstuwxz", "up", "down", "right_square_bracket"]]
 ANY_KEY = [*LETTERS, *MOVES * 2, *CHORDS, *["enter"] * 12, *["escape"] * 4, "/", "backspace", "delete"]
-ANY_KEY += ["f1", "f2", "f3", "f4", "f8"]
+ANY_KEY += ["f1", "f2", "f3", "f4", "f5", "f6", "f8"]
 WORDS = [
     "cancel",
     "continue",
@@ -198,6 +198,23 @@ async def in_an_answer(user):
     await user.is_over("_AnswerForm")
 
 
+async def in_training(user):
+    await user.opens("/train rows.jsonl", "Approval")
+    await user.answers("Deny")
+    await user.is_over("RunDialog")
+
+
+async def in_the_results(user):
+    await user.opens("/eval rows.jsonl", "ResultsScreen")
+    await user.sees("100%", "Close")
+
+
+async def in_the_runs(user):
+    await in_the_results(user)
+    await user.press("o")
+    await user.is_over("RunList")
+
+
 def after(tasks, open_dialog):
     async def scene(user):
         for _ in range(tasks):
@@ -223,7 +240,10 @@ SCENES = [
     after(0, lambda user: user.opens("/model", "ModelPicker")),
     after(0, lambda user: user.opens("/doctor", "DoctorDialog")),
     after(0, lambda user: user.opens("/inputs", "InputsForm")),
-    after(0, lambda user: user.opens("/eval rows.jsonl", "RunDialog")),
+    in_training,
+    after(0, lambda user: user.opens("/eval", "RunForm")),
+    in_the_results,
+    in_the_runs,
     after(0, lambda user: user.presses_in("playbook", ["h"], "Viewer")),
     after(1, lambda user: user.opens("/bad", "RatingDialog")),
     after(1, lambda user: user.opens("/history", "History")),
@@ -242,6 +262,7 @@ def nothing_leaves(monkeypatch):
         return []
 
     monkeypatch.setattr("axcrew_tui.ui.dialogs.export.write_export", lambda recording, path: None)
+    monkeypatch.setattr("axcrew_tui.engine.evals.row_files.append_row", lambda path, row: None)
     monkeypatch.setattr("axcrew_tui.ui.commands.view.quitting.Quitting.do_quit", lambda quitting: None)
     monkeypatch.setattr("pyperclip.copy", lambda text: None)
     monkeypatch.setattr("pyperclip.paste", lambda: "")

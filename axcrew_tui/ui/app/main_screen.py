@@ -30,6 +30,7 @@ from axcrew_tui.ui.commands.chat.messages import MessageCommands
 from axcrew_tui.ui.commands.chat.navigation import NavigationCommands
 from axcrew_tui.ui.commands.chat.prompts import is_prompt
 from axcrew_tui.ui.commands.debug.commands import DebugCommands
+from axcrew_tui.ui.commands.evals.commands import EvalCommands
 from axcrew_tui.ui.commands.history.commands import HistoryCommands
 from axcrew_tui.ui.commands.learning.commands import LearningCommands
 from axcrew_tui.ui.commands.view.commands import ViewCommands
@@ -56,6 +57,8 @@ class MainScreen(PromptScreen):
     AUTO_FOCUS = "MessageBox"
     COMMANDS = {Everything}
     BINDINGS = [
+        Binding("f5", "results", "Results"),  # in the footer only once there are some
+        Binding("f6", "command('row')", show=False, priority=True),  # a text area would select its line
         *(
             Binding(c.key, f"command('{c.slash}')", c.footer, show=bool(c.footer))
             for c in commands.COMMANDS
@@ -77,8 +80,9 @@ class MainScreen(PromptScreen):
         self._debugging = DebugCommands(host, panes.trace, panes.bar)
         self._history = HistoryCommands(host, panes.trace, panes.right)
         self._learning = LearningCommands(host, panes.chat, panes.composer)
+        self._evals = EvalCommands(host, panes.chat, self._debugging.fork, self._learning.rate_task)
         groups = self._view, self._messages, self.navigation, self._debugging, self._history, self._learning
-        self.commands = Dispatch(host, *groups, host.models, host.approvals, host.quitting)
+        self.commands = Dispatch(host, *groups, self._evals, host.models, host.approvals, host.quitting)
 
     def compose(self) -> ComposeResult:
         yield self.host.header
@@ -209,6 +213,9 @@ class MainScreen(PromptScreen):
     def _tab_picked(self, event: PaneTabs.Picked) -> None:
         self._view.do_pane(event.title)
 
+    def on_screen_resume(self) -> None:
+        self.refresh_bindings()  # there may be results to go back to
+
     def on_screen_suspend(self) -> None:
         self.panes.bar.unchoose()  # a second Enter, meant for a dialog, must not step
 
@@ -229,10 +236,15 @@ class MainScreen(PromptScreen):
         self.commands.run(slash, argument)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "results":
+            return self._evals.has_results
         if action != "paused":
             return True
         is_editing_text = isinstance(self.focused, Input) or bool(self.panes.composer.box.text)
         return self.panes.bar.pause is not None and not (parameters == ("edit",) and is_editing_text)
+
+    def action_results(self) -> None:
+        self.commands.run("results")
 
     def action_paused(self, action: str) -> None:
         self.panes.bar.action_do(action)

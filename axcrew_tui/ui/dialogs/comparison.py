@@ -40,7 +40,7 @@ class ComparisonDialog(Dialog[None]):
 
 
 async def show_comparison(
-    app: App[Any], first: Recording, second: Recording, names: Sequence[str] = ()
+    app: App[Any], first: Recording, second: Recording, *, names: Sequence[str] = ()
 ) -> None:
     """`names` head the two columns, in place of the tasks' messages."""
     palette = palette_of(app.current_theme)

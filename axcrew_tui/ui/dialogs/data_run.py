@@ -1,4 +1,4 @@
-"""A run on data as it goes on: its progress, cost, curve, lessons and failures."""
+"""Training or ablation as it goes on: its progress, cost, curve, lessons and failures."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
@@ -20,7 +20,7 @@ from axcrew_tui.text.reports import Line, Tone
 from axcrew_tui.ui.dialogs.dialog import Dialog
 from axcrew_tui.ui.widgets.clipboard import copy_text
 from axcrew_tui.ui.widgets.hints import in_the_app
-from axcrew_tui.ui.widgets.theme import palette_of
+from axcrew_tui.ui.widgets.theme import Palette, palette_of
 
 _POLL_SECONDS = 0.2
 _WIDEST_MARGIN = 12
@@ -63,12 +63,7 @@ class RunDialog(Dialog[None]):
         self._report, self._notice = report, ""
 
     def hear(self, event: events.Event) -> None:
-        if type(event) is events.Progress and event.unit == "bytes":
-            self._notice = event.label + (f" {event.done / event.total:.0%}" if event.total else "…")
-        elif type(event) is events.ToolAwaited:
-            self._notice = f"Waiting for {event.name} to finish. Esc again leaves it."
-        elif type(event) is events.ModelRetried:
-            self._notice = f"Trying again: {event.error.message}"
+        self._notice = notice_of(event) or self._notice
 
     async def action_dismiss(self, result: None = None) -> None:
         if self._has_ended:
@@ -92,7 +87,7 @@ class RunDialog(Dialog[None]):
         self._status.update(self._text(self._status_lines(width), width))
         lessons = [line for told in reversed(report.lessons) for line in wording.lesson(told, report.unit)]
         details = wording.paragraphs(
-            _failure_lines(self._failure, report),
+            failure_lines(self._failure, report),
             wording.curve(report),
             wording.verdict(report),
             wording.effects(report),
@@ -119,18 +114,9 @@ class RunDialog(Dialog[None]):
     def _text(self, lines: list[Line], width: int) -> Text:
         """A long line wraps under its text, and not under its sign or figure."""
         palette = palette_of(self.app.current_theme)
-        styles: dict[Tone, str] = {
-            "plain": palette.text,
-            "heading": f"bold {palette.text}",
-            "muted": palette.muted,
-            "accent": palette.accent,
-            "good": palette.success,
-            "bad": palette.error,
-            "warning": palette.warning,
-        }
         drawn = []
         for line in lines:
-            text = Text.assemble(*((part, styles[tone]) for part, tone in line))
+            text = styled(line, palette)
             if text.cell_len > width:
                 margin = len(line[0][0]) if len(line[0][0]) <= _WIDEST_MARGIN else 0
                 pieces = text[margin:].wrap(self.app.console, width - margin)
@@ -139,7 +125,31 @@ class RunDialog(Dialog[None]):
         return Text("\n").join(drawn)
 
 
-def _failure_lines(failure: Failure | None, report: Report) -> list[Line]:
+def styled(line: Line, palette: Palette) -> Text:
+    styles: dict[Tone, str] = {
+        "plain": palette.text,
+        "heading": f"bold {palette.text}",
+        "muted": palette.muted,
+        "accent": palette.accent,
+        "good": palette.success,
+        "bad": palette.error,
+        "warning": palette.warning,
+    }
+    return Text.assemble(*((part, styles[tone]) for part, tone in line))
+
+
+def notice_of(event: events.Event) -> str:
+    """Why a run is waiting, if this event tells."""
+    if type(event) is events.Progress and event.unit == "bytes":
+        return event.label + (f" {event.done / event.total:.0%}" if event.total else "…")
+    if type(event) is events.ToolAwaited:
+        return f"Waiting for {event.name} to finish. Esc again leaves it."
+    if type(event) is events.ModelRetried:
+        return f"Trying again: {event.error.message}"
+    return ""
+
+
+def failure_lines(failure: Failure | None, report: Report) -> list[Line]:
     if failure is None:
         return []
     tone: Tone = "warning" if failure.kind == "cancelled" else "bad"

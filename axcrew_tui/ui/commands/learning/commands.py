@@ -1,4 +1,4 @@
-"""The commands that teach: thumbs, a lesson's buttons, and runs on data."""
+"""The commands that teach: thumbs, a lesson's buttons, training and ablation."""
 
 from typing import TYPE_CHECKING, Literal
 
@@ -32,7 +32,12 @@ class LearningCommands:
     def do_undo(self) -> None:
         self.press("undo", None)
 
-    async def do_eval(self, path: str, mode: Literal["eval", "train", "ablate"] = "eval") -> None:
+    async def rate_task(self, session: Session, task: str, is_good: bool) -> None:
+        """One that is not in the chat, such as a row's."""
+        if live := await self._host.ready(session):
+            await self._lessons_of(live).rate(task, "", is_good, None)
+
+    async def do_train(self, path: str, mode: Literal["train", "ablate"] = "train") -> None:
         from axcrew_tui.ui.commands.learning.data_runs import run_on_data
 
         host = self._host
@@ -40,11 +45,8 @@ class LearningCommands:
             await run_on_data(host.app, session, mode, path)
             host.redraw()
 
-    async def do_train(self, path: str) -> None:
-        await self.do_eval(path, "train")
-
     async def do_ablate(self, path: str) -> None:
-        await self.do_eval(path, "ablate")
+        await self.do_train(path, "ablate")
 
     def rescore(self) -> None:
         """Runs all the rated cases of the agent whose playbook is shown."""

@@ -1,8 +1,6 @@
-"""From a command in the app to a run on data, as the session's job."""
+"""From a command in the app to training or ablation, as the session's job."""
 
 import asyncio
-import os
-from pathlib import Path
 from typing import Any, Literal
 
 from rich.text import Text
@@ -18,11 +16,12 @@ from axcrew_tui.text import reports as wording
 from axcrew_tui.ui.dialogs.data_run import RunDialog
 from axcrew_tui.ui.dialogs.dialog import Question
 from axcrew_tui.ui.dialogs.form import Form, FormField
+from axcrew_tui.ui.state.data_files import agent_under_test, located
 from axcrew_tui.ui.state.live_session import LiveSession
 from axcrew_tui.ui.widgets.asking import ask
 
-Mode = Literal["eval", "train", "ablate"]
-_VERBS: dict[Mode, str] = {"eval": "Score", "train": "Train", "ablate": "Ablate"}
+Mode = Literal["train", "ablate"]
+_VERBS: dict[Mode, str] = {"train": "Train", "ablate": "Ablate"}
 
 
 async def run_on_data(app: App[Any], session: LiveSession, mode: Mode, path: str) -> None:
@@ -30,13 +29,11 @@ async def run_on_data(app: App[Any], session: LiveSession, mode: Mode, path: str
     if session.is_busy:
         app.notify("The crew is still working. Esc stops it.", severity="warning")
         return
-    runner, agent = session.runner, session.conversation.active_agent
-    if agent == runner.crew.entry and not runner.crew.config.stages:
-        agent = ""  # the same run before the first message and after it
+    runner, agent = session.runner, agent_under_test(session)
     title = f"{_VERBS[mode]} {' → '.join(session.recipients)}"
     if not (path := path.strip() or await _ask_for_file(app, title, _VERBS[mode])):
         return
-    file = _located(path, session)
+    file = located(path, session)
 
     async def confirm(estimate: Estimate) -> bool:
         question = Question(
@@ -48,7 +45,7 @@ async def run_on_data(app: App[Any], session: LiveSession, mode: Mode, path: str
         job = EvalOptions(file, agent, on_progress=dialog.observe)
         if mode == "train":
             return await train(runner, job)
-        return await evaluate(runner, job, confirm if mode == "ablate" else None)
+        return await evaluate(runner, job, confirm)
 
     dialog = RunDialog(f"{title} on {file.name}", session.cancel)
     unsubscribe = session.events.subscribe(dialog.hear)
@@ -68,10 +65,3 @@ async def _ask_for_file(app: App[Any], title: str, verb: str) -> str:
     field = FormField("File", "JSONL, JSON or CSV, keyed by the signature's fields", "data/rows.csv")
     values = await ask(app, Form(title, [field], accept, verb))
     return values["File"].strip() if values else ""
-
-
-def _located(path: str, session: LiveSession) -> Path:
-    """In the current folder, else in the project folder."""
-    file = Path(path.strip("'\""))  # terminals quote a dropped file
-    in_project = session.runner.crew.folder / file
-    return in_project if not os.path.exists(file) and os.path.exists(in_project) else file  # noqa: PTH110
