@@ -30,7 +30,7 @@ class StateRow:
 
 def members(path: Path, value: Any, pages: int) -> Iterator[StateRow]:
     items = value.items() if isinstance(value, Mapping) else enumerate(value)
-    for key, inner in islice(items, pages * PAGE):
+    for key, inner in list(islice(items, pages * PAGE)):  # a function may write meanwhile, in its thread
         yield StateRow((*path, key), inner)
     if len(value) > pages * PAGE:
         yield StateRow(path, f"… {len(value) - pages * PAGE:,} more", "more")
