@@ -238,6 +238,47 @@ async def test_a_handoff_is_tried_without_running_its_target(school, classroom):
     assert ("transferToB" in classroom.asked("grader")[0].last, examples_of(crew, "A")) == (True, [])
 
 
+async def test_a_sub_agents_recorded_answer_is_used_again(school, classroom):
+    def agent(request):
+        if request.tools and not request.results:
+            return call("Clerk", message="Look it up")
+        return "Dear user" if rules_in(request) else "Found"
+
+    classroom.agent = agent
+    classroom.adds("Be polite.")
+    crew = school({"name": "Desk", "agents": ["Clerk"]}, {"name": "Clerk"})
+    lesson = await rate(crew, "Hello", "Too curt", answer="Dear user", strategy="primary")
+    clerks = [each for each in classroom.asked("agent") if not each.tools]
+    assert (lesson.check.fixes, rules_of(crew), len(clerks)) == (True, ["Be polite."], 1)
+
+
+async def test_a_local_teacher_sees_the_nearest_rules_and_a_bare_thumbs_up_takes_one_call(
+    school, classroom, write
+):
+    words = ("refund", "parcel", "password", "card", "address")
+    rules = [{"content": f"{word}: general"} for word in words]
+    write("playbooks/desk.Desk.json", {"sections": {"Rules": rules}})
+    crew = school(DESK | {"provider": "lm-studio", "ai": {"model": "small"}})
+    await rate(crew, "hello", good=True)
+    await rate(crew, "thanks", good=True)
+    assert len(classroom.provider.requests) == 4
+    await rate(crew, "a refund", "Refunds go to billing")
+    shown = classroom.asked("reflector")[0].last
+    assert (shown.count(": general"), "refund: general" in shown, "thanks" in shown) == (3, True, False)
+
+
+async def test_the_case_behind_a_released_rule_is_found_by_its_task(school, classroom, write):
+    rule = {"id": "a", "content": "refund: billing"}
+    write("playbooks/desk.Desk.json", {"sections": {"Rules": [rule]}})
+    crew = school(examples=False, checkCases=0)
+    task = (await crew.send("a refund")).task_id
+    await crew.apply_task_feedback(task, good=True)
+    write("playbooks/desk.Desk.json", {"sections": {"Rules": [rule | {"metadata": {"task": task}}]}})
+    classroom.operations = [{"type": "UPDATE", "bulletId": "a", "content": "re: billing"}]
+    lesson = await rate(crew, "a receipt", answer="billing")
+    assert (rules_of(crew), lesson.check.held) == (["re: billing"], 1)
+
+
 async def test_a_case_runs_with_the_history_and_on_the_model_that_it_had(school, classroom, direct):
     path = school().definition.path
     async with Crew(path, store=True, model="openai/other", api_url=direct["apiURL"]) as crew:

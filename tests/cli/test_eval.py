@@ -36,12 +36,12 @@ def test_train_raises_the_score_and_ablation_asks_first(command, files, provider
 
     provider.requests.clear()
     asked = command("eval", *files, "--ablate")
-    assert "15 rows × 2 bullets = 30 more runs. Cost: about $0.00600." in asked.stderr
+    assert "15 rows × 4 bullets = 60 more runs. Cost: about $0.01200." in asked.stderr
     assert (asked.returncode, len(provider.requests)) == (1, 15)
     ablated = command("eval", *files, "--ablate", "--yes", "--json", "--min-score", "1")
     report = json.loads(ablated.stdout)
-    assert (ablated.returncode, report["score"], len(provider.requests)) == (0, 1, 45)
-    assert [effect["gain"] for effect in report["ablation"]] == pytest.approx([1 / 3, 1 / 3])
+    assert (ablated.returncode, report["score"], len(provider.requests)) == (0, 1, 75)
+    assert sorted(effect["gain"] for effect in report["ablation"]) == pytest.approx([0, 0, 1 / 3, 1 / 3])
 
 
 def test_bad_rows_exit_2_before_any_call(command, files, provider, write):
