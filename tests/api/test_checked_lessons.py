@@ -119,6 +119,13 @@ async def test_a_rule_that_passes_is_kept_and_was_tried_on_one_prompt_with_no_an
     assert examples_of(crew)[-1] == ("late refund", {"team": "billing"}, "All that is late is money")
 
 
+async def test_a_wrong_rule_does_not_get_in_beside_a_right_one(school, classroom):
+    classroom.adds("refund: security", "refund: billing")
+    crew = school()
+    lesson = await rate(crew, "a refund", "Refunds go to billing")
+    assert (rules_of(crew), "refund: security" in lesson.notes[0]) == (["refund: billing"], True)
+
+
 async def test_an_earlier_case_that_is_wrong_anyway_is_not_held_against_a_rule(school, classroom):
     crew = school()
     first = await rate(crew, "my password", answer="security")
@@ -253,12 +260,12 @@ async def test_a_sub_agents_recorded_answer_is_used_again(school, classroom):
 
 
 async def test_a_local_teacher_sees_the_nearest_rules_and_a_bare_thumbs_up_takes_one_call(
-    school, classroom, write
+    school, classroom, write, direct
 ):
     words = ("refund", "parcel", "password", "card", "address")
     rules = [{"content": f"{word}: general"} for word in words]
     write("playbooks/desk.Desk.json", {"sections": {"Rules": rules}})
-    crew = school(DESK | {"provider": "lm-studio", "ai": {"model": "small"}})
+    crew = school(DESK | {"provider": "lm-studio", "apiURL": direct["apiURL"], "ai": {"model": "small"}})
     await rate(crew, "hello", good=True)
     await rate(crew, "thanks", good=True)
     assert len(classroom.provider.requests) == 4

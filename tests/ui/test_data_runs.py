@@ -27,7 +27,7 @@ async def test_train_and_then_ablate_after_the_cost_is_agreed(team, using, provi
         await user.press("escape")
         provider.requests.clear()
         await user.enter("/ablate rows.jsonl")
-        await user.sees("15 rows × 2 bullets = 30 more runs.", "about $0.00600.")
+        await user.sees("15 rows × 4 bullets = 60 more runs.", "about $0.01200.")
         assert len(provider.requests) == 15
         await user.clicks("Go on")
         await user.sees(f"+33.3  {RULES['crash']}")

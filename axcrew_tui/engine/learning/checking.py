@@ -107,6 +107,8 @@ class Checker:
 
         if not proposed:
             return None
+        if not changes and (choice := await self._one_of(proposed)):
+            return choice
         if provable and stands(choice := await changing(provable), provable):
             self._notes += choice.notes
             return choice
@@ -119,6 +121,17 @@ class Checker:
                 self._notes += choice.notes
                 return choice
         self._notes += [_dropped_note(each, added.check) for each in added.operations] or added.notes
+        return None
+
+    async def _one_of(self, added: Operations) -> Choice | None:
+        """Of several new rules, one that gives the right answer alone. The case cannot vouch for the rest."""
+        is_telling = len(added) > 1 and self._case.outputs and not self._case.is_good
+        for each in added if is_telling else ():
+            check = await self._try((each,))
+            if check.fixes and not check.broken:
+                rest = (other.content for other in added if other is not each)
+                self._notes += [f'Not kept, as the answer is right without it: "{text}"' for text in rest]
+                return Choice((each,), check)
         return None
 
     def _target_of(self, operation: Operation) -> Bullet | None:
