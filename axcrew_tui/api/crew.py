@@ -315,7 +315,10 @@ class Crew:
 
         `answer` is the right one: a dict of some or all outputs, or the value of the only output.
         """
-        if (trace := self._traces.by_task.get(task_id)) is None:
+        trace = self._traces.by_task.get(task_id)
+        if trace is None and self.store:  # such as a row's
+            (trace,) = self.store.traces([task_id])
+        if trace is None:
             hint = "Pass the task_id of a result."
             raise CrewError("input", f"This crew remembers no task '{task_id}'.", hint)
         return await self.learn_from(trace, Rating(task_id, good, feedback, step, strategy, answer))

@@ -39,6 +39,8 @@ def give_feedback(
     as_json: bool,
 ) -> int:
     recording = Store().recording(task)
+    if recording.started.purpose == "judge":
+        raise CrewError("input", f"Task {recording.id} is a judge's grade.", "Name the task of its row.")
     if recording.started.purpose == "lesson":
         raise CrewError("input", f"Task {recording.id} is a lesson.", "Name the task that was rated.")
     task, crew = recording.id, recording.require_crew_file()

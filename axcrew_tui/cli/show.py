@@ -3,7 +3,7 @@
 import click
 
 from axcrew_tui.cli import completion
-from axcrew_tui.cli.terminal import print_json
+from axcrew_tui.cli.terminal import print_json, tell
 
 
 @click.command(short_help="Print a recorded task, step by step.")
@@ -31,3 +31,7 @@ def show(task: str, step: str, as_json: bool) -> None:
         task_view.print_step(recording, one)
     else:
         task_view.print_tree(recording)
+        if recording.started.purpose == "row" and recording.id.startswith(task):
+            tell(
+                f"For this row's checks, its judge and the other variants: axcrew-tui results {recording.id}"
+            )

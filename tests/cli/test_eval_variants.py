@@ -13,6 +13,7 @@ from markdown_it import MarkdownIt
 
 from axcrew_tui import Crew, CrewError, assert_scores
 from axcrew_tui.cli.group import commands
+from axcrew_tui.engine.debug.fork import Fork
 from axcrew_tui.engine.history import eval_runs
 from axcrew_tui.engine.history.store import Store
 from tests.engine.evals.test_checks import book, grade, is_judge
@@ -83,6 +84,8 @@ def test_two_prompts_on_two_models_and_then_the_worst_row(on, provider, command)
     assert "no task" in axcrew("show", "last", code=2).stderr
     assert Store().conversations(Crew("old.json").definition) == []
 
+    axcrew("feedback", row[0]["taskId"], "--up")
+    assert json.loads(axcrew("ratings", "old.json").stdout) == ROWS[worst["line"] - 1]
     forked = command("fork", worst["taskId"], "--at", "1.1")
     assert (forked.stdout, provider.requests[-1].body["model"]) == ("no\n", "small")
 
@@ -250,6 +253,8 @@ def test_forgetting_a_row_takes_its_text_and_its_judge(home, provider):
         grade(False) if is_judge(request) else answer(request).replace("no", "zebra")
     )
     (miss,) = report_of("eval", *FILES, "--judge")["failures"]
+    assert "judge's grade" in axcrew("feedback", miss["judgeTaskId"], "--up", code=2).stderr
+    assert miss["judgeTaskId"] in axcrew("results", miss["taskId"]).stdout
     axcrew("forget", miss["taskId"])
     assert (report_of("results", "last")["rows"], stored(home, "tasks")) == (9, 9)
     assert not any(b"zebra" in path.read_bytes() for path in home.glob("history.sqlite*"))
@@ -259,8 +264,6 @@ def test_forgetting_a_row_takes_its_text_and_its_judge(home, provider):
 
 @pytest.mark.parametrize(("limit", "value"), [("MOST_RUNS", 3), ("MOST_RESULTS", 25)])
 async def test_old_runs_go_but_a_rated_or_forked_row_stays(home, monkeypatch, limit, value):
-    from axcrew_tui.engine.debug.fork import Fork
-
     monkeypatch.setattr(eval_runs, limit, value)
     tasks = []
     async with Crew("old.json", store=True) as crew:

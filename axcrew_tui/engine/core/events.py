@@ -67,6 +67,8 @@ class TaskStarted(Event):
     )  # what each function among the stages takes and gives
 
     def require_repeatable(self) -> None:
+        if self.purpose == "judge":
+            raise CrewError("input", f"Task {self.task} is a judge's grade.", "Name the task of its row.")
         if self.is_program:
             message = (
                 f"Task {self.task} was steered by a program's own code (crew.task), which no record holds."

@@ -26,7 +26,7 @@ class CircuitBreaker:
             self._has_answered.add(who)
             return False
         budget = self._budget
-        is_transient = failure.kind in _NOT_THE_AGENTS_DOING
+        is_transient = failure.kind in _NOT_THE_AGENTS_DOING or who == "judge"
         self._in_a_row[who] = self._in_a_row[who] + 1 if is_transient else 0
         if (
             failure.kind in _EVERY_ROW_WOULD_FAIL

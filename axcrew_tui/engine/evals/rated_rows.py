@@ -8,7 +8,7 @@ from axcrew_tui.engine.base.errors import CrewError
 from axcrew_tui.engine.config.definition import CrewDefinition
 from axcrew_tui.engine.core.chat_form import to_dict
 from axcrew_tui.engine.core.conversation import MAIN
-from axcrew_tui.engine.core.traces import AgentCall
+from axcrew_tui.engine.core.traces import AgentCall, Trace
 from axcrew_tui.engine.evals.columns import COMMENT, REJECTED
 from axcrew_tui.engine.evals.row_checks import CALLS, HISTORY
 from axcrew_tui.engine.grading.calls import Call, CallLog
@@ -19,9 +19,9 @@ from axcrew_tui.engine.history.store import Store
 def rated_rows(store: Store, crew: CrewDefinition, agent: str = "") -> list[dict[str, Any]]:
     """The answers of one agent, or with no `agent` those that ended a task.
 
-    A thumbs-up makes its outputs the expected ones, and so does a right answer. Another thumbs-down gives
-    `_rejected`, unless the same inputs also have a good answer.
-    A comment gives `_comment`, and a follow-up gets `_history`.
+    A thumbs-up makes its outputs the expected ones. A thumbs-down gives its right answer, or else
+    `_rejected`, unless the same inputs also have a good answer. A comment gives `_comment`, and a follow-up
+    gets `_history`.
     """
     rows: dict[str, dict[str, Any]] = {}
     ratings = [rating for rating, _ in store.ratings(crew)]
@@ -32,16 +32,16 @@ def rated_rows(store: Store, crew: CrewDefinition, agent: str = "") -> list[dict
         call = trace.at(rating.step)
         if not (call and call.outputs) or (call.agent != agent if agent else call is not trace.answer):
             continue
-        inputs = call.inputs if agent else trace.calls[0].inputs | trace.started.inputs
+        inputs = call.inputs if agent else _inputs_of(recording, trace)
         asked = inputs | _history_of(recording, call)
         row = rows.setdefault(json.dumps(asked, sort_keys=True, default=str), asked)
-        if rating.is_good:
-            row.pop(REJECTED, None)
-            row |= call.outputs
-        elif rating.answer:
+        if rating.answer:
             for name in (REJECTED, *(call.outputs.keys() - inputs.keys())):
                 row.pop(name, None)
             row |= rating.answer
+        elif rating.is_good:
+            row.pop(REJECTED, None)
+            row |= call.outputs
         elif rating.is_good is False and not _expects_other(row, call.outputs):
             for name in call.outputs.keys() - inputs.keys():
                 row.pop(name, None)
@@ -53,21 +53,32 @@ def rated_rows(store: Store, crew: CrewDefinition, agent: str = "") -> list[dict
 
 def row_of(recording: Recording) -> dict[str, Any]:
     """A row that expects this task's answer and its calls again."""
-    trace = recording.trace()
-    if not (recording.status == "done" and trace.answer and trace.answer.outputs):
+    trace, end = recording.trace(), recording.finished
+    if not (end and end.outputs):
         raise CrewError("input", f"Task {recording.id} has no answer to expect.")
-    row = trace.calls[0].inputs | trace.started.inputs | trace.answer.outputs
+    row = _inputs_of(recording, trace)
+    row |= {name: value for name, value in end.outputs.items() if name not in row}
     if calls := _calls_of(recording):
         row[CALLS] = calls
-    return row | _history_of(recording, trace.answer)
+    return row | (_history_of(recording, trace.answer) if trace.answer else {})
+
+
+def _inputs_of(recording: Recording, trace: Trace) -> dict[str, Any]:
+    """With the message under the name of the first input that it filled, which may be a function's."""
+    started = recording.started
+    for step in recording.steps.runs if started.stages and started.message else ():
+        given = step.started.request if step.kind in ("agent", "tool") and not step.caller else {}
+        if name := next((name for name, value in given.items() if value == started.message), None):
+            return {name: started.message} | started.inputs
+    return (trace.calls[0].inputs if trace.calls and not started.stages else {}) | started.inputs
 
 
 def _calls_of(recording: Recording) -> list[Call | str]:
-    """Those that worked. A sub-agent is never asked in the same words twice, so it goes by its name alone."""
-    log = CallLog()
-    steps = recording.steps
+    """Those that an agent made, and that worked. A sub-agent is never asked in the same words twice."""
+    log, steps = CallLog(), recording.steps
     for step in steps.runs:
-        if steps.by_id[step.id] is step and step.finished and not step.finished.error:
+        has_worked = steps.by_id[step.id] is step and step.finished and not step.finished.error
+        if has_worked and (step.caller or step.kind == "agent"):
             log.observe(step.started)
     agents = {step.name for step in steps.runs if step.kind == "agent"}
     return [call if call["arguments"] and call["name"] not in agents else call["name"] for call in log.calls]

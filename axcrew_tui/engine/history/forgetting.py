@@ -31,9 +31,10 @@ _DELETIONS = (
     f"DELETE FROM search WHERE rowid IN (SELECT number FROM tasks WHERE id IN {_DOOMED})",
     *(
         f"DELETE FROM {table} WHERE task IN {_DOOMED}"
-        for table in ("events", "ratings", "new_words", "origins", "eval_results")
+        for table in ("events", "ratings", "new_words", "origins")
     ),
     f"DELETE FROM tasks WHERE id IN {_DOOMED}",
+    "DELETE FROM eval_results WHERE task NOT IN (SELECT id FROM tasks)",
     "DELETE FROM eval_runs WHERE id NOT IN (SELECT run FROM eval_results)"
     " AND NOT (owner != '' AND is_alive(owner))",
     "DELETE FROM conversations WHERE id NOT IN (SELECT conversation FROM tasks)",

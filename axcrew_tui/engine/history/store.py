@@ -146,7 +146,8 @@ class Store:
 
     def recordings(self, tasks: list[str]) -> Iterator["Recording | None"]:
         """By whole ids; None where not recorded. Neighbours in a conversation read its history once."""
-        if not tasks:  # there may be no file
+        if not self._exists():
+            yield from (None for _ in tasks)
             return
         query = "SELECT conversation FROM tasks WHERE id = ?"
         with self._reading() as database:

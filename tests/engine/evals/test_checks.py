@@ -2,6 +2,7 @@
 
 import csv
 import json
+from contextlib import suppress
 
 import pytest
 from openpyxl import Workbook
@@ -294,3 +295,22 @@ def test_a_file_that_cannot_take_a_row_is_left_alone(write, name, before):
     with pytest.raises(CrewError):
         append_row(name, CAPITAL)
     assert path.read_text() == before
+
+
+async def test_a_row_from_stages_that_begin_with_a_function(team, provider):  # noqa: F811
+    stages = [{"function": "search", "output": "question"}, "Helper"]
+    crew = team(HELPER, functions=[search], keys={"stages": stages}, store=True)
+    provider.respond = lambda request: "Go"
+    await crew.send("Rome")
+    row = row_of(crew.store.recording((await crew.send("Oslo")).task_id))
+    assert (row["city"], row["answer"], list(row)) == ("Oslo", "Go", ["city", "answer", "_history"])
+    assert (await crew.evaluate([row | {"question": "free", "_calls": "search(city='Oslo')"}])).score == 1
+    assert len(provider.requests[-1].messages) == 3
+
+
+async def test_a_ratings_right_answer_is_what_its_row_expects(helper):
+    crew = helper(store=True)
+    result = await crew.send("Spain?")
+    with suppress(CrewError):  # no teacher answers, and the rating is kept
+        await crew.apply_task_feedback(result.task_id, good=False, answer="Madrid")
+    assert rated_rows(crew.store, crew.definition) == [{"question": "Spain?", "answer": "Madrid"}]

@@ -88,7 +88,7 @@ def test_the_same_gain_on_every_row_takes_six_rows(rows, verdict):
 
 
 def test_no_difference_is_unclear_and_so_is_no_row():
-    same, empty = compare([1, 0, 1], [[1, 0, 1], [None] * 3])
+    (same,), (empty,) = compare([1, 0, 1], [[1, 0, 1]]), compare([1], [[None]])
     assert (same.verdict, same.p_value, same.rows_needed) == ("unclear", 1, 200)
     assert (empty.verdict, empty.rows) == ("unclear", 0)
 
