@@ -62,13 +62,18 @@ def note_verdicts(agent: Agent, verdicts: Mapping[str, bool], *, is_full: bool =
 def score_history(agent: Agent) -> list[Score]:
     """Oldest first: a point for each lesson, and for each run of all the cases."""
     scores: list[Score] = []
-    latest: dict[str, bool] = {}
+    tried, passed = set[str](), set[str]()
     with suppress(OSError):
         for line in _path_of(agent).read_bytes().splitlines():
             with suppress(ValueError, KeyError, TypeError):  # one that a kill has cut short
                 point = json.loads(line)
-                latest = ({} if point["full"] else latest) | point["verdicts"]
-                scores.append(Score(point["at"], sum(latest.values()), len(latest), point["full"]))
+                verdicts = dict(point["verdicts"])
+                if point["full"]:
+                    tried, passed = set(), set()
+                tried.update(verdicts)
+                passed.difference_update(verdicts)
+                passed.update(key for key, is_right in verdicts.items() if is_right)
+                scores.append(Score(point["at"], len(passed), len(tried), point["full"]))
     return scores
 
 
