@@ -7,8 +7,8 @@ modules: [crews/functions/helpdesk.py]
 
 stages:
   - Router
-  - {agent: Reception, when: topic == 'general'}
-  - when: topic != 'general'
+  - {agent: Reception, when: topic == 'shop_question'}
+  - when: topic != 'shop_question'
     stages:
       - {function: find_order, readOnly: true}  # without an order, it gives the `question` to ask
       - when: not order
@@ -17,8 +17,8 @@ stages:
         max: 2
         onMax: continue
       - {function: give_up, when: not order, readOnly: true}
-      - {agent: Clerk, when: order and (topic == 'order' or refunded)}
-      - {function: refund, when: order and topic == 'refund' and not refunded, approve: true}
+      - {agent: Clerk, when: order and (topic != 'refund_request' or refunded)}
+      - {function: refund, when: order and topic == 'refund_request' and not refunded, approve: true}
 
 defaults:
   ai: {temperature: 0}
@@ -27,19 +27,20 @@ crew:
     description: Sorts a customer's message
     definition: |
       Sort the customer's latest message to an online shop.
-      general: a greeting, thanks, or a question about the shop, its rules or its policies.
-      order: a question about their own order or parcel, or a problem with it.
-      refund: only if they tell you to pay their money back, or to cancel or take back their order.
+      shop_question: a greeting, thanks, or a question about the shop, its rules or its policies.
+      order_question: a question about their own order or parcel, or a problem with it.
+      refund_status: they ask whether a refund has been paid yet.
+      refund_request: only if they tell you to pay their money back, or to cancel or take back their order.
     examples:
-      - {message: "How do refunds work here?", topic: general}
-      - {message: "Has order 5120 been refunded?", topic: order}
-      - {message: "The lid is cracked. Can I get my money back?", topic: refund}
-      - {message: "Do you deliver on Sundays, and how fast?", topic: general}
-      - {message: "Still no package. I don't want a refund, just news.", topic: order}
-      - {message: "I'd like to send 7731 back.", topic: refund}
-      - {message: "How much was I charged?", topic: order}
-      - {message: "Great, thank you!", topic: general}
-    signature: message:string -> topic:class "general, order, refund"
+      - {message: "How do refunds work here?", topic: shop_question}
+      - {message: "Has order 5120 been refunded?", topic: refund_status}
+      - {message: "The lid is cracked. Can I get my money back?", topic: refund_request}
+      - {message: "Do you deliver on Sundays, and how fast?", topic: shop_question}
+      - {message: "Still no package. I don't want a refund, just news.", topic: order_question}
+      - {message: "I'd like to send 7731 back.", topic: refund_request}
+      - {message: "How much was I charged?", topic: order_question}
+      - {message: "Great, thank you!", topic: shop_question}
+    signature: message:string -> topic:class "shop_question, order_question, refund_status, refund_request"
   - name: Clerk
     description: Answers from an order's record
     definition: |

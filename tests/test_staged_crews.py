@@ -46,7 +46,7 @@ def routing(provider, *topics):
     ],
 )
 async def test_helpdesk_finds_the_order_or_asks(talk, provider, message, answers, asks, reply):
-    routing(provider, "order")
+    routing(provider, "order_question")
     (result,), asked, approved = await talk("helpdesk", [message], answers)
     assert reply in result["reply"]
     assert ([question[: len(start)] for question, start in zip(asked, asks, strict=True)], approved) == (
@@ -56,12 +56,12 @@ async def test_helpdesk_finds_the_order_or_asks(talk, provider, message, answers
 
 
 async def test_helpdesk_refunds_once_and_only_with_approval(talk, provider):
-    routing(provider, "refund", "general", "order", "refund", "refund", "refund", "refund")
+    routing(provider, "refund_request", "shop_question", "refund_status", *["refund_request"] * 4)
     with pytest.raises(CrewError, match="denied"):
         await talk("helpdesk", ["Refund 1001."], allows=False)
     messages = [
         "Hello",
-        "Where is 1001?",
+        "Was 1001 refunded?",
         "Refund it.",
         "Refund it.",
         "And the kettle.",

@@ -41,8 +41,10 @@ def find_order(message: str, state: State, answer: str = "") -> Found:
     if len(known) == 1:
         number, item, cents, status = orders[known[0]]
         is_refunded = status == "refunded"
-        status = "refunded in full already, so there is nothing more to pay back" if is_refunded else status
-        order = f"Order {number}: one {item}, ${cents / 100:.2f}. It is {status}."
+        order = f"Order {number}: one {item}, ${cents / 100:.2f}."
+        order += (
+            " It was refunded in full already." if is_refunded else f" It is {status}. It is not refunded."
+        )
         return {"number": number, "order": order, "refunded": is_refunded, "question": ""}
     question = f"What is your order number? The sample orders are {min(orders)} to {max(orders)}."
     if known:
