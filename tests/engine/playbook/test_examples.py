@@ -12,6 +12,9 @@ from axcrew_tui import Crew, CrewError
 from axcrew_tui.cli.forget import forget
 from axcrew_tui.engine.debug.fork import Fork
 from axcrew_tui.engine.debug.replay import replay
+from axcrew_tui.engine.evals.ablation import saved_ablation
+from axcrew_tui.engine.evals.eval_run import EvalOptions
+from axcrew_tui.engine.evals.evaluation import evaluate
 from axcrew_tui.engine.grading.redaction import Redactor
 from axcrew_tui.engine.history.exports import read_export, write_export
 from axcrew_tui.engine.history.store import Store
@@ -305,3 +308,20 @@ async def test_forget_leaves_no_word_of_a_case_that_a_later_lesson_ran_again(des
     assert (await asyncio.to_thread(CliRunner().invoke, forget, tasks[:1])).exit_code == 0
     assert b"anzibar" not in bytes_under(tmp_path, Store().path.parent)
     assert [each.example.task for each in desk.store.load().bullets()] == tasks[1:]
+
+
+@pytest.mark.parametrize(("ace", "fillers"), [({}, []), (TIGHT, FILLERS)])
+async def test_ablation_leaves_out_each_example_or_past_the_budget_all(desk, provider, ace, fillers):
+    async def agrees(estimate):
+        return True
+
+    desk = desk(ace)
+    provider.respond = lambda r: as_json(
+        team="retention" if "Money back?" in r.system + r.last else "billing"
+    )
+    await desk.learns("Money back?", *fillers)
+    async with Runner(load_crew(desk.path), RunOptions()) as runner:
+        report = await evaluate(runner, EvalOptions([{"message": "My money", "team": "retention"}]), agrees)
+    name = "All 31 examples" if fillers else example("Money back?").text
+    assert [(each.content, each.gain) for each in report.effects] == [(name, 1)]
+    assert saved_ablation(desk.store) == ({} if fillers else {example("Money back?").id: 1})
