@@ -107,8 +107,8 @@ class Checker:
 
         if not proposed:
             return None
-        if not changes and (choice := await self._one_of(proposed)):
-            return choice
+        if not changes and (single := await self._one_of(proposed)):
+            return single
         if provable and stands(choice := await changing(provable), provable):
             self._notes += choice.notes
             return choice
