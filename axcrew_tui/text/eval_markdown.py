@@ -42,7 +42,7 @@ def markdown(report: Report, most_failures: int) -> str:
 
 
 def escaped(text: str) -> str:
-    """It reads the same once rendered, and holds no link, image, tag or end of a cell."""
+    """It reads the same once rendered: nothing in it becomes an image, a tag or the end of a cell."""
     text = _MARKS.sub(r"\\\g<0>", printable(text).strip())
     text = re.sub(r"&(?=#?\w+;)", "&amp;", text).replace("<", "&lt;")
     return "<br>".join(text.splitlines())
