@@ -96,11 +96,15 @@ async def talk(user: User, message: str, answer: str) -> tuple[str, int, int]:
     return " ".join(map(str, end.outputs.values())) or str(end.error), questions, approvals
 
 
-async def helpdesk() -> None:
+async def converse(crew: str, messages: list[str], answer: str) -> list[tuple[str, int, int]]:
+    async with using(crew) as user:
+        return [await talk(user, message, answer) for message in messages]
+
+
+def helpdesk() -> None:
     right = 0
     for case in CONVERSATIONS:
-        async with using("helpdesk") as user:
-            turns = [await talk(user, message, case.number) for message in case.messages]
+        turns = asyncio.run(converse("helpdesk", case.messages, case.number))
         replies, questions, approvals = zip(*turns, strict=True)
         is_right = (sum(questions), sum(approvals)) == (bool(case.number), case.refunds)
         is_right = is_right and bool(re.search(case.says, replies[-1]))
@@ -109,7 +113,7 @@ async def helpdesk() -> None:
     print(f"helpdesk: {right} of {len(CONVERSATIONS)}")
 
 
-async def review() -> None:
+def review() -> None:
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         for version, command in enumerate(("git init -q && git add .", "")):
             for name, texts in FILES.items():
@@ -118,8 +122,7 @@ async def review() -> None:
             if command:
                 commit = "git -c user.name=review -c user.email=review@example.com commit -qm Start"
                 subprocess.run(f"{command} && {commit}", shell=True, check=True)
-        async with using("review") as user:
-            await talk(user, "Review my uncommitted changes.", "yes")
+        asyncio.run(converse("review", ["Review my uncommitted changes."], "yes"))
         report = Path("review.md").read_text(encoding="utf-8")
     print(
         report, f"review: {sum(f'- `{name}`: ' in report for name in FILES)} of {len(FILES)} files", sep="\n"
@@ -128,4 +131,4 @@ async def review() -> None:
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or ("helpdesk", "review"):
-        asyncio.run({"helpdesk": helpdesk, "review": review}[name]())
+        {"helpdesk": helpdesk, "review": review}[name]()
