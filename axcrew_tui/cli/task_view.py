@@ -11,6 +11,7 @@ from axcrew_tui.engine.core.tree import StepNode
 from axcrew_tui.engine.core.usage import Cost
 from axcrew_tui.engine.history.recording import Recording
 from axcrew_tui.text.display import as_text, count, duration, editable_text, money, one_line, without_media
+from axcrew_tui.text.stages import form_of, item_count, items_done, step_kind, step_label
 
 
 def print_tree(recording: Recording) -> None:
@@ -24,11 +25,11 @@ def print_tree(recording: Recording) -> None:
     click.echo(f"> {one_line(started.message or started.inputs)}\n")
     rows: list[tuple[str, ...]] = [("STEP", "KIND", "NAME", "TIME", "TOKENS", "COST", "RESULT")]
     for step in recording.steps.in_order():
-        name = "  " * step.id.depth + one_line(step.name, 40)
+        name = "  " * step.id.depth + one_line(_name(step), 40)
         time = duration(step.finished.seconds) if step.finished else ""
         costs = (count(step.totals.tokens), money(step.totals.cost)) if step.totals.cost else ("", "")
-        result = _marks(step) + one_line(_gist(step), 50)
-        rows.append((step.id, step.kind, name, time, *costs, result))
+        result = _marks(step) + one_line(_gist(step), 200 if form_of(step.started) == "skipped" else 50)
+        rows.append((step.id, step_kind(step.started), name, time, *costs, result))
     print_table(rows, numbers=range(3, 6))
     if end and end.error:
         _print_section("Error", str(end.error))
@@ -44,7 +45,10 @@ def print_step(recording: Recording, step: StepNode) -> None:
         return "\n".join(filter(None, [content, *calls]))
 
     request, end = recording.request_of(step), step.finished
-    click.secho(one_line(f"{step.id} {step.kind} {step.name} {_marks(step)}"), bold=True)
+    click.secho(one_line(f"{step.id} {step_kind(step.started)} {_name(step)} {_marks(step)}"), bold=True)
+    if stage := step.started.stage:
+        _print_section("Stage", stage.key)
+        _print_section("Why it was skipped", stage.reason)
     if isinstance(request, ModelRequest):
         for name, text in request.instructions.items():
             _print_section(f"System: {name}", text)
@@ -52,7 +56,7 @@ def print_step(recording: Recording, step: StepNode) -> None:
             _print_section(f"Tool: {tool.name}", f"{tool.description}\n{one_line(tool.parameters, 10**6)}")
         for message in request.messages:
             _print_section(f"Message: {message.role}", text_of(message))
-    else:
+    elif request or step.kind != "group":
         _print_section("Request", editable_text(to_json(request)))
     _print_section("Log", step.log)
     if end and end.error:
@@ -63,7 +67,7 @@ def print_step(recording: Recording, step: StepNode) -> None:
         _print_section("Held back", text_of(Message("assistant", "", tool_calls=end.result.held_calls)))
         if rejection := step.last_note(ReplyRejected):
             _print_section("Rejected", rejection.reason)
-    elif end:
+    elif end and (end.result or step.kind != "group"):
         result = without_media(end.result)
         _print_section("Result", result if isinstance(result, str) else editable_text(to_json(result)))
 
@@ -74,6 +78,10 @@ def _print_section(title: str, text: str) -> None:
         click.echo(printable(text.rstrip()))
 
 
+def _name(step: StepNode) -> str:
+    return step_label(step.started) if step.kind == "group" else step.name
+
+
 def _marks(step: StepNode) -> str:
     source = step.finished.source if step.finished else "unfinished"
     marks = ("edited", source) if step.started.is_edited else (source,)
@@ -81,7 +89,12 @@ def _marks(step: StepNode) -> str:
 
 
 def _gist(step: StepNode) -> object:
-    end = step.finished
+    end, stage = step.finished, step.started.stage
+    if stage and stage.form == "skipped":
+        return stage.reason
+    if stage and stage.form == "forEach" and not (end and end.source != "ran"):
+        done = sum(bool(item.finished and not item.finished.error) for item in step.run_children)
+        return items_done(done, item_count(step.started))
     if end is None:
         return ""
     if end.error:

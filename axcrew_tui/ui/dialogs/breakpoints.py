@@ -29,9 +29,16 @@ async def edit_breakpoint(app: App[Any], given: Breakpoint) -> Breakpoint | None
 
     fields = [
         FormField("on", options=get_args(Target), value=given.on),
-        FormField("name", "a tool, an agent, a state key or dollars; empty for any", value=given.name),
         FormField(
-            "moment", "for a tool, agent, model or handoff", options=get_args(Phase), value=given.moment
+            "name",
+            "a tool, agent, state key, dollars, or a group such as item; empty for any",
+            value=given.name,
+        ),
+        FormField(
+            "moment",
+            "for a tool, agent, model, group or handoff",
+            options=get_args(Phase),
+            value=given.moment,
         ),
         FormField("condition", "optional", 'result > 100 and state.city == "Oslo"', value=given.condition),
     ]

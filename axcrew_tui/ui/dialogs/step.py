@@ -6,12 +6,19 @@ from textual.binding import Binding
 from textual.widget import Widget
 from textual.widgets import Static
 
+from axcrew_tui.engine.core.events import StepStarted
 from axcrew_tui.engine.core.tree import StepNode
 from axcrew_tui.text.display import cost_label, count, duration, one_line
+from axcrew_tui.text.stages import step_kind, step_label
 from axcrew_tui.ui.dialogs.dialog import Dialog
 from axcrew_tui.ui.transcript.entry import Entry
 from axcrew_tui.ui.transcript.steps import mark_of
 from axcrew_tui.ui.transcript.widget import Transcript
+
+
+def _what(started: StepStarted) -> str:
+    is_asked_for = started.kind in ("model", "tool") and not started.stage
+    return f"{started.kind} call of {started.agent}" if is_asked_for else step_kind(started)
 
 
 class StepDialog(Dialog[None]):
@@ -28,10 +35,11 @@ class StepDialog(Dialog[None]):
         started, end = step.started, step.finished
         self._is_model = started.kind == "model"
         buttons = ["Close", "Copy as curl (C)"] if self._is_model else ["Close"]
-        super().__init__(f"Step {step.id} · {started.name}", buttons)
+        super().__init__(f"Step {step.id} · {step_label(started)}", buttons)
         tokens, cost = step.totals.tokens, step.totals.cost
         self._facts = (
-            "agent" if started.kind == "agent" else f"{started.kind} call of {started.agent}",
+            _what(started),
+            started.stage.key if started.stage else "",
             duration(end.seconds) if end else "unfinished",
             f"{count(tokens)} tokens" if tokens else "",
             cost_label(cost) if cost else "",

@@ -48,5 +48,5 @@ class MainPanes(PaneLayout[Pane]):
     def _arguments_of(self, slash: str) -> Sequence[str]:
         session, crews = self.chat.session, [each.name for each in self._sessions]
         if slash == "break":
-            return session.breakpoint_names()
+            return list(session.breakpoint_names())
         return {"agent": session.agents, "crew": crews, "pane": self.titles}.get(slash, [])

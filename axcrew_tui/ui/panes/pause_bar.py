@@ -12,6 +12,7 @@ from axcrew_tui.engine.core.messages import Message as ModelMessage
 from axcrew_tui.engine.core.messages import ModelRequest
 from axcrew_tui.engine.debug.debugger import Pause
 from axcrew_tui.text.display import one_line, without_media
+from axcrew_tui.text.stages import step_label
 from axcrew_tui.ui.widgets.theme import agent_colour, palette_of
 
 # No letters, and no Alt, which is how terminals send an Esc with a letter soon after it.
@@ -29,12 +30,13 @@ def actions_for(pending: Pending) -> dict[str, str]:
     """Those that make sense here, with their labels."""
     is_before, kind = pending.moment == "before", pending.kind
     is_handoff = bool(pending.tool and pending.tool.handoff)
-    request = {"tool": "arguments", "model": "prompt", "agent": "inputs"}[kind]
-    redo = "" if kind == "agent" else f"redo {request}"
+    request = {"tool": "arguments", "model": "prompt", "agent": "inputs", "group": ""}[kind]
+    request = request or ("inputs" if pending.request else "")  # only an item and a forEach have any
+    redo = "" if kind in ("agent", "group") else f"redo {request}"
     labels = {
         "continue": "continue",
         "over": "over",
-        "into": "into" if is_before and kind == "agent" else "",
+        "into": "into" if is_before and kind in ("agent", "group") else "",
         "out": "out",
         "edit": "" if is_handoff else request if is_before else redo,
         "answer": "" if is_handoff else "answer" if is_before else "result",
@@ -141,7 +143,8 @@ State pane, and `refuse` gives the step's caller your reason.
         head = Text.assemble(
             (f"{pending.moment} {pending.step}  ", palette.muted), (one_line(pending.agent), f"bold {colour}")
         )
-        head.append("" if pending.kind == "agent" else f" · {one_line(pending.name)}", palette.text)
+        name = step_label(pending) if pending.kind == "group" else one_line(pending.name)
+        head.append("" if pending.kind == "agent" else f" · {name}", palette.text)
         lines = [head, Text(one_line(_request(pending), 400), palette.muted)]
         if pending.moment == "after":
             outcome = pending.error.message if pending.error else _result(pending)
@@ -170,6 +173,8 @@ def _request(pending: Pending) -> object:
     if isinstance(request, ModelRequest):
         last = request.messages[-1]
         return f"{last.role}: {last.content if isinstance(last.content, str) else '(with attachments)'}"
+    if pending.kind == "group" and pending.stage and not request:
+        return pending.stage.reason or pending.stage.key
     return request
 
 

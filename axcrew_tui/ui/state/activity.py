@@ -7,6 +7,7 @@ from typing import Any
 from axcrew_tui.engine.core import events
 from axcrew_tui.engine.core.tree import StepTree
 from axcrew_tui.engine.core.usage import Cost
+from axcrew_tui.ui.state.stage_path import StagePath
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +45,7 @@ class Activity:
             case events.Event() if event.task not in ("", self.task_id):
                 pass
             case events.StepStarted(kind="agent"):
+                self.path.start(event)
                 self.working[event.agent] += 1
                 self._agents.observe(event)
                 caller = self._agents.by_id.get(self._agents.caller_of(event.step))
@@ -51,7 +53,13 @@ class Activity:
                 self.visited.add(event.agent)
             case events.StepFinished(kind="agent"):
                 self.working[event.agent] -= 1
+                self.path.finish(event)
+            case events.StepStarted():
+                self.path.start(event)
+            case events.StepFinished():
+                self.path.finish(event)
             case events.TaskFinished():
+                self.path.stop()
                 self.working.clear()
                 self.is_running = False
             case events.HandedOff():
@@ -64,5 +72,6 @@ class Activity:
         self.is_running = self._is_aside = False
         self.working: Counter[str] = Counter()
         self.visited: set[str] = set()
+        self.path = StagePath()
         self.edges: set[tuple[str, str]] = set()  # the calls and handoffs of the latest task
         self._agents = StepTree()  # of their steps alone

@@ -78,7 +78,11 @@ class LiveSession(Session):
 
     @property
     def addressee(self) -> str:
-        return "To " + " → ".join(self.recipients) if self.crew else "This crew has errors"
+        if not self.crew:
+            return "This crew has errors"
+        stages = () if self.active_agent else self.crew.config.stages
+        is_one_line = all(stage.agent and not (stage.when or stage.for_each) for stage in stages)
+        return "To " + (" → ".join(self.recipients) if is_one_line else self.name)
 
     @property
     def caption(self) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 from axcrew_tui.engine.base.errors import CrewError, Failure
 from axcrew_tui.engine.base.gc import without_collecting
 from axcrew_tui.engine.config.places import crew_key
+from axcrew_tui.engine.config.stages import all_stages, keyed
 from axcrew_tui.engine.core.events import Event, Purpose, StepStarted, TaskFinished
 from axcrew_tui.engine.core.step_id import ROOT
 from axcrew_tui.engine.history.database import crew_file
@@ -16,6 +17,7 @@ from axcrew_tui.engine.history.recording import Recording
 from axcrew_tui.engine.history.store import Store
 from axcrew_tui.ui.state.session import Session
 from axcrew_tui.ui.state.snapshot import moment_at
+from axcrew_tui.ui.state.written_stages import stages_of
 
 
 class RecordedSession(Session):
@@ -43,8 +45,9 @@ class RecordedSession(Session):
         self.timeline.tasks[recording.id].stored = recording
         self.ending = moment_at(recording, "")
         self.metrics = self.ending.metrics
-        agents = (event.agent for event in self.past if type(event) is StepStarted)
-        self._agents = list(dict.fromkeys([started.agent, *agents]))
+        staged = [stage.agent for _, stage in all_stages(keyed(stages_of(started))) if stage.agent]
+        agents = (event.agent for event in past if type(event) is StepStarted and event.kind == "agent")
+        self._agents = list(dict.fromkeys([*(staged or [started.agent]), *agents]))
 
     @property
     def name(self) -> str:

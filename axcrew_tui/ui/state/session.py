@@ -8,11 +8,13 @@ from typing import Any
 
 from axcrew_tui.engine.base.threads import in_thread
 from axcrew_tui.engine.config.definition import CrewDefinition
+from axcrew_tui.engine.config.stages import Stage
 from axcrew_tui.engine.core.events import Event, EventBus, HandedOff, Listener, StepFinished, ToolAwaited
 from axcrew_tui.engine.core.metrics import Metrics
 from axcrew_tui.engine.core.state import State
 from axcrew_tui.engine.core.tool import Tool
 from axcrew_tui.engine.core.traces import Trace, Traces
+from axcrew_tui.engine.debug.breakpoints import Target
 from axcrew_tui.engine.debug.debugger import Debugger
 from axcrew_tui.engine.history.recording import Recording
 from axcrew_tui.engine.history.store import Store
@@ -27,6 +29,12 @@ from axcrew_tui.ui.state.snapshot import Snapshot
 from axcrew_tui.ui.state.timeline import Timeline
 
 _TIDYING_SECONDS = 2  # for a function that ignores its cancellation
+
+
+def _groups_of(stage: Stage) -> list[str]:
+    """The forms of the groups that its steps can be."""
+    forms = {"forEach item": stage.for_each, "repeat round": stage.repeat, "parallel": stage.parallel}
+    return [form for names, is_used in forms.items() if is_used for form in names.split()]
 
 
 class Session:
@@ -117,13 +125,28 @@ class Session:
     def servers(self) -> list[tuple[str, McpConnection]]:
         return list(dict.fromkeys(pair for agent in self.agents for pair in self.servers_of(agent).items()))
 
-    def breakpoint_names(self) -> list[str]:
-        """What `/break` knows. A server's tools are known once it has started."""
+    @property
+    def staged_functions(self) -> list[str]:
+        stages = self.crew.all_stages.values() if self.crew else ()
+        return list(dict.fromkeys(stage.function for stage in stages if stage.function))
+
+    def breakpoint_names(self) -> dict[str, Target]:
+        """What `/break` knows, and what each is. A server's tools are known once it has started."""
         agents = list(self.crew.agents) if self.crew else []
         tools = [name for agent in agents for name in self.functions_of(agent)]
         for agent in agents:
             tools += (tool.spec.name for each in self.server_tools(agent).values() for tool in each)
-        return list(dict.fromkeys([*agents, *tools]))
+        stages = self.crew.all_stages.values() if self.crew else ()
+        groups = [form for stage in stages for form in _groups_of(stage)]
+        kinds: dict[Target, list[str]] = {
+            "agent": agents,
+            "tool": tools + self.staged_functions,
+            "group": groups,
+        }
+        names: dict[str, Target] = {}
+        for kind, listed in kinds.items():
+            names |= {name: kind for name in listed if name not in names}
+        return names
 
     def prompt_commands(self) -> dict[str, str]:
         """Each with its summary. A server that has not listed its prompts yet has one that lists them."""

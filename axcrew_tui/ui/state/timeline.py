@@ -1,5 +1,6 @@
 """The tasks of a conversation as the trace shows them."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -21,6 +22,7 @@ class TaskLog:
         self.finished: events.TaskFinished | None = None
         self.events: list[events.Event] = []
         self.stored: Recording | None = None
+        self.groups_done: Counter[str] = Counter()  # by the step that holds them, such as a forEach
         self._steps: StepTree | None = None
 
     @property
@@ -33,6 +35,10 @@ class TaskLog:
         self.events.append(event)
         if type(event) is events.TaskFinished:
             self.finished = event
+        elif type(event) is events.StepStarted and event.kind == "group":
+            del self.groups_done[event.step]  # it may be running again
+        elif type(event) is events.StepFinished and event.kind == "group" and not event.error:
+            self.groups_done[event.step.parent] += 1
         if self._steps:
             self._steps.observe(event)
 

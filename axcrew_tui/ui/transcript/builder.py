@@ -7,104 +7,27 @@ from typing import Any
 from axcrew_tui.engine.base.errors import Failure
 from axcrew_tui.engine.core import events
 from axcrew_tui.engine.core.tree import StepTree
-from axcrew_tui.engine.signature import field_text, parse_signature
 from axcrew_tui.text.display import as_text, duration, one_line
-from axcrew_tui.ui.transcript.document import Document
 from axcrew_tui.ui.transcript.entry import Entry
 from axcrew_tui.ui.transcript.messages import (
     Ending,
     ErrorCard,
     Notice,
-    Passage,
     ProgressLine,
     Stopped,
     UserMessage,
 )
-from axcrew_tui.ui.transcript.parallel import Parallel
-from axcrew_tui.ui.transcript.steps import AgentCall, Call, Handoff, Thinking, ToolCall, mark_of, traceback_of
-
-
-class _Agent:
-    """What has to be remembered of an agent while it runs."""
-
-    def __init__(self, entry: AgentCall, signature: str) -> None:
-        self.entry = entry
-        self.has_handed_off = False
-        parsed = parse_signature(signature) if signature else None
-        self.is_plain = parsed is None or parsed.is_plain
-        self.outputs = {output.name: output for output in parsed.outputs} if parsed else {}
-        self.start_reply()
-
-    def start_reply(self) -> None:
-        self.streamed: dict[str, Passage] = {}
-        self.thinking: Thinking | None = None
-        self.delegated: AgentCall | Parallel | None = None
-
-    def write(self, name: str, text: str) -> None:
-        name = "" if self.is_plain else name
-        if name in self.streamed:
-            self.streamed[name].document.append(text)
-        elif text.strip():
-            self.streamed[name] = self._add_passage(name, text)
-
-    def think(self, text: str) -> None:
-        if self.thinking is None:
-            self.thinking = Thinking()
-            self.entry.add(self.thinking)
-        self.thinking.passage.document.append(text)
-
-    def void_reply(self, notice: str) -> None:
-        for entry in filter(None, (*self.streamed.values(), self.thinking)):
-            entry.is_void = True
-        self.start_reply()
-        self.entry.add(Notice(notice, "warning", is_branch=True))
-
-    def call(self, step: Call) -> None:
-        self.streamed = {}  # what the model wrote before its calls stays as it is
-        if not isinstance(step, AgentCall):
-            self.entry.add(step)
-        elif self.delegated is None:
-            self.entry.add(step)
-            self.delegated = step
-        else:
-            if isinstance(self.delegated, AgentCall):
-                self.delegated = Parallel.in_place_of(self.delegated, self.entry)
-            self.delegated.add(step)
-
-    def answer(self, outputs: dict[str, Any]) -> None:
-        """Streamed passages are reused, so that someone who is reading one keeps their place."""
-        for name, value in outputs.items():
-            if value is None:
-                continue
-            label, text = "" if self.is_plain else name, field_text(value)
-            passage = self.streamed.pop(label, None) or self._add_passage(label, text)
-            if passage.document.text != text:
-                passage.document = self._document(label, text)
-            self.entry.answer.append(passage)
-        for passage in self.streamed.values():
-            passage.is_void = True
-
-    def break_off(self) -> None:
-        for passage in self.streamed.values():
-            passage.is_unfinished = True
-
-    def _add_passage(self, label: str, text: str) -> Passage:
-        passage = Passage(self._document(label, text), label, max(map(len, self.outputs), default=0))
-        self.entry.add(passage)
-        return passage
-
-    def _document(self, label: str, text: str) -> Document:
-        output = self.outputs.get(label)
-        if output is None or output.type == "string":
-            return Document(text)
-        return Document(text, "code" if output.type == "code" else "plain", output.language)
+from axcrew_tui.ui.transcript.running_agent import RunningAgent
+from axcrew_tui.ui.transcript.staging import Staging
+from axcrew_tui.ui.transcript.steps import AgentCall, Call, Handoff, ToolCall, mark_of, traceback_of
 
 
 @dataclass(slots=True)
 class _Task:
     first_entry: int
+    staging: Staging
     steps: StepTree = field(default_factory=StepTree)
-    agents: dict[str, _Agent] = field(default_factory=dict)  # those still running, by step
+    agents: dict[str, RunningAgent] = field(default_factory=dict)  # those still running, by step
     calls: dict[str, Call] = field(default_factory=dict)
     waiting: dict[str, Notice] = field(default_factory=dict)
 
@@ -167,12 +90,12 @@ class Builder:
                 parent.void_reply(f"Reply rejected: {one_line(event.reason)}")
             case events.StepLogged() | events.ToolProgressed() | events.HandedOff() if task:
                 self._update_tool(event, task, parent)
-            case events.StepPaused(reason="approval" | "question") if task and parent:
+            case events.StepPaused(reason="approval" | "question") if task:
                 wanted = "approval" if event.reason == "approval" else "answer"
-                task.waiting[event.step] = Notice(
-                    f"{one_line(event.name)} waits for your {wanted}", "warning", is_branch=True
-                )
-                parent.entry.add(task.waiting[event.step])
+                holder = parent.entry if parent else task.staging.holder_of_notice(event.step)
+                waits = f"{one_line(event.name)} waits for your {wanted}"
+                task.waiting[event.step] = Notice(waits, "warning", is_branch=holder is not self.root)
+                holder.add(task.waiting[event.step])
             case events.StepResumed() if task and event.step in task.waiting:
                 task.waiting.pop(event.step).is_void = True
             case events.TaskFinished():
@@ -190,7 +113,7 @@ class Builder:
         return True
 
     def _start_task(self, event: events.TaskStarted) -> None:
-        self._tasks[event.task] = _Task(len(self.root.children))
+        self._tasks[event.task] = _Task(len(self.root.children), Staging(event, self.root))
         self._offer_retry(None)
         inputs = {name: _input_text(value) for name, value in event.inputs.items()}
         if event.purpose == "again":
@@ -203,7 +126,7 @@ class Builder:
             self.root.add(Notice(fork if event.forked_at else f"It goes on from {origin}."))
         self.root.add(UserMessage(event.message, inputs))
 
-    def _start_step(self, event: events.StepStarted, task: _Task, parent: _Agent | None) -> None:
+    def _start_step(self, event: events.StepStarted, task: _Task, parent: RunningAgent | None) -> None:
         step = task.steps.by_id[event.step]
         if event.kind == "model":
             if parent:
@@ -213,7 +136,9 @@ class Builder:
         call: Call
         if event.kind == "agent":
             call = AgentCall(step, is_delegated=parent is not None)
-            task.agents[event.step] = _Agent(call, event.signature)
+            task.agents[event.step] = RunningAgent(call, event.signature)
+        elif event.kind == "group":
+            call = task.staging.group_for(step)
         else:
             call = ToolCall(event.name, event.request)
         call.mark = mark_of(step)
@@ -221,9 +146,9 @@ class Builder:
         if parent:
             parent.call(call)
         else:
-            self.root.add(call)
+            task.staging.place(call, event.step)
 
-    def _update_tool(self, event: events.Event, task: _Task, parent: _Agent | None) -> None:
+    def _update_tool(self, event: events.Event, task: _Task, parent: RunningAgent | None) -> None:
         call = task.calls.get(event.step)
         if not isinstance(call, ToolCall):
             return
@@ -236,7 +161,7 @@ class Builder:
             call.is_void = parent.has_handed_off = True
             parent.entry.add(Handoff(event.target))
 
-    def _finish_step(self, event: events.StepFinished, task: _Task, parent: _Agent | None) -> None:
+    def _finish_step(self, event: events.StepFinished, task: _Task, parent: RunningAgent | None) -> None:
         if event.kind == "model":
             self._end_progress()
             if parent and event.source in ("answered", "edited"):  # a model call has no entry of its own
@@ -249,7 +174,9 @@ class Builder:
                 agent.break_off()
             elif not agent.has_handed_off:
                 agent.answer(event.result or {})
-                if not agent.entry.is_branch:
+                if parent is None and task.staging.is_staged:
+                    task.staging.note_answer(agent.entry, event.result or {})
+                elif parent is None:
                     self.last_answer = agent.entry
 
     def _finish_task(self, event: events.TaskFinished, task: _Task) -> None:
@@ -260,7 +187,9 @@ class Builder:
                 call.status = "stopped"
             elif call.failure and call.failure == event.error:
                 call.leave_failure_to_the_task()
-        if event.status == "cancelled":
+        if event.status == "done" and task.staging.is_staged:
+            self.last_answer = task.staging.conclude(event.outputs, task.steps.totals) or self.last_answer
+        elif event.status == "cancelled":
             self._offer_retry(Stopped(event.task))
         elif event.status == "failed":
             failure = event.error or Failure("internal", "The task failed.")

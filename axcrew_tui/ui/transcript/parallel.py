@@ -1,4 +1,4 @@
-"""Sub-agents that run at once. Folded, they are tiles side by side; unfolded, they are stacked in full."""
+"""Steps that run at once. Folded, they are tiles side by side; unfolded, they are stacked in full."""
 
 from itertools import islice
 from math import ceil
@@ -15,22 +15,8 @@ _NARROWEST_TILE = 28
 _FRAME_WIDTH = 4
 
 
-class Parallel(Foldable):
+class Tiles(Foldable):
     is_folded = True
-
-    @classmethod
-    def in_place_of(cls, first: AgentCall, parent: Entry) -> "Parallel":
-        group = cls()
-        group.parent, group.index = parent, first.index
-        parent.children[first.index] = group
-        group.add(first)
-        return group
-
-    def source(self) -> str:
-        return "\n\n".join(f"{agent.title}\n{agent.source()}" for agent in self.children)
-
-    def summary(self, width: int, look: Look) -> Spans:
-        return (Segment(f"{len(self.children)} agents in parallel", look.inks.muted),)
 
     def part_count(self) -> int:
         return 1 + (len(self.children) if self.is_folded else 0)
@@ -39,7 +25,7 @@ class Parallel(Foldable):
         return 1 + (ceil(len(self.children) / self._columns(width)) * 7 if self.is_folded else 0)
 
     def rows(self, part: int, width: int, look: Look) -> list[Row]:
-        """After the head, a part for each agent. The first agent of a shelf draws all that are on it."""
+        """After the head, a part for each step. The first step of a shelf draws all that are on it."""
         if part == 0:
             return self.head(width, look)
         columns = self._columns(width)
@@ -65,8 +51,26 @@ class Parallel(Foldable):
 
     def _columns(self, width: int) -> int:
         """As few shelves as fit, evenly filled."""
-        shelves = ceil(len(self.children) / max((width + 1) // (_NARROWEST_TILE + 1), 1))
-        return ceil(len(self.children) / shelves)
+        tiles = max(len(self.children), 1)
+        return ceil(tiles / ceil(tiles / max((width + 1) // (_NARROWEST_TILE + 1), 1)))
+
+
+class Parallel(Tiles):
+    """The sub-agents that one reply asked for."""
+
+    @classmethod
+    def in_place_of(cls, first: AgentCall, parent: Entry) -> "Parallel":
+        group = cls()
+        group.parent, group.index = parent, first.index
+        parent.children[first.index] = group
+        group.add(first)
+        return group
+
+    def source(self) -> str:
+        return "\n\n".join(f"{agent.title}\n{agent.source()}" for agent in self.children)
+
+    def summary(self, width: int, look: Look) -> Spans:
+        return (Segment(f"{len(self.children)} agents in parallel", look.inks.muted),)
 
 
 def _latest_rows(agent: Entry, most: int, width: int, look: Look) -> tuple[list[Row], bool]:
@@ -76,7 +80,7 @@ def _latest_rows(agent: Entry, most: int, width: int, look: Look) -> tuple[list[
 
 
 def _tile(agent: Entry, rows: list[Row], has_more: bool, height: int, width: int, look: Look) -> list[Spans]:
-    assert isinstance(agent, AgentCall)
+    assert isinstance(agent, Foldable)
     inks = look.inks
 
     def edge(left: str, label: Spans, note: str, right: str) -> Spans:

@@ -1,13 +1,14 @@
 """Entries for the work behind an answer."""
 
 import json
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Literal
 
 from rich.segment import Segment
 
 from axcrew_tui.engine.base.errors import Failure
-from axcrew_tui.engine.core.tree import StepNode
+from axcrew_tui.engine.core.tree import StepNode, Totals
 from axcrew_tui.text.display import as_text, cost_label, count, duration, one_line, without_media
 from axcrew_tui.ui.transcript.buttons import button
 from axcrew_tui.ui.transcript.document import Document
@@ -19,6 +20,7 @@ from axcrew_tui.ui.transcript.rows import Row, Spans, shorten, span, width_of
 _PREVIEW_LENGTH = 200
 LARGEST_INDENTED = 200_000  # indenting JSON is slow before Python 3.14
 _LABEL_WIDTH = len("arguments")
+_LONGEST_FOLDED = 60  # of what a stage passes on
 
 
 def mark_of(step: StepNode) -> str:
@@ -26,6 +28,11 @@ def mark_of(step: StepNode) -> str:
     if step.finished and step.finished.source != "ran":
         return step.finished.source
     return "edited" if step.started.is_edited else ""
+
+
+def spending(totals: Totals) -> list[str]:
+    tokens = [f"{count(totals.tokens)} tokens"] if totals.tokens else []
+    return [*tokens, cost_label(totals.cost)] if totals.cost else tokens
 
 
 class Foldable(Entry):
@@ -99,6 +106,7 @@ class Call(Foldable):
     failure: Failure | None = None
     seconds: float | None = None
     mark = ""
+    _failure_entries: Sequence[Entry] = ()
 
     def __init__(self, name: str, request: Any) -> None:
         super().__init__()
@@ -113,11 +121,8 @@ class Call(Foldable):
             self.status = "stopped"
         else:
             self.status, self.failure = "failed", failure
-            self._failure_entries: list[Entry] = [
-                Passage(Document(str(failure), "error"), "error", _LABEL_WIDTH)
-            ]
-            if failure.traceback:
-                self._failure_entries.append(traceback_of(failure))
+            message = Passage(Document(str(failure), "error"), "error", _LABEL_WIDTH)
+            self._failure_entries = [message, traceback_of(failure)] if failure.traceback else [message]
             for entry in self._failure_entries:
                 self.add(entry)
 
@@ -213,12 +218,25 @@ class AgentCall(Call):
     """An agent's work and answer."""
 
     is_good: bool | None = None  # the user's rating
+    _role: Literal["", "passed on", "answer"] = ""  # of a stage's outputs
 
     def __init__(self, step: StepNode, is_delegated: bool) -> None:
         super().__init__(step.started.name, step.started.request)
         self.place, self._totals = (step.started.task, step.id), step.run_totals
-        self.is_branch = self.is_compact = is_delegated
+        self.is_branch = self.is_compact = self._is_delegated = is_delegated
         self.answer: list[Passage] = []
+
+    def pass_on(self) -> None:
+        """Its outputs go to a later stage, and not to the user. Short ones, such as a label, fit its line."""
+        if not self._role:
+            self._role, text = "passed on", self.source()
+            if len(text) <= _LONGEST_FOLDED and len(self.children) == len(self.answer):
+                self.is_folded = self.is_compact = True
+
+    def make_the_answer(self) -> None:
+        if self._role:
+            self.is_folded, self.is_compact = False, self.is_branch
+        self._role = "answer"
 
     def source(self) -> str:
         passages = self.answer or [
@@ -233,9 +251,7 @@ class AgentCall(Call):
         return Segment(f"{sign} ", look.agent(self.title))
 
     def figures(self) -> list[str]:
-        tokens = [f"{count(self._totals.tokens)} tokens"] if self._totals.tokens else []
-        cost = [cost_label(self._totals.cost)] if self._totals.cost else []
-        return [*super().figures(), *tokens, *cost]
+        return [*super().figures(), *spending(self._totals)]
 
     def controls(self, look: Look) -> Spans:
         if not self.answer:
@@ -253,8 +269,15 @@ class AgentCall(Call):
         return one_line(" · ".join(value[:_PREVIEW_LENGTH] for value in values if isinstance(value, str)))
 
     def summary(self, width: int, look: Look) -> Spans:
-        brief = (span(f"  {self._brief}", look.inks.aside),) if self.is_branch and self._brief else ()
-        return (span(self.title, look.agent(self.title)), *(self.outcome(look) or brief))
+        return (span(self.title, look.agent(self.title)), *(self.outcome(look) or self._remark(look)))
+
+    def _remark(self, look: Look) -> Spans:
+        if self._role == "answer":
+            return (Segment("  ◆ Answer", look.inks.heading),)
+        if self._role and self.is_folded:
+            return (span(f" → {one_line(self.source())}", look.inks.muted),)
+        remark = self._role or (self._brief if self._is_delegated else "")
+        return (span(f"  {remark}", look.inks.aside),) if remark else ()
 
 
 def _preview(value: Any) -> str:

@@ -35,6 +35,7 @@ class Transcript(EntryView):
 
 What the agents say and do, as it happens. Tool calls, sub-agents and thinking fold to one line.
 Agents that work in parallel are shown side by side: unfold them to read or select all that they wrote.
+With stages, `◆ Answer` marks the task's answer. Each item and each finished round is one line: unfold it.
 
 | Key | Action |
 |---|---|

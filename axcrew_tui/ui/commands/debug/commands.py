@@ -46,6 +46,8 @@ class DebugCommands:
         target = next((name for name in session.agents if handoff_name(name) == started.name), "")
         if started.kind == "tool" and target:
             self.toggle(session, Breakpoint("handoff", target))
+        elif started.kind == "group" and started.stage:
+            self.toggle(session, Breakpoint("group", started.stage.form))
         else:
             name = started.name if started.kind == "tool" else started.agent
             self.toggle(session, Breakpoint(started.kind, name))
@@ -66,10 +68,10 @@ class DebugCommands:
             listing = BreakpointList(session.name, session.debugger.breakpoints, lambda: self._save(session))
             await ask(self._host.app, listing)
         elif found := next((each for each in names if each.lower() == name.lower()), ""):
-            self.toggle(session, Breakpoint("agent" if found in session.agents else "tool", found))
+            self.toggle(session, Breakpoint(names[found], found))
         else:
             hint = f"{suggest(name, names)} /break alone adds one of any name."
-            self._host.warn(f"There is no agent or tool '{name}'. {hint}")
+            self._host.warn(f"There is no agent, tool or group '{name}'. {hint}")
 
     def do_pause(self) -> None:
         """One key for both: it pauses a task that runs, and continues one that is paused."""

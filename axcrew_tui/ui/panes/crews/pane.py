@@ -24,7 +24,8 @@ class CrewsPane(Pane):
 ## Crews
 
 The crews that were found, with their agents, and each agent's functions and MCP servers. `●` is working now,
-and the active agent or the stages get your next message. Each crew keeps its own conversation, and goes on
+and the active agent or the stages get your next message. Functions that are stages follow the agents.
+Each crew keeps its own conversation, and goes on
 working while you look at another.
 
 | Key | Action |

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from rich.text import Text
 
+from axcrew_tui.engine.core.events import StageMark
 from axcrew_tui.engine.tools.mcp.listing import Resource
 from axcrew_tui.engine.tools.mcp.prompts import command_name
 from axcrew_tui.text.display import one_line
@@ -32,7 +33,8 @@ class CrewRow:
             lines = session.error.splitlines()[:_MOST_FAULTS]
             return [CrewRow(session, fault=line.removeprefix(f"{session.path}: ")) for line in lines]
         if not self.agent:
-            return [CrewRow(session, agent) for agent in session.agents]
+            functions = (CrewRow(session, tool=name) for name in session.staged_functions)
+            return [*(CrewRow(session, agent) for agent in session.agents), *functions]
         if self.server:
             tools = session.server_tools(self.agent).get(self.server, [])
             server = session.servers_of(self.agent)[self.server]
@@ -75,10 +77,17 @@ class CrewRow:
         name, note = Text(one_line(self.agent), f"bold {colour}" if working else colour), Text()
         if working:
             note = Text("●" if working == 1 else f"×{working} ●", colour)
-        elif is_open and self.agent in (recipients := session.recipients):
-            is_staged = len(recipients) > 1
-            note = Text(f"stage {recipients.index(self.agent) + 1}" if is_staged else "active", palette.muted)
+        elif is_open and self.agent in session.recipients:
+            note = Text(self._role(), palette.muted)
         return spread(self._mark(palette) + name, note, width)
+
+    def _role(self) -> str:
+        """Of an agent that gets the next message. An inner stage has the number of the outermost."""
+        crew = self.session.crew
+        if not crew or not crew.config.stages or self.session.active_agent:
+            return "active"
+        keys = (key for key, stage in crew.all_stages.items() if stage.agent == self.agent)
+        return next((f"stage {StageMark(key, 'call').path[0] + 1}" for key in keys), "")
 
     def _mark(self, palette: Palette) -> Text:
         kinds = ("tool",) if self.tool else ("agent", "model", "handoff")

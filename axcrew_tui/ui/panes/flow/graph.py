@@ -1,28 +1,35 @@
-"""A crew's delegations and handoffs as a tree. An edge that would close a cycle only names its target."""
+"""A crew's stages, calls and handoffs as a tree. An edge that would close a cycle only names its target."""
 
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 from axcrew_tui.engine.config.definition import CrewDefinition
-from axcrew_tui.engine.core.events import Event, HandedOff, StepStarted
+from axcrew_tui.engine.config.stages import Stage, keyed
+from axcrew_tui.engine.core.events import Event, HandedOff, StageForm, StepStarted, TaskStarted
+from axcrew_tui.ui.state.written_stages import stages_of
 
 
 @dataclass(slots=True)
 class Node:
-    agent: str
-    source: str = ""
+    """An agent, a function, or a line that says how the stages under it run."""
+
+    agent: str = ""
+    source: str = ""  # the agent that calls it, or hands off to it
     is_handoff: bool = False
-    stage: int = 0
+    words: str = ""  # of what is no agent
+    key: str = ""  # of its stage
+    form: StageForm | Literal["when", "until"] = "call"
+    number: int = 0  # of an outermost stage
+    stage: Stage | None = None
     children: list["Node"] = field(default_factory=list)
     links: list["Node"] = field(default_factory=list)  # edges to agents that are drawn elsewhere
 
 
 def graph_of(crew: CrewDefinition) -> list[Node]:
-    roots = [Node(name, stage=index + 1) for index, name in enumerate(crew.staged_agents)] or [
-        Node(crew.entry)
-    ]
-    return _grow(roots, {name: (agent.agents, agent.handoffs) for name, agent in crew.agents.items()})
+    edges = {name: (agent.agents, agent.handoffs) for name, agent in crew.agents.items()}
+    return _grow(_outermost(crew.config.stages) or [Node(crew.entry)], edges)
 
 
 def graph_taken(agents: Sequence[str], past: Sequence[Event]) -> list[Node]:
@@ -36,12 +43,16 @@ def graph_taken(agents: Sequence[str], past: Sequence[Event]) -> list[Node]:
             by_step[event.step] = event.agent
             if caller := by_step.get(event.step.parent):
                 targets[caller][0].append(event.agent)
-    return _grow([Node(agents[0])], targets)
+    staged = _outermost(stages_of(past[0])) if isinstance(past[0], TaskStarted) else []
+    if staged and not any(node.agent for node in _agents_under(staged)):
+        return staged
+    return _grow(staged or [Node(agents[0])], targets)
 
 
 def _grow(roots: list[Node], edges: Mapping[str, tuple[Sequence[str], Sequence[str]]]) -> list[Node]:
     """Breadth first, so that each agent is drawn as near to the start as it can be reached."""
-    placed, pending = {root.agent for root in roots}, deque(roots)
+    pending = deque(_agents_under(roots))
+    placed = {node.agent for node in pending}
     rest = iter(edges)
     while True:
         while pending:
@@ -60,11 +71,36 @@ def _grow(roots: list[Node], edges: Mapping[str, tuple[Sequence[str], Sequence[s
         pending.append(roots[-1])
 
 
-def rows_of(roots: list[Node]) -> Iterator[tuple[Node, str, bool]]:
-    """Each node from the top down, with the guides before it and whether it is its parent's last."""
-    stack = [(root, "", True) for root in reversed(roots)]
-    while stack:
-        node, guides, is_last = stack.pop()
-        yield node, guides, is_last
-        inner = guides + ("" if not node.source else "    " if is_last else "│   ")
-        stack += [(child, inner, child is node.children[-1]) for child in reversed(node.children)]
+def _outermost(stages: Sequence[Stage]) -> list[Node]:
+    nodes = [_stage_node(key, stage) for key, stage in keyed(stages)]
+    for number, node in enumerate(nodes, 1):
+        node.number = number
+    return nodes
+
+
+def _stage_node(key: str, stage: Stage) -> Node:
+    """Its condition holds its forEach, which holds the rest. A plain list under either needs no line."""
+
+    def line(form: StageForm | Literal["when", "until"], words: str, children: list[Node]) -> Node:
+        return Node(words=words, key=key, form=form, stage=stage, children=children)
+
+    nodes = [_stage_node(*each) for each in stage.inner(key)]
+    if stage.agent:
+        nodes = [Node(stage.agent, key=key)]
+    elif stage.function:
+        nodes = [line("call", f"{stage.function}()", [])]
+    elif stage.parallel:
+        nodes = [line("parallel", "parallel", nodes)]
+    elif stage.repeat:
+        ending = [line("until", stage.until, [])] if stage.until else []
+        nodes = [line("repeat", f"{'up to ' if ending else ''}{stage.max}×", nodes + ending)]
+    elif not (stage.for_each or stage.when):
+        nodes = [line("stages", "in order", nodes)]
+    if stage.for_each:
+        nodes = [line("forEach", f"{stage.item_name} in {stage.for_each}", nodes)]
+    return line("when", stage.when, nodes) if stage.when else nodes[0]
+
+
+def _agents_under(nodes: Sequence[Node]) -> Iterator[Node]:
+    for node in nodes:
+        yield from [node] if node.agent else _agents_under(node.children)

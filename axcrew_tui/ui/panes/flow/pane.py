@@ -1,46 +1,43 @@
-"""The crew as a graph of delegations and handoffs, which lights up as it runs."""
+"""The crew's stages, delegations and handoffs as a graph, which lights up as it runs."""
 
-from collections.abc import Iterator
-from functools import partial
-
-from rich.text import Text
 from textual import on
 from textual.app import ComposeResult
 from textual.widgets import OptionList
 
 from axcrew_tui.engine.config.definition import CrewDefinition
-from axcrew_tui.engine.core.events import StepFinished, StepStarted
-from axcrew_tui.text.display import one_line
+from axcrew_tui.engine.core.events import StepFinished, StepStarted, TaskFinished
 from axcrew_tui.ui.panes.crews.pane import CrewsPane
-from axcrew_tui.ui.panes.flow.graph import Node, graph_of, graph_taken, rows_of
+from axcrew_tui.ui.panes.flow.graph import graph_of, graph_taken
+from axcrew_tui.ui.panes.flow.rows import Painter, Place, places_of
 from axcrew_tui.ui.panes.pane import Empty, Pane
 from axcrew_tui.ui.state.session import Session
-from axcrew_tui.ui.widgets.frames import spread
-from axcrew_tui.ui.widgets.lines import LateLine, MakeLine
-
-_MOST_NAMED = 12  # more than fit a row
+from axcrew_tui.ui.widgets.lines import LateLine
 
 
 class FlowPane(Pane):
     TITLE = "Flow"
-    REDRAWN_BY = (StepStarted, StepFinished)
+    REDRAWN_BY = (StepStarted, StepFinished, TaskFinished)
     DEFAULT_CSS = "FlowPane OptionList { text-wrap: nowrap; text-overflow: ellipsis; }"
     HELP = """\
 ## Flow
 
-Who can call whom (`─▶`) and who can hand the conversation to whom (`╌▷`). Numbers are stages. The path of the
-latest task is in colour, and `●` is working now. An agent that is drawn elsewhere is only named.
+Who can call whom (`─▶`) and who can hand the conversation to whom (`╌▷`). The path of the latest task is in
+colour, and `●` is working now. An agent that is drawn elsewhere is only named.
+
+Stages are numbered, and run from top to bottom, but side by side on a double line. Beside an `if` is whether
+it held, beside `each` the items that are done, and beside `repeat` the round. `✓` is done, and `×` failed.
 
 | Key | Action |
 |---|---|
-| `Enter`, or a click | Talk to this agent |
+| `Enter`, or a click | Talk to this agent; on any other row, to the crew |
 """
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._list, self._empty = OptionList(), Empty("Who calls whom appears here.")
         self._looks: object = None
-        self._rows: list[tuple[str, MakeLine]] = []
+        self._rows: list[Place] = []
+        self._row_of: dict[str, int] = {}  # by a stage's key
         self._drawn: tuple[Session, CrewDefinition | None] | None = None
 
     def compose(self) -> ComposeResult:
@@ -52,16 +49,25 @@ latest task is in colour, and `●` is working now. An agent that is drawn elsew
         if self._drawn is None or self._drawn[0] is not session or self._drawn[1] is not session.crew:
             self._drawn = session, session.crew
             self._list_rows()
-        looks = (self.size.width, self.palette, activity.task_id, +activity.working, set(activity.edges))
+        if self._row_of:  # stages need more rows than the pane's usual share
+            self.styles.min_height = min(len(self._rows) + 2, self.app.size.height * 2 // 5)
+        else:
+            self.styles.min_height = None
+        lights = activity.task_id, activity.path.changes, +activity.working, set(activity.edges)
+        looks = self.size.width, self.palette, lights
         if looks != self._looks and self._rows:
             self._looks = looks
-            self._list.replace_option_prompt_at_index(0, LateLine(self._rows[0][1]))  # all are drawn again
+            self._list.replace_option_prompt_at_index(0, self._line_at(self._rows[0]))  # all are drawn again
+            self._follow()
 
     def _list_rows(self) -> None:
         session, crew, highlighted = self.session, self.session.crew, self._list.highlighted
         graph = graph_of(crew) if crew else graph_taken(session.agents, session.past) if session.past else []
-        self._rows = rows = [row for place in rows_of(graph) for row in self._rows_for(*place)]
-        self._list.set_options(LateLine(make) for _, make in rows)
+        self._rows = rows = list(places_of(graph))
+        self._row_of = {
+            row.node.key: index for index, row in enumerate(rows) if row.node.key and row.node.form != "until"
+        }
+        self._list.set_options(map(self._line_at, rows))
         self._list.highlighted = min(highlighted or 0, len(rows) - 1) if rows else None
         self.show_either(self._list, self._empty, is_filled=bool(rows))
         agents = crew.config.crew if crew else []
@@ -69,43 +75,15 @@ latest task is in colour, and `●` is working now. An agent that is drawn elsew
         handoffs = "╌▷ hands off" if any(agent.handoffs for agent in agents) else ""
         self.border_subtitle = f"{calls} {handoffs}".strip()
 
-    def _rows_for(self, node: Node, guides: str, is_last: bool) -> Iterator[tuple[str, MakeLine]]:
-        yield node.agent, partial(self._agent_line, node, guides, is_last)
-        under = guides + ("" if not node.source else "    " if is_last else "│   ")
-        for is_handoff in (False, True):
-            if links := [link for link in node.links if link.is_handoff == is_handoff]:
-                is_final = not node.children and (is_handoff or len(links) == len(node.links))
-                yield links[0].agent, partial(self._links_line, links, under, is_final)
+    def _line_at(self, place: Place) -> LateLine:
+        return LateLine(lambda: Painter(self.session, self.palette, self.size.width - 3).draw(place))
 
-    def _agent_line(self, node: Node, guides: str, is_last: bool) -> Text:
-        palette, session = self.palette, self.session
-        is_working = session.activity.working[node.agent] > 0
-        is_lit = is_working or not session.activity.task_id or node.agent in session.activity.visited
-        colour = self.colour_of(node.agent) if is_lit else palette.muted
-        line = Text(no_wrap=True).append(guides, palette.line)
-        if node.source:
-            line.append("╰" if is_last else "├", self._edge_colour(node)).append(self._arrow(node))
-        line.append(one_line(node.agent), f"bold {colour}" if is_working else colour)
-        note = Text("●", colour) if is_working else Text(str(node.stage or ""), palette.muted)
-        return spread(line, note, max(self.size.width - 3, line.cell_len))
-
-    def _links_line(self, links: list[Node], guides: str, is_last: bool) -> Text:
-        palette, taken = self.palette, self.session.activity.edges
-        names = [
-            Text(one_line(link.agent), self._edge_colour(link, palette.muted)) for link in links[:_MOST_NAMED]
-        ]
-        lit = next((link for link in links if (link.source, link.agent) in taken), links[0])
-        line = Text(no_wrap=True).append(guides, palette.line)
-        line.append("╰" if is_last else "├", self._edge_colour(lit)).append(self._arrow(lit))
-        return line.append(Text(", ", palette.muted).join(names))
-
-    def _edge_colour(self, edge: Node, idle: str = "") -> str:
-        is_taken = (edge.source, edge.agent) in self.session.activity.edges
-        return self.colour_of(edge.agent) if is_taken else idle or self.palette.line
-
-    def _arrow(self, edge: Node) -> Text:
-        return Text("╌▷ " if edge.is_handoff else "─▶ ", self._edge_colour(edge, self.palette.muted))
+    def _follow(self) -> None:
+        """Keeps the stage that is running in sight, unless the user is in the pane."""
+        activity = self.session.activity
+        if activity.is_running and not self.has_focus_within and activity.path.latest in self._row_of:
+            self._list.highlighted = self._row_of[activity.path.latest]
 
     @on(OptionList.OptionSelected)
     def _pick(self, event: OptionList.OptionSelected) -> None:
-        self.post_message(CrewsPane.Picked(self.session, self._rows[event.option_index][0]))
+        self.post_message(CrewsPane.Picked(self.session, self._rows[event.option_index].agent))

@@ -8,7 +8,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
 
-from axcrew_tui.engine.core.events import ModelCharged, StepFinished, TaskStarted
+from axcrew_tui.engine.core.events import CREW, ModelCharged, StepFinished, TaskStarted
 from axcrew_tui.engine.core.metrics import Tally
 from axcrew_tui.engine.core.usage import Cost
 from axcrew_tui.text.display import cost_label, count, duration, money, one_line, plural
@@ -52,6 +52,12 @@ what is set aside for calls of unknown cost. The sparkline shows each call's tok
     def _source(self) -> Snapshot | Session:
         return self.session.moment or self.session
 
+    @property
+    def _tallies(self) -> dict[str, Tally]:
+        """Functions that are stages call no model, so they get a row only for their errors."""
+        tallies = self._source.metrics.by_agent.items()
+        return {name: tally for name, tally in tallies if name != CREW or tally.requests or tally.errors}
+
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return self.session.moment is None or action != "reset"
 
@@ -63,7 +69,7 @@ what is set aside for calls of unknown cost. The sparkline shows each call's tok
 
     def redraw(self) -> None:
         self.show_moment()
-        tallies, width = self._source.metrics.by_agent, max(self.size.width - 3, 20)
+        tallies, width = self._tallies, max(self.size.width - 3, 20)
         self.show_either(self._figures, self._empty, is_filled=bool(tallies))
         if tallies:
             by_agent = self._table(width) if width >= sum(_COLUMNS.values()) + 12 else self._cards(width)
@@ -115,7 +121,7 @@ what is set aside for calls of unknown cost. The sparkline shows each call's tok
             calls.append(f" · {tally.errors} err", palette.error if tally.errors else palette.muted)
             return spread(calls, Text(f"{_latency(tally)} · {_speed(tally)} tok/s", palette.muted), width)
 
-        for agent, tally in self._source.metrics.by_agent.items():
+        for agent, tally in self._tallies.items():
             yield partial(amount, agent, tally)
             yield partial(pace, tally)
 
@@ -135,7 +141,7 @@ what is set aside for calls of unknown cost. The sparkline shows each call's tok
             return row(Text(one_line(agent), self.colour_of(agent)), cells(tally), palette.text)
 
         yield row(Text("Agent", palette.muted), list(_COLUMNS), palette.muted).copy
-        yield from (partial(agent_row, *each) for each in metrics.by_agent.items())
+        yield from (partial(agent_row, *each) for each in self._tallies.items())
         yield Text().append("─" * width, palette.line).copy
         yield row(Text("Total", "bold"), cells(metrics.total), f"bold {palette.text}").copy
 

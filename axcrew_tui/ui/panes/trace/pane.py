@@ -39,11 +39,12 @@ class TracePane(Pane):
     HELP = """\
 ## Trace
 
-Every agent, model and tool call of a task, on its time line. Zoom in for time, tokens and cost. While you are
-here, State, Metrics and Playbook show what they held after the selected step.
+Every stage, agent, model and tool call of a task, on its time line. Zoom in for time, tokens and cost.
+While you are here, State, Metrics and Playbook show what they held after the selected step.
 Where the panes are tabs, move to a step and then go to one of those.
 
 `‖` is paused, `✎` was changed by you, `↺` came from the record, `!` needed another try, and `×` failed.
+`○` is a stage that was skipped.
 
 | Key | Action |
 |---|---|

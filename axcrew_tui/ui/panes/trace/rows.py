@@ -1,16 +1,15 @@
 """A task's steps as the rows of a waterfall."""
 
-from collections.abc import Collection
 from math import ceil
-from typing import NamedTuple
 
 from rich.segment import Segment
 from rich.style import Style
 
 from axcrew_tui.engine.core.events import ModelRetried, ReplyRejected
-from axcrew_tui.engine.core.step_id import StepId
 from axcrew_tui.engine.core.tree import StepNode, Totals
 from axcrew_tui.text.display import count, duration, money, one_line
+from axcrew_tui.text.stages import form_of, item_count, item_name, items_done, step_label
+from axcrew_tui.ui.panes.trace.outline import Line
 from axcrew_tui.ui.state.timeline import TaskLog
 from axcrew_tui.ui.transcript.look import Look
 from axcrew_tui.ui.transcript.rows import Row, Spans, blank, shorten, span, width_of
@@ -18,29 +17,6 @@ from axcrew_tui.ui.transcript.steps import mark_of
 
 RICH_WIDTH = 60
 _FIGURES = {"Time": 9, "Tokens": 8, "Cost": 11}
-
-
-class Line(NamedTuple):
-    """A step's place in the waterfall."""
-
-    id: StepId
-    step: StepNode | None  # None where it is paused before its start
-    name: str = ""  # of such a step, kept since its pause may end before the lines are made anew
-
-
-def lines_of(task: TaskLog, folded: Collection[str]) -> list[Line]:
-    lines, pending = [], task.steps.top[::-1]
-    while pending:
-        step = pending.pop()
-        lines.append(Line(step.id, step))
-        if step.children and step.id not in folded:
-            pending += step.children[::-1]
-    waiting = [
-        Line(step, None, paused.name)
-        for step, paused in task.steps.paused.items()
-        if step not in task.steps.by_id and not any(map(step.is_under, folded))
-    ]
-    return sorted(lines + waiting, key=lambda line: line.id.path) if waiting else lines
 
 
 def heading(width: int, look: Look, seconds: float) -> Row:
@@ -60,9 +36,12 @@ def draw(line: Line, task: TaskLog, now: float, is_folded: bool, width: int, loo
         name = span(one_line(line.name), inks.text)
     elif step.kind == "model":
         name = span(one_line(step.name.rpartition("/")[2]) if is_rich else "model", inks.muted)
+    elif step.kind == "agent":
+        name = span(one_line(step.started.name), look.agent(step.started.agent))
     else:
-        style = look.agent(step.started.agent) if step.kind == "agent" else inks.text
-        name = span(one_line(step.started.name), style)
+        form = form_of(step.started)
+        words = item_name(step.started) if form == "item" and not is_rich else step_label(step.started)
+        name = span(words, inks.muted if form == "skipped" else inks.text)
     marks = tuple(
         Segment(f" {word if is_rich else sign}", style) for word, sign, style in _marks(line, task, look)
     )
@@ -83,6 +62,8 @@ def _sign(line: Line, task: TaskLog, is_folded: bool, look: Look) -> Segment:
         return Segment("‖ ", inks.warning + Style(bold=True))
     if step.children:
         return Segment("▸ " if is_folded else "▾ ", inks.muted)
+    if form_of(step.started) == "skipped":
+        return Segment("○ ", inks.muted)
     if step.finished is None and not task.finished:
         return Segment(f"{look.spinner()} ", inks.accent)
     return Segment("◇ " if step.kind == "model" else "• ", inks.muted)
@@ -94,7 +75,12 @@ def _marks(line: Line, task: TaskLog, look: Look) -> list[tuple[str, str, Style]
     marks = [("paused", "", inks.warning)] if line.id in task.steps.paused else []
     if step is None:
         return marks
-    end = step.finished
+    end, form = step.finished, form_of(step.started)
+    if form == "skipped":
+        marks.append(("skipped", "", inks.aside))
+    elif form == "forEach" and not (end and end.source == "answered"):
+        done, total = task.groups_done[step.id], item_count(step.started)
+        marks.append((items_done(done, total), f"{done}/{total}", inks.muted))
     if mark := mark_of(step):
         marks.append((mark, "↺", inks.aside) if mark == "recorded" else (mark, "✎", inks.accent))
     if any(type(note) in (ModelRetried, ReplyRejected) for note in step.notes):
@@ -109,7 +95,7 @@ def _marks(line: Line, task: TaskLog, look: Look) -> list[tuple[str, str, Style]
 def _bar(step: StepNode | None, task: TaskLog, now: float, room: int, look: Look) -> Spans:
     """In half cells, so that a narrow bar still shows the order of steps."""
     halves = room * 2
-    if step is None or not room:
+    if step is None or not room or form_of(step.started) == "skipped":
         return (blank(room),)
     scale = halves / max(now - task.started.at, 1e-6)
     end = step.totals.ended_at if step.finished else now
@@ -117,6 +103,8 @@ def _bar(step: StepNode | None, task: TaskLog, now: float, room: int, look: Look
     last = min(max(ceil((end - task.started.at) * scale), first + 1), halves)
     cells = (" ╸╺━"[(first <= 2 * cell < last) + 2 * (first <= 2 * cell + 1 < last)] for cell in range(room))
     style = look.agent(step.started.agent) + Style(bold=False, dim=step.kind == "agent")
+    if step.started.stage and step.kind != "agent":  # it is no agent's
+        style = look.inks.muted + Style(dim=step.kind == "group")
     return (Segment("".join(cells), look.inks.error if step.finished and step.finished.error else style),)
 
 

@@ -51,7 +51,11 @@ def sections_of(recording: Recording, step: StepNode) -> list[Entry]:
     started, end = step.started, step.finished
     asked, answered = _TITLES[step.kind]
     entries = list(_troubles(step))
-    if asked:
+    if started.stage and started.stage.form == "skipped":
+        entries.append(Section("Why it was skipped", _text(started.stage.reason)))
+    elif step.kind == "group":
+        entries += [Section(asked, _value(started.request))] if started.request else []
+    elif asked:
         entries += [Section("Signature", _text(started.signature))] if started.signature else []
         entries.append(Section(asked, _value(started.request)))
     else:
@@ -66,7 +70,7 @@ def sections_of(recording: Recording, step: StepNode) -> list[Entry]:
             Notice(f"Held back, as it guessed a result: {call.name} {as_text(call.arguments)}", "warning")
             for call in end.result.held_calls
         ]
-    elif end:
+    elif end and (end.result or step.kind != "group"):
         entries.append(Section(answered, _value(without_media(end.result))))
     if log := step.log:
         entries.append(Section("Log", _text(log)))

@@ -10,7 +10,10 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from axcrew_tui.ui.panes.trace.rows import RICH_WIDTH, Line, draw, heading, lines_of
+from axcrew_tui.engine.core.step_id import ROOT
+from axcrew_tui.engine.core.tree import StepTree
+from axcrew_tui.ui.panes.trace.outline import Line, Outline
+from axcrew_tui.ui.panes.trace.rows import RICH_WIDTH, draw, heading
 from axcrew_tui.ui.state.timeline import TaskLog
 from axcrew_tui.ui.transcript.look import Look, inks_of
 from axcrew_tui.ui.transcript.rows import Row
@@ -41,12 +44,15 @@ class Waterfall(ScrollView, CachedWidget, can_focus=True):
     def __init__(self) -> None:
         super().__init__()
         self._shown: TaskLog | None = None
-        self._lines: list[Line] = []
-        self._folded: set[str] = set()
+        self._outline = Outline(StepTree())
         self._agents: list[str] = []
         self._cursor, self._now = 0, 0.0
         self._is_following = True  # the newest or the paused step, until the user picks one
         self.is_held = False  # the user has picked a step, which outlasts the focus until it is let go
+
+    @property
+    def _lines(self) -> list[Line]:
+        return self._outline.lines
 
     @property
     def line(self) -> Line | None:
@@ -58,20 +64,22 @@ class Waterfall(ScrollView, CachedWidget, can_focus=True):
 
     def show(self, task: TaskLog | None, agents: list[str]) -> None:
         if task is not self._shown:
-            self._folded, self._lines, self._cursor, self._is_following = set(), [], 0, True
+            self._outline = Outline(task.steps if task else StepTree())
+            self._cursor, self._is_following = 0, True
             self.is_held = False
             self.scroll_to(y=0, animate=False, immediate=True)
-        wanted = self.line.id if self.line else ""
+        wanted = self.line.id if self.line else ROOT
         self._shown, self._agents = task, agents
-        self._lines = lines_of(task, self._folded) if task else []
+        self._outline.catch_up(ROOT if self._is_following else wanted)
         self.virtual_size = Size(0, len(self._lines) + self._head)
         if task:
             if self._is_following and not task.finished and self._lines:
                 wanted = next(iter(task.steps.paused), self._lines[-1].id)
                 self.call_after_refresh(self._reveal)
             elif self._is_following and not self.has_focus:
-                wanted = ""
-        self._cursor = next((index for index, line in enumerate(self._lines) if line.id == wanted), 0)
+                wanted = ROOT
+        in_sight = (self._outline.index_of(each) for each in wanted.lineage())
+        self._cursor = next((index for index in in_sight if index is not None), 0)
         self.refresh()
 
     def advance(self) -> None:
@@ -92,13 +100,12 @@ class Waterfall(ScrollView, CachedWidget, can_focus=True):
         if not (line := self.line):
             return
         self._is_following = False
-        if line.step and line.step.children and (line.id in self._folded) != is_folded:
-            self._folded ^= {line.id}
+        if line.step and line.step.children and (line.id in self._outline.folded) != is_folded:
+            self._outline.toggle(line.id)
             self.show(self._shown, self._agents)
         elif is_folded and line.id.depth:
-            ids = [each.id for each in self._lines]
-            parent = line.id.parent
-            self.action_move(ids.index(parent) - self._cursor if parent in ids else 0)
+            parent = self._outline.index_of(line.id.parent)
+            self.action_move(0 if parent is None else parent - self._cursor)
 
     def on_click(self, event: events.Click) -> None:
         x, y = event.get_content_offset_capture(self)
@@ -108,7 +115,7 @@ class Waterfall(ScrollView, CachedWidget, can_focus=True):
         self.action_move(index - self._cursor)
         line = self._lines[index]
         if line.step and line.step.children and x <= line.id.depth * (1 + self._head) + 1:
-            self.action_fold(line.id not in self._folded)
+            self.action_fold(line.id not in self._outline.folded)
         elif event.chain == 2:
             self.post_message(self.DoubleClicked())
 
@@ -130,7 +137,7 @@ class Waterfall(ScrollView, CachedWidget, can_focus=True):
             row = heading(width, look, self._now - task.started.at)
         elif task and index < len(self._lines):
             line = self._lines[index]
-            row = draw(line, task, self._now, line.id in self._folded, width, look)
+            row = draw(line, task, self._now, line.id in self._outline.folded, width, look)
             if index == self._cursor and self.has_focus:
                 row = row._replace(fill=look.inks.selected)
         return Strip(Segment.apply_style(row.spans(width), self.rich_style))

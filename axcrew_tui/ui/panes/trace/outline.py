@@ -1,0 +1,83 @@
+"""Which of a task's steps are in sight, in order. A new step is put in, and the rest stay."""
+
+from bisect import bisect_left
+from typing import NamedTuple
+
+from axcrew_tui.engine.core.step_id import StepId
+from axcrew_tui.engine.core.tree import StepNode, StepTree
+from axcrew_tui.text.stages import MOST_LISTED, form_of, item_count
+
+
+class Line(NamedTuple):
+    """A step's place in the waterfall."""
+
+    id: StepId
+    step: StepNode | None  # None where it is paused before its start
+    name: str = ""  # of such a step, kept since its pause may end before the lines are made anew
+
+
+class Outline:
+    """A large forEach and each of its items fold when they end well."""
+
+    def __init__(self, steps: StepTree) -> None:
+        self._steps = steps
+        self.lines: list[Line] = []
+        self.folded: set[str] = set()
+        self._seen = 0  # of the runs
+        self._is_stale = True
+        self._to_fold: list[StepNode] = []
+        self._waiting: list[StepId] = []
+
+    def index_of(self, step: StepId) -> int | None:
+        index = self._place(step.path)
+        return index if index < len(self.lines) and self.lines[index].id == step else None
+
+    def toggle(self, step: StepId) -> None:
+        self.folded ^= {step}
+        self._to_fold = [each for each in self._to_fold if each.id != step]
+        self._is_stale = True
+
+    def catch_up(self, picked: StepId) -> None:
+        """What holds the step that the user `picked` stays open."""
+        for waiting in self._waiting:
+            del self.lines[self._place(waiting.path)]
+        self._waiting = []
+        new = self._steps.runs[self._seen :]
+        self._seen = len(self._steps.runs)
+        self._to_fold += filter(self._is_one_of_many, new)
+        ended = [each for each in self._to_fold if each.finished]
+        self._to_fold = [each for each in self._to_fold if not each.finished]
+        for step in ended:
+            if step.finished and not step.finished.error and not picked.is_under(step.id):
+                self.folded.add(step.id)
+                *outer, number = step.id.path
+                del self.lines[self._place((*outer, number, 0)) : self._place((*outer, number + 1))]
+        if self._is_stale or any(step.earlier for step in new):
+            self._list_all()
+        else:
+            for step in new:
+                self._insert(Line(step.id, step))
+        for paused in self._steps.paused.values():
+            if paused.step not in self._steps.by_id and self._insert(Line(paused.step, None, paused.name)):
+                self._waiting.append(paused.step)
+
+    def _is_one_of_many(self, step: StepNode) -> bool:
+        group = self._steps.by_id.get(step.id.parent) if form_of(step.started) == "item" else step
+        return bool(group and form_of(group.started) == "forEach" and item_count(group.started) > MOST_LISTED)
+
+    def _list_all(self) -> None:
+        self.lines, self._is_stale, pending = [], False, self._steps.top[::-1]
+        while pending:
+            step = pending.pop()
+            self.lines.append(Line(step.id, step))
+            if step.id not in self.folded:
+                pending += step.children[::-1]
+
+    def _insert(self, line: Line) -> bool:
+        is_in_sight = self.folded.isdisjoint(line.id.parent.lineage())
+        if is_in_sight:
+            self.lines.insert(self._place(line.id.path), line)
+        return is_in_sight
+
+    def _place(self, path: tuple[int, ...]) -> int:
+        return bisect_left(self.lines, path, key=lambda line: line.id.path)
