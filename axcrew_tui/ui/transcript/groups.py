@@ -70,6 +70,9 @@ class Group(Call):
         is_running = self.status == "running"
         return Segment(f"{look.spinner()} ", look.inks.accent) if is_running else super().sign(look)
 
+    def least_width(self, width: int) -> int:
+        return min(len(self.title) + _PROGRESS_CELLS + (10 if self.failure else 0), width * 3 // 4)
+
     def name(self, width: int, look: Look) -> Spans:
         style = look.inks.text if self.is_branch else look.inks.strong
         return shorten([span(self.title, style)], max(width - _PROGRESS_CELLS, width // 2))

@@ -55,10 +55,14 @@ class Foldable(Entry):
     def controls(self, look: Look) -> Spans:
         return ()
 
+    def least_width(self, width: int) -> int:
+        """Of the summary, for which figures give way."""
+        return min(len(self.title), width // 2)
+
     def head(self, width: int, look: Look) -> list[Row]:
         figures, controls = self.figures(), self.controls(look)
         width -= width_of(controls)
-        while len(" · ".join(figures)) > width - 6 - min(len(self.title), width // 2) and figures:
+        while len(" · ".join(figures)) > width - 6 - self.least_width(width) and figures:
             figures.pop()
         right = (Segment("  " + " · ".join(figures), look.inks.muted),) if figures else ()
         room = width - 2 - width_of(right)

@@ -8,7 +8,7 @@ from rich.style import Style
 from axcrew_tui.engine.core.events import ModelRetried, ReplyRejected
 from axcrew_tui.engine.core.tree import StepNode, Totals
 from axcrew_tui.text.display import count, duration, money, one_line
-from axcrew_tui.text.stages import form_of, item_count, item_name, items_done, step_label
+from axcrew_tui.text.stages import form_of, item_count, item_name, step_label
 from axcrew_tui.ui.panes.trace.outline import Line
 from axcrew_tui.ui.state.timeline import TaskLog
 from axcrew_tui.ui.transcript.look import Look
@@ -40,7 +40,7 @@ def draw(line: Line, task: TaskLog, now: float, is_folded: bool, width: int, loo
         name = span(one_line(step.started.name), look.agent(step.started.agent))
     else:
         form = form_of(step.started)
-        words = item_name(step.started) if form == "item" and not is_rich else step_label(step.started)
+        words = item_name(step.started) if form == "item" else step_label(step.started)
         name = span(words, inks.muted if form == "skipped" else inks.text)
     marks = tuple(
         Segment(f" {word if is_rich else sign}", style) for word, sign, style in _marks(line, task, look)
@@ -80,7 +80,7 @@ def _marks(line: Line, task: TaskLog, look: Look) -> list[tuple[str, str, Style]
         marks.append(("skipped", "", inks.aside))
     elif form == "forEach" and not (end and end.source == "answered"):
         done, total = task.groups_done[step.id], item_count(step.started)
-        marks.append((items_done(done, total), f"{done}/{total}", inks.muted))
+        marks.append((f"{done}/{total}", f"{done}/{total}", inks.muted))
     if mark := mark_of(step):
         marks.append((mark, "↺", inks.aside) if mark == "recorded" else (mark, "✎", inks.accent))
     if any(type(note) in (ModelRetried, ReplyRejected) for note in step.notes):
