@@ -166,7 +166,7 @@ async def test_marks_and_breakpoints_in_a_huge_task(using, crew_file):
         await user.sees("at 1.10001")
         await user.press("up", "b")
         assert user.main.panes.trace.selected == ("t", "1.10000")
-        await user.until(lambda: "It stops before tool10000" in user.toasts)
+        await user.until(lambda: list(map(str, session.debugger.breakpoints)) == ["before tool10000"])
 
 
 async def test_the_history_searches_opens_and_deletes(using, provider, crew_file):

@@ -36,6 +36,7 @@ it held, beside `each` the items that are done, and beside `repeat` the round. `
         super().__init__(session)
         self._list, self._empty = OptionList(), Empty("Who calls whom appears here.")
         self._looks: object = None
+        self._least_height: int | None = None
         self._rows: list[Place] = []
         self._row_of: dict[str, int] = {}  # by a stage's key
         self._drawn: tuple[Session, CrewDefinition | None] | None = None
@@ -49,10 +50,7 @@ it held, beside `each` the items that are done, and beside `repeat` the round. `
         if self._drawn is None or self._drawn[0] is not session or self._drawn[1] is not session.crew:
             self._drawn = session, session.crew
             self._list_rows()
-        if self._row_of:  # stages need more rows than the pane's usual share
-            self.styles.min_height = min(len(self._rows) + 2, self.app.size.height * 2 // 5)
-        else:
-            self.styles.min_height = None
+        self._make_room()
         lights = activity.task_id, activity.path.changes, +activity.working, set(activity.edges)
         looks = self.size.width, self.palette, lights
         if looks != self._looks and self._rows:
@@ -74,6 +72,12 @@ it held, beside `each` the items that are done, and beside `repeat` the round. `
         calls = "─▶ calls" if any(agent.agents for agent in agents) else ""
         handoffs = "╌▷ hands off" if any(agent.handoffs for agent in agents) else ""
         self.border_subtitle = f"{calls} {handoffs}".strip()
+
+    def _make_room(self) -> None:
+        """Stages need more rows than the pane's usual share."""
+        height = min(len(self._rows) + 2, self.app.size.height * 2 // 5) if self._row_of else None
+        if height != self._least_height:  # setting it lays out the whole screen
+            self.styles.min_height = self._least_height = height
 
     def _line_at(self, place: Place) -> LateLine:
         return LateLine(lambda: Painter(self.session, self.palette, self.size.width - 3).draw(place))
