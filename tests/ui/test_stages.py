@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from axcrew_tui.engine.history.exports import write_export
+from axcrew_tui.ui.app.application import CrewApp
+from tests.support.driving import User
 from tests.support.provider import as_json
 from tests.support.staged_crew import STAGES, Model, write_crew
 
@@ -57,9 +58,10 @@ async def test_every_form_is_shown_live_and_from_the_record(using, write, direct
         assert [row for row in rows_of(user, "flow") if "Scanner" not in row][: len(LIT)] == LIT
         await user.enter("/bad")
         await user.sees("Bad answer of")
-        write_export(user.session.store.recording("last"), tmp_path / "task.json")
+        recording = user.session.store.recording("last")
     (tmp_path / "crews/audit.json").unlink()
-    async with using(tmp_path / "task.json", size=WIDE) as user:
+    async with CrewApp([recording], trusted=False).run_test(size=WIDE) as pilot:
+        user = User(pilot)
         await user.sees("◆ Answer", "5 of 5 done", "write_report() ")
         assert rows_of(user, "flow") == LIT
         assert "Crew" not in user.session.agents

@@ -275,6 +275,10 @@ class AgentCall(Call):
     def summary(self, width: int, look: Look) -> Spans:
         return (span(self.title, look.agent(self.title)), *(self.outcome(look) or self._remark(look)))
 
+    def least_width(self, width: int) -> int:
+        remark = f" → {self.source()}" if self._role == "passed on" and self.is_folded else self._role
+        return super().least_width(width) + min(len(remark), _LONGEST_FOLDED)
+
     def _remark(self, look: Look) -> Spans:
         if self._role == "answer":
             return (Segment("  ◆ Answer", look.inks.heading),)
