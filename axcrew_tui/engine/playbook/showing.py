@@ -34,13 +34,14 @@ def shown_for(
     recorded: Sequence[str] = (),
 ) -> Shown:
     """Without `inputs`, only what every request has. `recorded` are the nearest that an earlier run took."""
-    shown = Shown({"playbook": playbook.prompt}, playbook.in_force)
-    if not (options.examples and (examples := playbook.examples_in_force)):
-        return shown
-    all_fit, pinned = examples_fit(playbook, options), playbook.pinned_examples
+    shown = Shown({}, playbook.in_force)
+    examples = playbook.examples_in_force if options.examples else {}
+    all_fit, pinned = examples_fit(playbook, options), playbook.pinned_examples if examples else []
     stable = examples.values() if all_fit else pinned
     _add(shown, ALL_EXAMPLES, [(bullet.id, example_text(bullet, signature)) for bullet in stable])
-    if inputs is not None and not all_fit:
+    # The rules are last: they are short, and a model reads again all that follows the rule that is tried.
+    shown.instructions["playbook"] = playbook.prompt
+    if examples and inputs is not None and not all_fit:
         again = [examples[key] for key in reversed(recorded) if key in examples]
         room, nearest = (
             _room(playbook, options) - len(HEADING) - sum(map(size_of, pinned)),

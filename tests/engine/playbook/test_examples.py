@@ -86,7 +86,9 @@ async def test_a_new_example_leaves_the_prefix_whole_and_a_new_rating_replaces_t
     first = (await desk.ask("Hi")).system
     assert 'Input: Money back?\nReply: {"team":"retention"}\nNote: Refunds go to retention.' in first
     await desk.learns("I am leaving")
-    assert (await desk.ask("Hi")).system.startswith(first + "\n\nExample:\nInput: I am leaving")
+    examples, rules = first.split("\n\nFollow this playbook.")
+    second = (await desk.ask("Hi")).system
+    assert second.startswith(examples + "\n\nExample:\nInput: I am leaving") and second.endswith(rules)
     await desk.learns(example(" money  BACK? ", "billing"))
     assert [each.example.outputs["team"] for each in desk.store.load().examples.values()] == [
         "billing",
