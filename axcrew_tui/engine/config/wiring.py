@@ -153,7 +153,21 @@ class Wiring:
     @cached_property
     def names(self) -> set[str]:
         """All that an expression may read, though it may be empty."""
-        return {*self.inputs, *self.outputs}
+        unsure = [key for key, each in self.stages.items() if each.when or each.for_each or each.repeat]
+        names = {*self.inputs, *self.outputs}
+        if any(self.gives_unknown(key) for key in unsure):  # any name may be of a function that has not run
+            names.update(name for reading in self.readings for name in reading.sources)
+        return names
+
+    def gives_unknown(self, key: str) -> bool:
+        """Whether the stage is or holds a function that may give anything."""
+        return any(each.has_other_outputs for inner, each in self.shapes.items() if inner.startswith(key))
+
+    @cached_property
+    def unknown_lists(self) -> list[str]:
+        """The inputs that are lists, and that only such a function can give."""
+        later = (reading for reading in self.readings if reading.follows_unknown)
+        return [one.name for each in later for one in each.inputs if one.array and not each.sources[one.name]]
 
     @cached_property
     def last_stages(self) -> list[str]:

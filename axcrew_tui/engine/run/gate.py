@@ -150,6 +150,8 @@ class Gate:
     ) -> None:
         has_effects = pending.tool and pending.tool.may_have_effects
         if has_effects or (pending.kind in ("model", "tool") and self._purpose not in OF_DATA):
+            if step.item:  # so that the items which start together share one commit
+                await asyncio.sleep(0)
             await self._settle()
         is_stopping = False
         try:

@@ -40,7 +40,7 @@ class AgentLoop:
     gate: Gate
     models: ModelClient
     toolbox: Toolbox
-    playbooks: Mapping[str, Playbook]  # by agent, in place of the saved ones
+    playbooks: dict[str, Playbook]  # by agent, in place of the saved ones
     recorded_examples: RecordedExamples | None = None
 
     async def call(

@@ -255,7 +255,7 @@ class Runner:
             task = within.part(first, conversation, listeners, limits or self.crew.config.limits)
         else:
             task = self.open_task(request, conversation, listeners, limits, playback, find_repeat)
-        loop = replace(self.loop_of(task), playbooks=playbooks or {})
+        loop = replace(self.loop_of(task), playbooks=dict(playbooks or {}))
         if playback:
             loop = replace(loop, recorded_examples=playback.recorded_examples)
         if playback and playback.recorded_tools:

@@ -69,6 +69,8 @@ class StageCalls:
         self._activate(agent.name, is_handoff=False)
         inputs = None if self.message is None else self._inputs(key, scope.values)
         history = scope.histories[history_name(agent, self.is_staged)]
+        if step.item and agent.name not in self.loop.playbooks:  # read once, so that all items go by the same
+            self.loop.playbooks[agent.name] = await agent.playbook_store.fetch()
         turn = await self.loop.take(AgentTurn(agent, step, history), parent, inputs, self._activate)
         values = turn.outputs
         if turn.agent is not agent and agent.signature.is_plain and turn.agent.signature.is_plain:

@@ -177,11 +177,13 @@ class StageRun:
         jobs = [
             partial(run_item, step.child(CREW, mark), item) for mark, item in zip(marks, items, strict=True)
         ]
-        return self._as_lists(key, await _together(jobs))
+        return self._as_lists(key, await _together(jobs), scope)
 
-    def _as_lists(self, key: str, outcomes: list[Outcome]) -> Outcome:
+    def _as_lists(self, key: str, outcomes: list[Outcome], scope: Scope) -> Outcome:
         """An item that lacks an output leaves a None, so that the lists stay in line with the items."""
         declared = [source.field.name for source in self._wiring.gives[key]]
+        if not outcomes and self._wiring.gives_unknown(key):
+            declared += (name for name in self._wiring.unknown_lists if name not in scope.values)
         names = dict.fromkeys([*declared, *(name for each in outcomes for name in each.values)])
         lists = {name: [each.values.get(name) for each in outcomes] for name in names}
         answered = {name for each in outcomes for name in each.answer or ()} or lists

@@ -71,6 +71,24 @@ async def test_no_items_give_empty_lists(crew, direct, provider):
     assert (session.conversation.state["finding"], len(provider.requests)) == ([], 1)
 
 
+async def test_a_function_that_hides_its_outputs_may_be_skipped_or_get_no_items(crew, direct):
+    functions = {
+        "hidden": lambda item=0: {"sizes": item},
+        "total": lambda: {"ran": True},
+        "count": count_sizes,
+    }
+    stages = [
+        {"function": "hidden", "forEach": "[]"},
+        {"function": "total", "when": "other"},
+        {"function": "count"},
+    ]
+    assert (await crew(direct, functions=functions, stages=stages).send("")).outputs == {"count": 0}
+
+
+def count_sizes(sizes: list[int]):
+    return {"count": len(sizes)}
+
+
 async def test_a_list_of_lists_is_flattened_only_for_an_input_of_plain_items(crew, direct):
     def split(line: str):
         return {"words": line.split()} if line != "-" else {}
