@@ -97,6 +97,7 @@ async def results(user):
     crew = json.loads(user.session.path.read_text())
     crew["crew"][0]["definition"] += f" {HOUSE_RULES}"
     (copy := data_folder() / "with-rules.json").write_text(json.dumps(crew))
+    await user.pilot.resize_terminal(140, 32)  # which twelve rows fill
     await user.enter("/eval")
     await user.sees("Other crews")
     await user.paste(str(HERE / "tickets.jsonl"))

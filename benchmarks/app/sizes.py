@@ -192,7 +192,7 @@ def results(stage: Stage, scale: float) -> Iterator[Timing]:
         terminal.shown("Expected", moment)
         while len(stage.provider.requests) < count and len(waits) + 2 <= count:
             pressed = terminal.press(_DOWN)
-            waits.append(terminal.shown(f" {len(waits) + 2:,} of ", pressed) - pressed)
+            waits.append(terminal.shown(f"Line {len(waits) + 2} ", pressed) - pressed)
             time.sleep(0.2)
         seconds = terminal.shown("Close", moment) - moment
         yield Timing(f"Score {count:,} rows", seconds, terminal.cpu - before, max(waits, default=None))

@@ -53,18 +53,18 @@ async def test_two_crews_are_compared_and_a_cell_leads_to_its_task_and_back(team
     async with using(team, size=LARGE) as user:
         await starts(user, "rows.jsonl", "", "careful.json")
         await user.answers("Trust")
-        await user.sees("esc Close", "better", "66.7%", "100%", "6 fail · 6 differ · 1 of 18")
+        await user.sees("esc Close", "better", "66.7%", "100%", "6 fail · 6 differ")
         assert len(provider.requests) == 36
         assert re.search(r"billing +· +· +6 ", line_with(user, "│ billing"))
         await user.press("d", "down")
-        await user.sees("Rows that differ", "2 of 6", "Line 4 · A", "Expected  billing", "Actual    sales")
+        await user.sees("Rows that differ", "Line 4 · A", "Expected  billing", "Actual    sales")
         assert "ticket 1 " not in user.screen
         await user.press("c")
         await user.sees("They part at step", "A team.json", "B careful.json")
         await user.press("escape", "right", "enter")
         await user.sees("RECORDING", "ticket 3", "f5 Results")
         await user.press("escape")
-        await user.sees("Rows that differ", "2 of 6", "Line 4 · B", "Actual    billing")
+        await user.sees("Rows that differ", "Line 4 · B", "Actual    billing")
         await user.press("f")
         await user.sees("Fork at 1.1")
         await user.press("enter")
@@ -180,7 +180,10 @@ async def test_a_run_of_the_command_is_reopened(team, using, provider, command):
         await user.press("end", "enter")
         await user.sees("RECORDING", "ticket 17")
         await user.press("f5")
-        await user.sees("18 of 18", "≠ ticket 15")
+        await user.sees("Line 18 · A", "≠ ticket 15")
+        await user.press("o")
+        await user.answers("Cancel")
+        await user.sees("Line 18 · A")
         assert len(provider.requests) == 36
 
 

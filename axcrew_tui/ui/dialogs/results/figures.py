@@ -81,8 +81,12 @@ def figures(
         "Tool calls": [f"{each.tool_calls:.1f}".removesuffix(".0") for each in shown],
     }
     if is_compact:
-        facts["Latency"] = [text.replace(" ", "") for text in facts["Latency"]]  # so that none is split
-        facts = {"Cost, latency, calls": list(map("  ".join, zip(*facts.values(), strict=True)))}
+        joined = list(map(" · ".join, zip(*facts.values(), strict=True)))
+        rest = list(map(" · ".join, zip(facts["Latency"], facts["Tool calls"], strict=True)))
+        fits = max(map(len, joined)) <= room
+        facts = (
+            {"Cost, latency, calls": joined} if fits else {"Cost": facts["Cost"], "Latency, tool calls": rest}
+        )
     for label, values in facts.items():
         pairs = zip(values, shown, strict=True)
         add(label, [wrapped(value if each.is_scored else "–", palette.text) for value, each in pairs])

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 
+from rich.style import Style
 from rich.text import Text
 from textual import events
 from textual.binding import Binding
@@ -20,7 +22,7 @@ from axcrew_tui.ui.state.eval_results import EvalResults
 from axcrew_tui.ui.widgets.drawing import CachedWidget
 from axcrew_tui.ui.widgets.theme import Palette, palette_of
 
-_MOST_MARKS = 8
+_MOST_MARKS, _KEPT_LINES = 8, 400
 _FAULTS = {
     "judge": "judged wrong",
     "metric": "by the metric",
@@ -56,6 +58,7 @@ class Grid(ScrollView, CachedWidget, can_focus=True):
         self.rows: Sequence[int] = ()
         self.index = 0  # of the cursor among the `rows`
         self._is_placed = False
+        self._strip_of = lru_cache(_KEPT_LINES)(self._strip)
 
     @property
     def columns(self) -> Columns:
@@ -105,44 +108,57 @@ class Grid(ScrollView, CachedWidget, can_focus=True):
             self._go_to(index, self._results.variant if variant is None else variant, event.chain == 2)
 
     def _go_to(self, index: int, variant: int, is_opened: bool = False) -> None:
-        results = self._results
+        results, columns = self._results, self.columns
+        self.refresh_line(self.index)
         if self.rows:
             self.index = clamp(index, 0, len(self.rows) - 1)
             results.row, results.repeat = self.rows[self.index], None
         results.variant = clamp(variant, 0, max(len(results.report.variants) - 1, 0))
         self._show_cursor()
-        self.refresh()
+        if self.columns == columns:
+            self.refresh_line(self.index)
+        else:
+            self.refresh()
         self.post_message(self.Moved(is_opened))
 
     def _show_cursor(self) -> None:
         if self._is_placed:
             self.scroll_to_region(Region(0, self.index, 1, 1), animate=False, immediate=True, force=True)
 
-    def render_line(self, y: int) -> Strip:
-        index, palette = y + self.scroll_offset.y, palette_of(self.app.current_theme)
-        if index < len(self.rows):
-            text = self._line(self.rows[index], index == self.index, palette)
-        else:
-            text = Text("" if index else f" {_NO_ROWS.get(self._results.filter, '')}", palette.muted)
-        line = Strip(text.render(self.app.console)).apply_style(self.rich_style)
-        return line.adjust_cell_length(self.size.width, self.rich_style)
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._drawn_columns = self.columns  # once, as a widget's size takes long to look up
+        return super().render_lines(crop)
 
-    def _line(self, row: int, has_cursor: bool, palette: Palette) -> Text:
-        results, columns, run = self._results, self.columns, self._results.report.run
+    def render_line(self, y: int) -> Strip:
+        results, index, palette = self._results, y + self.scroll_offset.y, palette_of(self.app.current_theme)
+        if index >= len(self.rows):
+            note = "" if index else f" {_NO_ROWS.get(results.filter, '')}"
+            return self._fitted(Text(note, palette.muted))
+        row, cursor = self.rows[index], results.variant if index == self.index else None
+        return self._strip_of(row, len(results.of_row(row)), cursor, self._drawn_columns, palette)
+
+    def _fitted(self, text: Text) -> Strip:
+        paper = Style(bgcolor=palette_of(self.app.current_theme).background)
+        strip = Strip(text.render(self.app.console)).apply_style(paper)
+        return strip.adjust_cell_length(self.size.width, paper)
+
+    def _strip(self, row: int, ended: int, cursor: int | None, columns: Columns, palette: Palette) -> Strip:
+        """Its look depends on the arguments alone. `ended` counts the row's results."""
+        results, run = self._results, self._results.report.run
         assert run
         known, digits = results.of_row(row), len(str(run.rows + 1))
-        label = Text(f"{known[0].line if known else '':>{digits}} ", palette.muted)
+        label = Text(f"{known[0].line if ended else '':>{digits}} ", palette.muted)
         label.append("≠ " if row in results.differing else "  ", palette.accent)
-        label.append(one_line(known[0].title) if known else "", palette.text)
+        label.append(one_line(known[0].title) if ended else "", palette.text)
         line = padded(label, columns.label_width)
         for variant in columns.variants:
             cell = padded(self._cell(row, variant, run.repeats, palette), columns.width)
-            if has_cursor and variant == results.variant:
+            if variant == cursor:
                 cell.stylize(f"on {palette.selection}")
             line.append(cell)
-        if has_cursor:
+        if cursor is not None:
             line.stylize_before(f"on {palette.surface}")
-        return line
+        return self._fitted(line)
 
     def _cell(self, row: int, variant: int, repeats: int, palette: Palette) -> Text:
         cell, worst = self._results.cell(row, variant), self._results.worst(row, variant)

@@ -11,6 +11,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container, Vertical, VerticalScroll
 from textual.content import Content
+from textual.widget import Widget
 from textual.widgets import Static
 
 from axcrew_tui.engine.base.errors import CrewError
@@ -117,6 +118,7 @@ and `┼` the score to beat. A cell has a mark for each repeat: `✓` right, `�
         self._standings: Sequence[Standing] = ()
         self._is_counting = False
         self._drawn_changes, self._is_granting = -1, False
+        self._drawn_stage: object = None
         self._drawn_figures: object = None
         self._drawn_details: object = None
 
@@ -130,7 +132,7 @@ and `┼` the score to beat. A cell has a mark for each repeat: `✓` right, `�
         with Container(id="body"):
             yield Vertical(self._figures, self._rows, id="table")
             yield Vertical(self._details, self._matrix, id="side")
-        yield Footer("ctrl+q", "o", "n", "z", "r", "m", "plus", "f", "c")
+        yield Footer("ctrl+q", "o", "n", "z", "r", "plus", "m", "f", "c")
 
     def on_mount(self) -> None:
         self._poll()
@@ -146,8 +148,12 @@ and `┼` the score to beat. A cell has a mark for each repeat: `✓` right, `�
             self._drawn_changes, self._is_counting = results.changes, True
             self._count()
             self._grid.take_rows()
-            self._arrange()
-            self.refresh_bindings()
+            self._header.refresh()
+            stage = results.is_running, results.report.run, remarks(results, self._palette)
+            if stage != self._drawn_stage:  # else nothing moves
+                self._drawn_stage = stage
+                self._arrange()
+                self.refresh_bindings()
         elif self._drawn_details is None:  # the history was behind
             self._draw()
 
@@ -182,11 +188,9 @@ and `┼` the score to beat. A cell has a mark for each repeat: `✓` right, `�
         results, grid, palette = self._results, self._grid, self._palette
         if not self.is_running or not (run := results.report.run):
             return
-        self._rows.border_title = Content(_ROWS_TITLES[results.filter])
         counts = [f"{len(results.failing):,} fail", f"{len(results.differing):,} differ"]
         counts = counts[: 2 if len(run.variants) * run.repeats > 1 else 1]
-        place = [f"{grid.index + 1:,} of {len(grid.rows):,}"] if grid.rows else []
-        self._rows.border_subtitle = Content(" · ".join(counts + place))
+        _caption(self._rows, _ROWS_TITLES[results.filter], " · ".join(counts))
         is_compact = self.has_class("short")
         wanted = (
             self._standings,
@@ -214,8 +218,7 @@ and `┼` the score to beat. A cell has a mark for each repeat: `✓` right, `�
             counts = results.confusions[results.variant, output]
             lines += matrix_lines(counts, labels, self._matrix.size.width - 1, self._palette)
         outputs = one_line(", ".join(run.classes), 30)
-        self._matrix.border_title = Content(f"Confusion matrix · {outputs} · {letter_of(results.variant)}")
-        self._matrix.border_subtitle = "answered →"
+        _caption(self._matrix, f"Confusion matrix · {outputs} · {letter_of(results.variant)}", "answered →")
         self._matrix.show([line.copy for line in lines])
 
     @work(exclusive=True, group="details")
@@ -232,9 +235,9 @@ and `┼` the score to beat. A cell has a mark for each repeat: `✓` right, `�
             if found is None and may_be_behind:
                 self._drawn_details = None
             lines = found or [Text("" if may_be_behind else "It is not in the history.", palette.muted)]
-        self._details.border_title, self._details.border_subtitle = Content(title), Content(facts)
+        _caption(self._details, title, facts)
         self._details.show([line.copy for line in lines])
-        self._details.scroll_home(animate=False)
+        self._details.scroll_to(y=0, animate=False, immediate=True)
 
     def _read(self, run: str, result: Result, width: int, palette: Palette) -> list[Text] | None:
         try:
@@ -308,3 +311,10 @@ and `┼` the score to beat. A cell has a mark for each repeat: `✓` right, `�
 
     def action_help(self) -> None:
         self.app.push_screen(Help(self))
+
+
+def _caption(frame: Widget, title: str, subtitle: str) -> None:
+    """Setting one has the whole frame drawn again, even where it is the same."""
+    captions = Content(title), Content(subtitle)
+    if [frame.border_title or "", frame.border_subtitle or ""] != [each.markup for each in captions]:
+        frame.border_title, frame.border_subtitle = captions

@@ -25,7 +25,7 @@ class RunHeader(Bar):
             repeats = f" × {run.repeats}" if run.repeats > 1 else ""
             left.append(f" · {run.rows:,} row{'' if run.rows == 1 else 's'}{repeats}", palette.muted)
             if results.is_running:
-                right = styled(progress(report, self.size.width // 2), palette)
+                right = styled(progress(report, self.size.width // 2)[1:], palette)  # without the phase
             else:
                 when = time.strftime("%d %b %H:%M · ", time.localtime(run.started_at))
                 right = Text.assemble((when, palette.muted), cost_label(report.cost))
