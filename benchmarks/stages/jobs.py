@@ -79,7 +79,7 @@ def keys(setting: Setting) -> Iterator[Result]:
         provider = stage.provider
         provider.respond = answer
         stage.write_crew(None, WORKER, **STAGES)
-        with stage.app(CREW, "--trust") as terminal:
+        with stage.app(CREW) as terminal:
             terminal.settled(terminal.shown("Worker") - 0.001)
             terminal.settled(terminal.shown("1 of 1 done", send(terminal, "Job warm of 1")) - 0.001)
             provider.requests.clear()

@@ -1,5 +1,6 @@
 """What every pane shares: a titled frame, help, and a redraw that is batched."""
 
+from time import monotonic
 from typing import ClassVar
 
 from textual.content import Content
@@ -14,6 +15,7 @@ from axcrew_tui.ui.widgets.frames import Frame
 from axcrew_tui.ui.widgets.theme import Palette, agent_colour, palette_of
 
 _BATCH_SECONDS = 0.05
+_TURN_SECONDS = 0.08
 
 
 class Empty(Static, can_focus=True):
@@ -46,6 +48,7 @@ class Pane(Frame):
     """
 
     _redraw_timer: Timer | None = None
+    _last_turn: ClassVar[float] = 0
 
     def __init__(self, session: Session) -> None:
         super().__init__(self.TITLE)
@@ -95,7 +98,15 @@ class Pane(Frame):
             self._redraw_timer = None
             self.redraw()
 
-        self._redraw_timer = self._redraw_timer or self.set_timer(_BATCH_SECONDS, redraw_now)
+        self._redraw_timer = self._redraw_timer or self.set_timer(self._delay(), redraw_now)
+
+    def _delay(self) -> float:
+        """Many items change every pane all the time. The panes then take turns, so that no frame is long."""
+        if not self.session.activity.path.crowds:
+            return _BATCH_SECONDS
+        now = monotonic()
+        Pane._last_turn = max(Pane._last_turn, now) + _TURN_SECONDS
+        return Pane._last_turn - now
 
     def redraw(self) -> None:
         raise NotImplementedError

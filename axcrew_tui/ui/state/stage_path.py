@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from axcrew_tui.engine.core.events import StageForm, StageMark, StepFinished, StepStarted
-from axcrew_tui.text.stages import item_count
+from axcrew_tui.text.stages import MOST_LISTED, item_count
 
 
 @dataclass(slots=True)
@@ -25,6 +25,7 @@ class StagePath:
     def __init__(self) -> None:
         self._passes: defaultdict[tuple[str, StageForm], Passes] = defaultdict(Passes)
         self._running: dict[str, StageMark] = {}
+        self.crowds: set[str] = set()  # the running steps that are a forEach of many items
         self.changes = 0
         self.latest = ""  # the key of the stage that started last
 
@@ -36,7 +37,10 @@ class StagePath:
             self._running[event.step], self.latest = mark, mark.key
             passes = self.at(mark.key, mark.form)
             passes.started, passes.number = passes.started + 1, mark.number
-            passes.items += item_count(event) if mark.form == "forEach" else 0
+            items = item_count(event) if mark.form == "forEach" else 0
+            passes.items += items
+            if items > MOST_LISTED:
+                self.crowds.add(event.step)
             self.changes += 1
 
     def finish(self, event: StepFinished) -> None:
@@ -53,4 +57,5 @@ class StagePath:
     def _end(self, step: str, how: str) -> None:
         if mark := self._running.pop(step, None):
             self.at(mark.key, mark.form).ended[how] += 1
+            self.crowds.discard(step)
             self.changes += 1

@@ -80,7 +80,7 @@ def _marks(line: Line, task: TaskLog, look: Look) -> list[tuple[str, str, Style]
         marks.append(("skipped", "", inks.aside))
     elif form == "forEach" and not (end and end.source == "answered"):
         done, total = task.groups_done[step.id], item_count(step.started)
-        marks.append((f"{done}/{total}", f"{done}/{total}", inks.muted))
+        marks.append((f"{done}/{total}", f"{done}/{total}" if done < total else str(total), inks.muted))
     if mark := mark_of(step):
         marks.append((mark, "↺", inks.aside) if mark == "recorded" else (mark, "✎", inks.accent))
     if any(type(note) in (ModelRetried, ReplyRejected) for note in step.notes):
