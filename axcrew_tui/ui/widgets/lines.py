@@ -45,9 +45,7 @@ class Lines(ScrollView, CachedWidget, can_focus=True):
 
     def render_line(self, y: int) -> Strip:
         y += self.scroll_offset.y
-        if y >= len(self._lines):
-            return Strip.blank(self.size.width, self.rich_style).apply_offsets(0, y)
-        text = self._lines[y]()
+        text = self._lines[y]() if y < len(self._lines) else Text()
         if self.text_selection and (selected := self.text_selection.get_span(y)):
             start, stop = selected
             text.stylize(self.selection_style, start, None if stop < 0 else stop)
