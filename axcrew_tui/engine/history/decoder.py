@@ -74,6 +74,13 @@ class Decoder:
             raise CrewError("input", f"The task has no model step {step}.")
         return request
 
+    def head(self, step: str) -> ModelRequest | None:
+        """The same without its messages. It was read with the events."""
+        match self._requests.get(step):
+            case ["request", [rest, _]]:
+                return self._rest(rest)
+        return None
+
     def value(self, encoded: Any) -> Any:
         if type(encoded) is not list:
             return encoded

@@ -52,7 +52,9 @@ class Reader:
         crew, name, status, before, conversation = row
         checkpoint, events = Checkpoint.decode(before, self.decoder), self.events(task)
         checkpoint = self.with_redactions(checkpoint, conversation)
-        return Recording(crew_file(crew), name, status, checkpoint, events, load_request)
+        return Recording(
+            crew_file(crew), name, status, checkpoint, events, load_request, load_head=self.decoder.head
+        )
 
     def with_redactions(self, checkpoint: Checkpoint, conversation: str) -> Checkpoint:
         """Once all that goes with it has been read."""

@@ -29,6 +29,7 @@ class Recording:
     load_request: Callable[[str], ModelRequest]
     # What the conversation's state held before, which its history may still show.
     earlier_states: Callable[[], Iterable[dict[str, Any]]] = field(default=list, compare=False)
+    load_head: Callable[[str], ModelRequest | None] = field(default=lambda _: None, compare=False)
 
     @property
     def started(self) -> TaskStarted:
@@ -58,6 +59,7 @@ class Recording:
             before=put_back(self.before),
             events=list(map(put_back, self.events)),
             load_request=lambda step: put_back(load(step)),
+            load_head=lambda step: put_back(self.load_head(step)),
         )
 
     def trace(self) -> Trace:
@@ -81,6 +83,10 @@ class Recording:
     def request_of(self, step: StepNode) -> Any:
         request = step.started.request
         return self.load_request(step.id) if request is None and step.kind == "model" else request
+
+    def head_of(self, step: StepNode) -> ModelRequest:
+        """A model step's request, for one who needs none of its messages, which are slow to load."""
+        return step.started.request or self.load_head(step.id) or self.load_request(step.id)
 
     def state_after(self, count: int | None = None) -> dict[str, Any]:
         """After this many events; by default, at the end."""

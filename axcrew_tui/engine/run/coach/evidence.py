@@ -7,11 +7,12 @@ from functools import cached_property
 from itertools import takewhile
 from typing import Any
 
+from axcrew_tui.engine.base.figures import ids_in, is_id
 from axcrew_tui.engine.core.messages import Exchange, Message, ToolCall, exchanges_in
 from axcrew_tui.engine.core.questions import ASK_USER
 from axcrew_tui.engine.core.tool import Tool, ToolSpec
 from axcrew_tui.engine.run.coach.chain import ids_needed, is_id_parameter, providers
-from axcrew_tui.engine.run.coach.sources import Sources, ids_in, is_id
+from axcrew_tui.engine.run.coach.sources import Sources
 
 _WORD = re.compile(r"[^\W_]+")
 _NAME = re.compile(r"[^\W_][\w '-]*")  # not a formula, a path or a query, which a model composes
