@@ -49,6 +49,7 @@ def test_an_installed_copy_runs_a_bundled_crew(source, provider, tmp_path):
     answer = run(program, "run", "planner", "How long?", "--model", "scripted", "--api-url", provider.url)
     assert answer == "296\n"
     assert "DaysBetweenDates" in run(program, "show", "last")
+    run(program, "export", "last", "task.html")
     run(program, "check", "connected", "support")
     run(program, "init", "new")
     run(program, "check", "new/crews")

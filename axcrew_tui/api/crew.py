@@ -269,10 +269,10 @@ class Crew:
         return runner.open_task(request, conversation, self._record.listeners_for(conversation))
 
     def export_task(self, task_id: str, path: str | Path) -> None:
-        """Write a task, or "last", to a file for `assert_replays`, `show` and the app."""
-        from axcrew_tui.engine.history.exports import write_export
+        """Write a task, or "last", to a file for `assert_replays`, `show` and the app, or to a web page."""
+        from axcrew_tui.text.page import export_task
 
-        write_export(self._record.recording(task_id), path, self._unopened.secrets())
+        export_task(self._record.recording(task_id), path, self._unopened.secrets())
 
     def get_crew_metrics(self) -> dict[str, Any]:
         return self.metrics.report()

@@ -14,11 +14,12 @@ from axcrew_tui.cli.terminal import tell
 def export(task: str, file: Path) -> None:
     """Write TASK to FILE, for `show` and `replay`. It opens on any machine, with no crew, key or model.
 
-    It holds all that the task and its conversation said, less keys, tokens and passwords.
+    A FILE that ends in .html is one page for a browser, which needs no network. TASK may be an earlier
+    export. Either holds all that the task and its conversation said, less keys, tokens and passwords.
     """
-    from axcrew_tui.engine.history.exports import write_export
-    from axcrew_tui.engine.history.store import Store
+    from axcrew_tui.engine.history.exports import open_recording
+    from axcrew_tui.text.page import export_task
 
-    recording = Store().recording(task)
-    write_export(recording, file)
+    recording = open_recording(task)
+    export_task(recording, file)
     tell(f"Wrote task {recording.id} to {file}.")

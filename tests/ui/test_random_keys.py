@@ -261,7 +261,7 @@ def nothing_leaves(monkeypatch):
     async def no_models(*_):
         return []
 
-    monkeypatch.setattr("axcrew_tui.ui.dialogs.export.write_export", lambda recording, path: None)
+    monkeypatch.setattr("axcrew_tui.text.page.export_task", lambda recording, path: None)
     monkeypatch.setattr("axcrew_tui.engine.evals.row_files.append_row", lambda path, row: None)
     monkeypatch.setattr("axcrew_tui.ui.commands.view.quitting.Quitting.do_quit", lambda quitting: None)
     monkeypatch.setattr("pyperclip.copy", lambda text: None)

@@ -3,8 +3,8 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from decimal import Decimal
 from functools import cache
@@ -57,13 +57,28 @@ _hints = cache(get_type_hints)
 def write_export(recording: Recording, file: str | Path, secrets: Iterable[str] = ()) -> None:
     """`secrets` are hidden, beside those of the crew's variables and those in the task's own data."""
     path = user_path(file)
-    try:
-        if path.exists() and not is_export(path) and (not path.is_file() or path.stat().st_size):
-            raise CrewError("input", f"{path} exists, and is not an exported task.", "Choose another name.")
-        text = _export_text(recording, path, [*secrets, *_secrets_near(recording.crew)])
-        _check_that_it_opens(text, path)
-        path.parent.mkdir(parents=True, exist_ok=True)
+    with writing_export(path, is_export):
+        text = _export_text(recording, path, _scrubber_for(recording, secrets))
+        _reopened(text, path)
         write_atomically(path, text)
+
+
+def as_exported(
+    recording: Recording, path: Path, secrets: Iterable[str] = ()
+) -> tuple[Recording, RecordScrubber]:
+    """The task as an export holds it, for another form of file, and what hides its secrets in other text."""
+    scrubber = _scrubber_for(recording, secrets)
+    return _reopened(_export_text(recording, path, scrubber), path), scrubber
+
+
+@contextmanager
+def writing_export(path: Path, is_ours: Callable[[Path], bool]) -> Iterator[None]:
+    """Only an earlier export or an empty file is overwritten."""
+    try:
+        if path.exists() and not (path.is_file() and (is_ours(path) or not path.stat().st_size)):
+            raise CrewError("input", f"{path} exists, and is not an exported task.", "Choose another name.")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield
     except OSError as error:
         raise CrewError("input", f"{path} cannot be written: {error.strerror}.") from error
 
@@ -129,11 +144,11 @@ class _ExportScrubber(RecordScrubber):
         return super().json_text(text)
 
 
-def _check_that_it_opens(text: str, path: Path) -> None:
+def _reopened(text: str, path: Path) -> Recording:
     try:
         if len(text.encode()) > LARGEST_FILE:
             raise ValueError(f"it would be over the limit of {LARGEST_FILE // 10**6} MB")
-        _recording(text, path)
+        return _recording(text, path)
     except (ValueError, RecursionError) as error:
         message = f"{path} was not written, as it could not be opened again: {str(error)[:200]}."
         raise CrewError(
@@ -141,15 +156,18 @@ def _check_that_it_opens(text: str, path: Path) -> None:
         ) from error
 
 
-def _export_text(recording: Recording, path: Path, secrets: list[str]) -> str:
-    redactions = recording.before.redactions
-    salt = redactions.salt or Store().salt()
-    hidden = [*secrets, *_secrets_in_data(recording)]
+def _scrubber_for(recording: Recording, secrets: Iterable[str]) -> RecordScrubber:
+    salt = recording.before.redactions.salt or Store().salt()
+    hidden = [*secrets, *_secrets_near(recording.crew), *_secrets_in_data(recording)]
     scrubber = _ExportScrubber(hidden, lambda name, form: stand_in(name, form, salt))
-    shared: dict[str, str] = {}
-    encoder = Encoder(scrubber, shared.setdefault)
     for event in in_passing(recording.events):
         scrubber.learn_from(event)
+    return scrubber
+
+
+def _export_text(recording: Recording, path: Path, scrubber: RecordScrubber) -> str:
+    shared: dict[str, str] = {}
+    encoder = Encoder(scrubber, shared.setdefault)
     head: dict[str, Any] = {
         "format": EXPORT_FORMAT,
         "version": VERSION,
@@ -157,7 +175,7 @@ def _export_text(recording: Recording, path: Path, secrets: list[str]) -> str:
         "crew": _portable_crew(recording.crew, path),
         "crewName": recording.crew_name,
     }
-    if redactions.are_bare:
+    if recording.before.redactions.are_bare:
         head["firstVersion"] = 1
     pieces = [f'"before":{recording.before.encode(encoder)},\n"events":[']
     pieces += _rows(
@@ -224,7 +242,9 @@ def _recording(text: str, path: Path) -> Recording:
     are_bare = document.get("firstVersion", document["version"]) == 1
     before = replace(before, redactions=Redactions(decoder.has_stand_ins or START in text, are_bare))
     crew = _local_crew(document["crew"], path)
-    recording = Recording(crew, document["crewName"], "interrupted", before, events, decoder.request)
+    recording = Recording(
+        crew, document["crewName"], "interrupted", before, events, decoder.request, load_head=decoder.head
+    )
     return replace(recording, status=end.status) if (end := recording.finished) else recording
 
 

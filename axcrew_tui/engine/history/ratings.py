@@ -1,7 +1,7 @@
 """The table of ratings. It gains its `answer` column with the first rating that has one."""
 
 import json
-from typing import Any
+from typing import Any, Literal
 
 from axcrew_tui.engine.base.secrets import Scrubber, storable
 from axcrew_tui.engine.core.rating import Rating
@@ -23,17 +23,19 @@ def add_rating(execute: Execute, rating: Rating, crew: str, at: float, scrubber:
     if rating.answer:
         if not _has_answers(execute):
             execute("ALTER TABLE ratings ADD COLUMN answer TEXT")
-        row["answer"] = json.dumps(_scrubbed(rating.answer, scrubber), default=str)
+        row["answer"] = json.dumps(scrubbed(rating.answer, scrubber), default=str)
     execute(
         f"INSERT OR REPLACE INTO ratings ({', '.join(row)}) VALUES (?{', ?' * (len(row) - 1)})", *row.values()
     )
 
 
-def ratings_of(execute: Execute, crew: str) -> list[tuple[Rating, bool]]:
+def ratings_of(
+    execute: Execute, owner: str, by: Literal["crew", "task"] = "crew"
+) -> list[tuple[Rating, bool]]:
     column = "answer" if _has_answers(execute) else "NULL"
-    query = f"SELECT task, is_good, comment, step, strategy, {column}, is_learnt FROM ratings WHERE crew = ?"
+    query = f"SELECT task, is_good, comment, step, strategy, {column}, is_learnt FROM ratings WHERE {by} = ?"
     found = []
-    for task, thumb, comment, step, strategy, answer, is_learnt in execute(f"{query} ORDER BY at", crew):
+    for task, thumb, comment, step, strategy, answer, is_learnt in execute(f"{query} ORDER BY at", owner):
         is_good = None if thumb == NO_THUMB else bool(thumb)
         rating = Rating(task, is_good, comment, step, strategy, json.loads(answer) if answer else None)
         found.append((rating, bool(is_learnt)))
@@ -44,9 +46,9 @@ def _has_answers(execute: Execute) -> bool:
     return bool(execute("SELECT 1 FROM pragma_table_info('ratings') WHERE name = 'answer'").fetchone())
 
 
-def _scrubbed(value: Any, scrubber: Scrubber) -> Any:
+def scrubbed(value: Any, scrubber: Scrubber) -> Any:
     if isinstance(value, dict):
-        return {scrubber.text(key): _scrubbed(inner, scrubber) for key, inner in value.items()}
+        return {scrubber.text(key): scrubbed(inner, scrubber) for key, inner in value.items()}
     if isinstance(value, list):
-        return [_scrubbed(inner, scrubber) for inner in value]
+        return [scrubbed(inner, scrubber) for inner in value]
     return scrubber.text(value) if isinstance(value, str) else value

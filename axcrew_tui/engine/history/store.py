@@ -181,6 +181,13 @@ class Store:
         with self._reading() as database:
             return ratings_of(executor(database), crew_key(crew))
 
+    def task_ratings(self, task: str) -> list[Rating]:
+        """By its whole id, oldest first."""
+        if not self._exists():
+            return []
+        with self._reading() as database:
+            return [rating for rating, _ in ratings_of(executor(database), task, "task")]
+
     def events(self, conversation_id: str, latest: int = -1) -> Iterator[Event]:
         """Task by task, or of the `latest` so many. Only `recording` has the requests to a model."""
         if not self._exists():

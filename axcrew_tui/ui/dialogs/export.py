@@ -6,8 +6,8 @@ from typing import Any
 from textual.app import App
 
 from axcrew_tui.engine.base.threads import in_thread
-from axcrew_tui.engine.history.exports import write_export
 from axcrew_tui.engine.history.recording import Recording
+from axcrew_tui.text import page
 from axcrew_tui.ui.dialogs.form import Form, FormField
 from axcrew_tui.ui.widgets.asking import ask
 
@@ -16,5 +16,6 @@ async def export_task(app: App[Any], task: str, read: Callable[[str], Recording]
     field = FormField("file", "it holds all that was said, and no key", value=f"task-{task[:8]}.json")
     if values := await ask(app, Form("Export the task", [field], lambda _: None, "Export")):
         path = values["file"].strip()
-        await in_thread(lambda: write_export(read(task), path))
-        app.notify(f"Exported. Open it with: axcrew-tui {path}")
+        await in_thread(lambda: page.export_task(read(task), path))
+        way = f"Open {path} in a browser." if page.names_a_page(path) else f"Open it with: axcrew-tui {path}"
+        app.notify(f"Exported. {way}")
