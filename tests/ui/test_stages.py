@@ -142,3 +142,18 @@ async def test_a_function_stage_waits_for_approval_inside_its_item(using, write,
     async with using(write_crew(write, direct, stages=[STAGES[0], save]), size=WIDE) as user:
         await user.enter("a.py|b.py")
         await user.sees("write_report waits for your approval", "0 of 2 done")
+
+
+async def test_any_stage_can_be_a_branch(using, write, direct, reviewer):
+    branches = [
+        {"agent": "Pager", "when": "len(files) > 9"},
+        {"repeat": [STAGES[1]], "max": 2},
+        {"function": "write_report", "args": {"report": "None yet."}},
+        {"agent": "Style", "forEach": "[]", "as": "findings"},
+    ]
+    async with using(
+        write_crew(write, direct, stages=[STAGES[0], {"parallel": branches}]), size=WIDE
+    ) as user:
+        await user.send("a.py|b.py")
+        await user.sees("○ Pager  skipped", "repeat  round 2 of 2", "write_report", "no items", "◆ Answer")
+        assert "║ ╰ each file in f" in user.screen

@@ -9,7 +9,7 @@ from rich.segment import Segment
 from axcrew_tui.engine.base.errors import Failure
 from axcrew_tui.engine.config.stages import Stage
 from axcrew_tui.engine.core.events import StepStarted
-from axcrew_tui.engine.core.step_id import ROOT
+from axcrew_tui.engine.core.step_id import ROOT, StepId
 from axcrew_tui.engine.core.tree import StepNode, Totals
 from axcrew_tui.engine.signature import field_text
 from axcrew_tui.text.display import as_text, one_line, without_media
@@ -251,8 +251,9 @@ class Skipped(Group):
 class Answer(AgentCall):
     """The task's outputs, where a function or a group gave them."""
 
-    def __init__(self, task: str, outputs: dict[str, Any], totals: Totals) -> None:
-        whole = StepNode(StepStarted(task, ROOT, "", "agent", "Answer", {}, 0), ROOT, None, totals)
+    def __init__(self, task: str, rated: StepId, outputs: dict[str, Any], totals: Totals) -> None:
+        """Its thumbs stand for those of the step `rated`."""
+        whole = StepNode(StepStarted(task, rated, "", "agent", "Answer", {}, 0), ROOT, None, totals)
         super().__init__(whole, is_delegated=False)
         self.status = "done"
         shown = {name: without_media(value) for name, value in outputs.items() if value is not None}

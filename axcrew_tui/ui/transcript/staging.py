@@ -5,7 +5,7 @@ from typing import Any
 
 from axcrew_tui.engine.config.stages import Stage, all_stages, keyed
 from axcrew_tui.engine.core.events import TaskStarted
-from axcrew_tui.engine.core.step_id import StepId
+from axcrew_tui.engine.core.step_id import ROOT, StepId
 from axcrew_tui.engine.core.tree import StepNode, Totals
 from axcrew_tui.ui.state.written_stages import stages_of
 from axcrew_tui.ui.transcript.entry import Entry
@@ -19,6 +19,7 @@ class Staging:
     def __init__(self, started: TaskStarted, root: Entry) -> None:
         self._started, self._root = started, root
         self.is_staged = bool(started.stages)
+        self._last_agent = ROOT
         self._groups: dict[str, Group] = {}
         self._speaker: tuple[AgentCall, dict[str, Any]] | None = None  # whose outputs may be the answer
 
@@ -38,6 +39,8 @@ class Staging:
             self._speaker[0].pass_on()
             if isinstance(call, AgentCall | Group):  # a function that returns nothing leaves it the answer
                 self._speaker = None
+        if isinstance(call, AgentCall) and step.path > self._last_agent.path:
+            self._last_agent = step
         call.is_branch = holder is not None
         call.is_compact = (
             call.is_branch or not isinstance(call, AgentCall | Group) or isinstance(call, Skipped)
@@ -65,7 +68,7 @@ class Staging:
         if self._speaker and self._speaker[1] == outputs:
             self._speaker[0].make_the_answer()
             return self._speaker[0]
-        answer = Answer(self._started.task, outputs, totals)
+        answer = Answer(self._started.task, self._last_agent, outputs, totals)
         if not answer.answer:
             return None
         self._root.add(answer)

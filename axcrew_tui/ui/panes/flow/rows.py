@@ -67,7 +67,8 @@ class Painter:
         passes = self._passes(node)
         is_taken = bool(passes.started)
         is_lit = is_taken or not self.session.activity.task_id
-        number = f"{node.number} ".rjust(len(place.guides)) if node.number else ""
+        is_outermost = place.guides and not place.joint  # an agent that no stage reaches has no number
+        number = f"{node.number or '·'} ".rjust(len(place.guides)) if is_outermost else ""
         line = Text(no_wrap=True).append(number or place.guides, palette.muted if number else palette.line)
         if node.source:
             line.append(place.joint, self._edge_colour(node)).append(self._arrow(node))
