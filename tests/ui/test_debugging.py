@@ -141,7 +141,9 @@ async def test_the_state_is_edited_at_a_breakpoint_with_a_condition_which_is_kep
         await user.sees("None yet")
         await user.press("a")
         await user.sees("condition")
-        await user.press("enter", "down", "down", "down", "down", "enter", "tab", *"city", "tab", "tab")
+        await user.press(
+            "enter", "down", "down", "down", "down", "down", "enter", "tab", *"city", "tab", "tab"
+        )
         await fills(user, 'value == "Oslo"')
         await user.sees("● on a write to city")
     async with using(team) as user:

@@ -31,7 +31,7 @@ async def edit_breakpoint(app: App[Any], given: Breakpoint) -> Breakpoint | None
         FormField("on", options=get_args(Target), value=given.on),
         FormField(
             "name",
-            "a tool, agent, state key, dollars, or a group such as item; empty for any",
+            "a tool, agent, group, state key or dollars; empty for any",
             value=given.name,
         ),
         FormField(
