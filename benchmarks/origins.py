@@ -22,11 +22,13 @@ from axcrew_tui.engine.history.recorder import Recorder
 from axcrew_tui.engine.history.store import Store
 from axcrew_tui.engine.run.loader import load_crew
 from axcrew_tui.engine.run.runner import Runner, RunOptions
+from axcrew_tui.text.inspector import Inspector
+from axcrew_tui.text.page import export_task
 
 MOST_MS = 100
 CALLS_IN_A_REPLY = 9
-ANSWER = "Order OR-77 comes to $1,234,567.50, within 12 days."
-SOUGHT = {"$1,234,567.50": "tool", "12": "model", "OR-77": "message"}
+ANSWER = "Order OR-77 comes to $1,234,567.50, within 12 days of May 9, 2027."
+SOUGHT = {"$1,234,567.50": "tool", "12": "model", "OR-77": "message", "May 9, 2027": "model"}
 
 
 def lookup(item: int) -> dict[str, Any]:
@@ -38,11 +40,24 @@ def items(count: int) -> dict[str, Any]:
     return {"items": [*range(1000, 1000 + count), -1]}
 
 
+def carry(total: float) -> dict[str, Any]:
+    return {"total": total}
+
+
 def shapes(steps: int) -> dict[str, dict[str, Any]]:
     clerk = {"name": "Clerk", "functions": ["lookup"], "options": {"maxSteps": steps}}
     writer = {"name": "Writer", "signature": "message:string, total:number[] -> reply:string"}
     fan = [{"function": "items", "args": {"count": steps // 2}}, {"function": "lookup", "forEach": "items"}]
-    return {"One agent": {"crew": [clerk]}, "A forEach": {"crew": [writer], "stages": [*fan, "Writer"]}}
+    rounds = {"repeat": [{"function": "carry"}] * 9, "max": steps // 10}
+    relay = [{"function": "lookup", "args": {"item": -1}}, rounds]  # each of its steps is a hop or two
+    return {
+        "One agent": {"crew": [clerk]},
+        "A forEach": {"crew": [writer], "stages": [*fan, "Writer"]},
+        "A repeat": {
+            "crew": [writer | {"signature": "message:string, total:number -> reply:string"}],
+            "stages": [*relay, "Writer"],
+        },
+    }
 
 
 async def record(config: dict[str, Any], steps: int) -> str:
@@ -59,7 +74,10 @@ async def record(config: dict[str, Any], steps: int) -> str:
         return UseResult(Message("assistant", "", pending.agent, calls), "ran")
 
     model = {"provider": "openai", "apiURL": "http://127.0.0.1:9/v1", "ai": {"model": "unused"}}
-    crew, store = load_crew({"defaults": model, **config}, {"lookup": lookup, "items": items}), Store()
+    crew, store = (
+        load_crew({"defaults": model, **config}, {"lookup": lookup, "items": items, "carry": carry}),
+        Store(),
+    )
     async with Runner(crew, RunOptions()) as runner:
         conversation = runner.new_conversation()
         conversation.hooks.append(reply)
@@ -78,9 +96,6 @@ def cpu_ms(work: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
 
 
 def measure(name: str, task: str, folder: Path) -> float:
-    from axcrew_tui.text.inspector import Inspector
-    from axcrew_tui.text.page import export_task
-
     slowest = 0.0
     for text, source in SOUGHT.items():
         recording = Store().recording(task)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from axcrew_tui import Crew
 from axcrew_tui.engine.base.errors import CrewError
 from axcrew_tui.engine.core.events import RequestShortened
 from axcrew_tui.engine.core.hooks import GoOnWith, UseResult
@@ -17,6 +18,7 @@ from axcrew_tui.engine.core.step_id import StepId
 from axcrew_tui.engine.debug.origins import Origins, Place, values_in
 from axcrew_tui.engine.debug.origins.matching import sought
 from axcrew_tui.engine.history.exports import read_export, write_export
+from axcrew_tui.engine.history.store import Store
 from axcrew_tui.text.origins import hop_lines, verdict
 from tests.support.provider import Reply, call
 from tests.support.recorded import recorded, shell
@@ -175,6 +177,31 @@ async def test_stages_are_followed_by_name_and_by_item(provider, direct, crew):
         ("stage", "1.1.1"),
         ("input", ""),
     )
+
+
+async def test_a_playbook_is_told_from_the_rest_of_the_system_prompt(provider, direct, crew):
+    async def teach(pending):
+        if pending.kind == "model" and pending.moment == "before":
+            return GoOnWith(replace(pending.request, instructions={"playbook": "- Quote 30 days."}))
+        return None
+
+    session = crew(direct)
+    session.conversation.hooks.append(teach)
+    provider.script("In 30 days.")
+    assert found(await recorded(session, "When?"), "30") == ("playbook", "1.1")
+
+
+async def test_the_calls_of_a_program_are_followed_through_its_code_and_a_history(provider, direct):
+    provider.script("It is 41.", "It is 52.", "41, 52 and 63")
+    async with Crew({"defaults": direct, "crew": [{"name": "A"}, {"name": "B"}]}, store=True) as own:
+        agents = await own.add_all_agents()
+        async with own.task("job"):
+            await own.send("Go")
+            other = await agents["B"].forward("Go")
+            await own.send(f"{dict(other)} and 63")
+    task = Store().recording("last")
+    origins = [found(task, text) for text in ("41", "52", "63")]
+    assert origins == [("model", "1.1"), ("model", "2.1"), ("input", "3")]
 
 
 class World:

@@ -7,11 +7,12 @@ from functools import cached_property
 from typing import Any
 
 from axcrew_tui.engine.base.errors import CrewError
+from axcrew_tui.engine.base.gc import without_collecting
 from axcrew_tui.engine.core.events import StateRead
 from axcrew_tui.engine.core.questions import ASK_USER
 from axcrew_tui.engine.core.step_id import ROOT, StepId
 from axcrew_tui.engine.core.tree import StepNode, StepTree
-from axcrew_tui.engine.debug.origins.chain import Hop, Link, Origin, Place, exact_first, result_of
+from axcrew_tui.engine.debug.origins.chain import Hop, Link, Origin, Part, Place, exact_first, result_of
 from axcrew_tui.engine.debug.origins.matching import Sought, sought
 from axcrew_tui.engine.debug.origins.prompts import Prompts
 from axcrew_tui.engine.debug.origins.stages import Stages
@@ -37,6 +38,7 @@ class Origins:
         """What can be picked there, the best first. Of a model's request, nothing: any text can be traced."""
         return values_in(self._data_at(place), limit)
 
+    @without_collecting()
     def trace(self, text: str, place: Place | None = None) -> Origin:
         """From that place, or else from the answer or the last step that holds the text."""
         if not text.strip():
@@ -48,12 +50,16 @@ class Origins:
             hint = "Give a whole number, id or phrase, as `show` prints it."
             raise CrewError("input", f"{where} does not hold '{text.strip()[:100]}'.", hint)
         hops: list[Hop] = []
+        passed: set[tuple[StepId, Part, int]] = set()  # steps that ran twice can lead in a circle
         while True:
             if link.also:
                 hops[-1] = hops[-1]._replace(also=link.also)
             hops += [link.hop] if link.hop else []
             if link.source:
                 return Origin(text.strip(), link.source, tuple(hops))
+            if (here := (hops[-1].step, hops[-1].part, link.moment)) in passed:
+                return Origin(text.strip(), "unknown", tuple(hops[:-1]))
+            passed.add(here)
             if (match := hops[-1].match) and not match.is_exact:
                 value = sought(match.spelling)
             link = self._back_from(hops[-1], link.moment, value)
@@ -83,13 +89,17 @@ class Origins:
         return end and (end.error.message if end.error else end.outputs)
 
     def _starts(self, value: Sought) -> Iterator[Link]:
-        yield from self._starts_at(Place(), value)
-        for step in reversed(self._steps.runs):
-            if step.kind != "group" and self._steps.by_id[step.id] is step:
-                if match := value.find(result_of(step)):
-                    yield Link(Hop(step.id, "result", match))
-                if step.kind != "model" and (match := value.find(step.started.request)):
-                    yield Link(Hop(step.id, "request", match))
+        if in_answer := list(self._starts_at(Place(), value)):
+            yield from in_answer
+            return
+        may_hold = value.may_be_in
+        for step in reversed(self._steps.by_id.values()):
+            request = None if step.kind == "model" else step.started.request
+            parts: dict[Part, Any] = {"result": result_of(step), "request": request}
+            for part, data in parts.items() if step.kind != "group" else ():
+                if data is not None and may_hold(data) and (match := value.find(data)):
+                    yield Link(Hop(step.id, part, match))
+                    may_hold = value.may_be_exactly_in  # nothing less can be better
         yield from self._starts_at(Place(ROOT, "state"), value)
         yield from self._starts_at(Place(ROOT, "request"), value)
         for model in {step.started.agent: step for step in self._steps.runs if step.kind == "model"}.values():
@@ -120,12 +130,29 @@ class Origins:
         if step.finished and step.finished.source in ("answered", "edited"):
             return Link(None, "user")
         if step.kind == "model":
-            return self._prompts.giver(step, value) or Link(None, "model")
+            return self._behind_reply(step, value)
         if step.kind == "tool" and step.started.name == ASK_USER:
             return Link(None, "user")
         if step.kind == "tool":
             return self._given_to(step, None, value, path) or Link(None, "tool")
         return self._behind_children(step, value, path)
+
+    def _behind_reply(self, step: StepNode, value: Sought) -> Link:
+        link = self._prompts.giver(step, value) or Link(None, "model")
+        if link.source == "earlier" and self._recording.started.is_program:  # its calls are one task
+            agent = self._steps.by_id[step.id.top]
+            for call in self._turns.before(agent):
+                last = call.run_children[-1] if call.run_children and call.name == agent.name else None
+                if last and last.kind == "model" and (own := self._given_in(last, value)):
+                    return own
+        return link
+
+    def _given_in(self, model: StepNode, value: Sought) -> Link | None:
+        """In a model's reply, or in its agent's own turn before that."""
+        if match := value.find(result_of(model)):
+            return Link(Hop(model.id, "result", match))
+        link = self._prompts.giver(model, value)
+        return link if link and not link.source else None
 
     def _behind_children(self, step: StepNode, value: Sought, path: Path) -> Link:
         children, mark = step.run_children, step.started.stage

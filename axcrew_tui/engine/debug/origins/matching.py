@@ -23,9 +23,10 @@ _AMOUNT = re.compile(
 )
 _SEPARATOR = r"[., \u00a0\u202f]?"
 _ESCAPE = re.compile(r"\\+(?:[nrt]|x[0-9a-f]{2}|u[0-9a-f]{4})")
-# Right after a number's first digit: it is in no id, date, time or fraction.
+# Right after a number's first digit: it is in no id, fraction or date.
 _STANDS_ALONE = (
-    r"(?<![^\\][A-Za-z].)(?<![A-Za-z]-.)(?<![0-9]\..)(?<!-[0-9]{2}-.)(?!(?<=[0-9]{4}-.)[0-9]-[0-9])"
+    r"(?<![^\\][A-Za-z].)(?<![A-Za-z]-.)(?<![0-9]\..)"
+    r"(?<!-[0-9]{2}-.)(?![0-9]{3}-[0-9]{2}-[0-9])(?!(?<=[0-9]{4}-.)[0-9]-[0-9])"
 )
 _MOST_CLUES = 3
 _LONGEST_PATTERN = 200
@@ -55,10 +56,17 @@ class Sought:
     def __init__(self, text: str) -> None:
         self.text = text
         self._known: dict[str, Span | None] = {}  # a value that is passed on is met again and again
+        self._fields: dict[object, Match | None] = {}
         self._prepare()
 
     def find(self, value: Any, path: Path = ()) -> Match | None:
         """The first exact match, or else the first. It looks as far along `path` as that holds one."""
+        if len(path) == 1 and type(value) is dict and type(leaf := value.get(path[0])) in (int, float, str):
+            field = path, type(leaf), leaf  # as stages pass it on
+            if field not in self._fields:
+                self._fields[field] = self._find_under(leaf, path)
+            if match := self._fields[field]:
+                return match
         along = [value]
         for key in path:
             try:
@@ -141,9 +149,9 @@ class _Number(Sought):
     def _whole_part(self, condition: str) -> re.Pattern[str]:
         """Groups may part its digits, and the rest may be rounded. A leading digit makes the search fast."""
         patterns = []
-        for first, *rest in {str(int(each.copy_abs())) for each in self._values}:
-            digits = "".join(_SEPARATOR + each for each in rest)
-            patterns.append(f"{first}(?<![0-9].){condition}{digits}(?![0-9])")
+        for whole in {str(int(each.copy_abs())) for each in self._values}:
+            digits = "".join(_SEPARATOR + each for each in whole[1:])
+            patterns.append(f"{whole[0]}(?<![0-9].){condition}{digits}(?![0-9])")
         if self._values[0] and not -4 <= self._values[0].adjusted() < 16:
             patterns.append("e[-+][0-9]")  # as `repr` writes such a float
         return re.compile("|".join(patterns))
