@@ -49,7 +49,7 @@ class DataCommand:
             return FAILED
         if report.run and not self._as_json and any(each.scores.failures for each in report.variants):
             command = f"axcrew-tui results {report.run.id} --row {report.unit.upper()}"
-            tell(f"To see a row whole: {command}. `show` and `fork` take its task.")
+            tell(f"To see a row whole: {command}. `show`, `fork` and `compare` take its tasks.")
         if note := chance_note(report, min_score):
             warn(note)
         faults = failed_gates(report, min_score)

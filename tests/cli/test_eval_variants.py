@@ -80,6 +80,13 @@ def test_two_prompts_on_two_models_and_then_the_worst_row(on, provider, command)
     assert f"task {worst['taskId']}" in axcrew("results", "--row", worst["line"]).stdout
     assert report_of("show", worst["taskId"])["outputs"] == {"answer": "no"}
     axcrew("export", worst["taskId"], "row.json")
+    compared = report_of("compare", row[0]["taskId"], "row.json")
+    assert compared["firstDifference"]["step"] == "1.1"
+    assert [each["outputs"]["answer"] for each in compared["tasks"]] == ["yes", "no"]
+    assert report_of("compare", worst["taskId"], "row.json")["firstDifference"] is None
+    prompts = axcrew("compare", row[2]["taskId"], worst["taskId"]).stdout
+    assert all(part in prompts for part in ("- Old\n+ New\n", "  answer  - yes\n          + no\n")), prompts
+    assert "nothing" in axcrew("compare", "nothing", "row.json", code=2).stderr
     assert report_of("history") == []
     assert "no task" in axcrew("show", "last", code=2).stderr
     assert Store().conversations(Crew("old.json").definition) == []
@@ -150,8 +157,9 @@ def test_a_stopped_run_keeps_its_id_and_pays_for_nothing_twice(provider):
     assert report_of(*words, "--max-cost", 0.003, code=1)["error"]["kind"] == "limit"
     (stopped,) = report_of("results")
     assert (stopped["status"], "not finished" in axcrew("results", "last").stderr) == ("stopped", True)
+    axcrew("eval", *FILES)  # the run that is resumed comes after this one
     report = report_of(*words)
-    assert (report["runId"], report["totalCostUSD"], len(provider.requests)) == (stopped["runId"], 0.008, 40)
+    assert (report["runId"], report["totalCostUSD"], len(provider.requests)) == (stopped["runId"], 0.008, 50)
     assert report_of("results", "last")["variants"] == report["variants"]
 
 
@@ -257,6 +265,7 @@ def test_forgetting_a_row_takes_its_text_and_its_judge(home, provider):
     assert miss["judgeTaskId"] in axcrew("results", miss["taskId"]).stdout
     axcrew("forget", miss["taskId"])
     assert (report_of("results", "last")["rows"], stored(home, "tasks")) == (9, 9)
+    assert "forgotten: it has 9 of 10" in axcrew("results", "last").stderr
     assert not any(b"zebra" in path.read_bytes() for path in home.glob("history.sqlite*"))
     axcrew("forget", "--older-than", "0s")
     assert (report_of("results"), stored(home, "eval_results")) == ([], 0)
@@ -282,3 +291,43 @@ async def test_old_runs_go_but_a_rated_or_forked_row_stays(home, monkeypatch, li
             True,
         ]
     assert (stored(home, "eval_runs"), stored(home, "tasks WHERE purpose = 'row'")) == (2, 22)
+
+
+async def test_a_rows_fork_and_replay_are_not_shown_its_answer_either(write, direct, provider):
+    examples = [{"question": "q1", "answer": "given away"}, {"question": "other", "answer": "kept"}]
+    agent = {"name": "A", "signature": "question -> answer", "examples": examples}
+    write("new.json", {"defaults": direct, "crew": [agent]})
+    async with Crew("new.json", store=True) as crew:
+        await crew.apply_task_feedback((await crew.send("q0")).task_id, good=True)
+        await crew.send("other")
+        assert "q0" in provider.requests[-1].system
+        provider.requests.clear()
+        task = (await crew.evaluate(ROWS[:2], concurrency=1)).failures[0].task
+        assert "same" in axcrew("replay", task).stdout
+        for _ in range(2):  # and the fork's own fork
+            fork = Fork(await crew.runner(), crew.store.recording(task), "1.1")
+            crew._record.recorder.watch(fork.conversation)
+            task = (await fork.run(crew.store)).task
+    scored, _, *forks = (request.system for request in provider.requests)
+    assert (forks, "q0" in scored, "given away" in scored) == ([scored, scored], False, False)
+
+
+def test_a_row_keeps_its_fallback_where_an_example_is_left_out(write, direct, provider):
+    agent = {"name": "A", "signature": "question -> answer", "examples": ROWS[:1]}
+    agent["fallback"] = [{"ai": {"model": "spare"}}]
+    write("new.json", {"defaults": direct, "crew": [agent]})
+    provider.respond = lambda request: "yes" if request.body["model"] == "spare" else Reply("No", status=404)
+    assert report_of("eval", "new.json", FILES[1])["score"] == 1
+
+
+def test_last_is_the_run_of_this_project(write, monkeypatch):
+    runs, crew, rows = {}, Path("old.json").read_text(), Path("rows.jsonl").absolute()
+    folders = [write(f"{name}/crews/old.json", crew).parents[1] for name in "abc"]
+    for folder in folders[:2]:
+        monkeypatch.chdir(folder)
+        runs[folder] = report_of("eval", "crews/old.json", rows)["runId"]
+    for folder, run in runs.items():
+        monkeypatch.chdir(folder)
+        assert report_of("results", "last")["runId"] == run
+    monkeypatch.chdir(folders[2])
+    assert "no run of the project" in axcrew("results", "last", code=2).stderr

@@ -65,6 +65,11 @@ class TaskStarted(Event):
     shapes: dict[str, Any] = field(
         default_factory=dict
     )  # what each function among the stages takes and gives
+    withheld: list[str] | None = None  # the crew file's examples that a row, or a fork of one, is not shown
+
+    @property
+    def is_of_row(self) -> bool:
+        return self.purpose == "row" or self.withheld is not None
 
     def require_repeatable(self) -> None:
         if self.purpose == "judge":

@@ -19,7 +19,7 @@ TABLE: dict[type, tuple[str, str]] = {
     events.TaskStarted: (
         "TaskStarted",
         "conversation message inputs at purpose models forked_from forked_at is_in_history stages is_program "
-        "shapes",
+        "shapes withheld",
     ),
     events.TaskFinished: ("TaskFinished", "status outputs error seconds"),
     events.StepStarted: ("StepStarted", "kind name request at signature is_edited stage"),

@@ -20,7 +20,9 @@ from axcrew_tui.engine.debug.repeats import Repeats
 from axcrew_tui.engine.debug.stale import StaleSteps
 from axcrew_tui.engine.history.recording import Recording
 from axcrew_tui.engine.history.store import Store
+from axcrew_tui.engine.playbook.playbook import Playbook
 from axcrew_tui.engine.run.dispatch import RECOVERABLE
+from axcrew_tui.engine.run.held_out import held_out
 from axcrew_tui.engine.run.playback_plan import PlaybackPlan
 from axcrew_tui.engine.run.runner import Runner
 from axcrew_tui.engine.run.stage_values import brief
@@ -46,6 +48,8 @@ class Fork:
     ) -> None:
         recording.started.require_repeatable()
         recording = recording.with_secrets(runner)
+        if recording.started.is_of_row:
+            runner = runner.without_examples(recording.started.withheld or [])
         self._runner, self._recording, self._at = runner, recording, StepId(at)
         self._alteration = alteration or Alteration()
         self._playback = Playback(recording)
@@ -98,9 +102,16 @@ class Fork:
             started.message_to_repeat,
             started.inputs,
             listeners=[self._order.observe],
+            playbooks=await self._playbooks_of_row() if started.is_of_row else None,
             playback=playback,
             find_repeat=repeats,
         )
+
+    async def _playbooks_of_row(self) -> dict[str, Playbook]:
+        runner = self._runner
+        names = runner.crew.called_by(runner.wiring(self.conversation).agents, handoffs=True)
+        playbooks = {name: await runner.agents[name].playbook_store.fetch() for name in names}
+        return held_out(playbooks, self._recording.started.inputs)
 
     async def _hook(self, pending: Pending) -> Decision:
         decision = self._decide(pending)

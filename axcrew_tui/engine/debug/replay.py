@@ -52,6 +52,8 @@ async def replay(crew: CrewDefinition, recording: Recording) -> Difference | Non
 
 async def _first_difference(runner: Runner, recording: Recording) -> Difference | None:
     watcher, started = _Watcher(recording), recording.started
+    if started.withheld:
+        runner = runner.without_examples(started.withheld)
     try:
         end = await runner.run(
             recording.before.conversation(runner, new_id()),

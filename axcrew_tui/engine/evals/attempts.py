@@ -12,7 +12,6 @@ from axcrew_tui.engine.core.step import Step
 from axcrew_tui.engine.core.traces import AgentCall, Traces, shortened
 from axcrew_tui.engine.core.usage import Cost
 from axcrew_tui.engine.evals.columns import Columns, DataRow
-from axcrew_tui.engine.evals.examples import held_out
 from axcrew_tui.engine.evals.faults import Outages
 from axcrew_tui.engine.evals.results import Detail, Result
 from axcrew_tui.engine.evals.scoring import Marks
@@ -20,6 +19,7 @@ from axcrew_tui.engine.evals.variants import Variant
 from axcrew_tui.engine.grading.calls import Call, CallLog
 from axcrew_tui.engine.grading.judge import Case, Grade, Judge
 from axcrew_tui.engine.playbook.playbook import Playbook
+from axcrew_tui.engine.run.held_out import held_out
 from axcrew_tui.engine.run.task import TaskRequest
 
 _LONGEST_TITLE = 120

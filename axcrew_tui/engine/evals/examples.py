@@ -1,25 +1,14 @@
 """An agent's examples are in its prompt, so those that give a row's answer away are left out."""
 
 from collections.abc import Iterable, Mapping
-from copy import copy
 from typing import Any
 
 from axcrew_tui.engine.evals.columns import DataRow
 from axcrew_tui.engine.grading.matching import canonical
-from axcrew_tui.engine.playbook.example import fingerprints_of
-from axcrew_tui.engine.playbook.playbook import Playbook
 from axcrew_tui.engine.run.agent import Agent
+from axcrew_tui.engine.run.held_out import example_id
 from axcrew_tui.engine.run.runner import Runner
 from axcrew_tui.engine.signature.values import validate
-
-
-def held_out(playbooks: Mapping[str, Playbook], inputs: Mapping[str, Any]) -> dict[str, Playbook]:
-    """Without the examples for these inputs. By value, as a stage may take only some, by other names."""
-    given, kept = set(fingerprints_of(inputs)), dict(playbooks)
-    for name, playbook in playbooks.items():
-        if own := [key for key, asked in playbook.questions if asked <= given or (given and given <= asked)]:
-            kept[name] = playbook.without(own)
-    return kept
 
 
 def without_answers(runner: Runner, rows: Iterable[DataRow]) -> Runner:
@@ -38,13 +27,13 @@ def without_answers(runner: Runner, rows: Iterable[DataRow]) -> Runner:
                 # By value too, as a handoff's target may call the same input by another name.
                 if question != asked and not (given and given <= values)
             }
-    blind = copy(runner)
-    blind.agents = dict(runner.agents)
-    for agent in agents:
-        kept = [x for x in agent.config.examples if _question(agent, _typed(agent, x)) in unseen[agent]]
-        config = agent.config.model_copy(update={"examples": kept})
-        blind.agents[agent.name] = Agent(config, runner.crew, runner.resolve, is_read_only=agent.is_read_only)
-    return blind
+    withheld = [
+        example_id(agent, example)
+        for agent in agents
+        for example in agent.config.examples
+        if _question(agent, _typed(agent, example)) not in unseen[agent]
+    ]
+    return runner.without_examples(withheld)
 
 
 def _values_by_question(agent: Agent) -> dict[str, set[str]]:

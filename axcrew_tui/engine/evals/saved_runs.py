@@ -42,10 +42,9 @@ def reopen(store: Store, wanted: str, on_result: OnResult | None = None) -> Repo
         report.cost += result.cost + result.judge_cost
         if on_result:
             on_result(result, detail)
-    if run.status != "done":
-        report.warnings.append(
-            f"This run is not finished: it has {report.done:,} of {report.total:,} results."
-        )
+    if run.status != "done" or report.done < report.total:
+        cause = "Some rows of this run were forgotten" if run.status == "done" else "This run is not finished"
+        report.warnings.append(f"{cause}: it has {report.done:,} of {report.total:,} results.")
     return report
 
 

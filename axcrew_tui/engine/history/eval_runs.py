@@ -1,5 +1,6 @@
 """The runs of `eval`, each with a result for every row. What a run or a result holds is JSON text here."""
 
+import json
 import sqlite3
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -29,6 +30,7 @@ class EvalRuns:
         self._store, self._writer = store, store.writer
 
     def begin(self, run: str, crew: CrewDefinition, started_at: float, data: str) -> None:
+        """A run that is resumed gets a new rowid, and so is the newest again."""
         query = "INSERT OR REPLACE INTO eval_runs VALUES (?, ?, ?, ?, 'stopped', ?)"
         self._write(query, run, crew_key(crew), started_at, self._writer.writer_lock.name, data)
 
@@ -48,7 +50,7 @@ class EvalRuns:
 
     def runs(self, crew: CrewDefinition | None = None) -> list[StoredRun]:
         """Newest first. With `crew`, those in which it was the first variant."""
-        query = f"SELECT id, {_STATUS}, data FROM eval_runs WHERE ?1 IN ('', crew) ORDER BY started_at DESC"
+        query = f"SELECT id, {_STATUS}, data FROM eval_runs WHERE ?1 IN ('', crew) ORDER BY rowid DESC"
         return list(
             map(StoredRun._make, self._store.select(query, crew_key(crew) if crew else "", crew=crew))
         )
@@ -59,10 +61,10 @@ class EvalRuns:
         return dict(self._store.select(f"SELECT variant, avg(mean) FROM ({query}) GROUP BY variant", run))
 
     def find(self, wanted: str) -> tuple[StoredRun, int | None]:
-        """By id, by the start of one, or "last". For the task of a row, also that row's number."""
+        """By id, by the start of one, or the project's "last". For a row's task, also that row's number."""
         runs = self.runs()
         if wanted == "last" and runs:
-            return runs[0], None
+            wanted = self._store.last_run()
         found: list[tuple[StoredRun, int | None]] = [(run, None) for run in runs if run.id.startswith(wanted)]
         if not found:
             query = (
@@ -98,7 +100,7 @@ class EvalRuns:
         """
         query = (
             f"SELECT id, {_STATUS}, started_at, (SELECT count(*) FROM eval_results WHERE run = id)"
-            " FROM eval_runs ORDER BY started_at DESC"
+            " FROM eval_runs ORDER BY rowid DESC"
         )
         runs = list(self._store.select(query))
         if len(runs) < MOST_RUNS and sum(count for *_, count in runs) <= MOST_RESULTS:
@@ -110,13 +112,16 @@ class EvalRuns:
             if is_old and status != "running" and run != resumed:
                 doomed.append(run)
             else:
-                kept_since = started_at
+                kept_since = min(kept_since, started_at)
 
         def choose(database: sqlite3.Connection) -> set[str]:
-            """By their age, so that a row which was stopped, and has no result, goes too."""
-            old = f"purpose = 'row' AND started_at < ? AND {task_table.STATUS} != 'running'"
-            query = f"SELECT id FROM tasks WHERE {old} AND id NOT IN {_RATED_OR_FORKED}"
-            return {task for (task,) in database.execute(query, (kept_since,))}
+            """By their age too, so that a row which was stopped, and has no result, goes as well."""
+            theirs = "SELECT task FROM eval_results WHERE run IN (SELECT value FROM json_each(?))"
+            query = (
+                f"SELECT id FROM tasks WHERE purpose = 'row' AND (started_at < ? OR id IN ({theirs}))"
+                f" AND {task_table.STATUS} != 'running' AND id NOT IN {_RATED_OR_FORKED}"
+            )
+            return {task for (task,) in database.execute(query, (kept_since, json.dumps(doomed)))}
 
         if doomed:
             self._store.forget(choose, lambda _: set(), doomed)

@@ -31,10 +31,11 @@ _DELETIONS = (
     f"DELETE FROM search WHERE rowid IN (SELECT number FROM tasks WHERE id IN {_DOOMED})",
     *(
         f"DELETE FROM {table} WHERE task IN {_DOOMED}"
-        for table in ("events", "ratings", "new_words", "origins")
+        for table in ("events", "ratings", "new_words", "origins", "eval_results")
     ),
     f"DELETE FROM tasks WHERE id IN {_DOOMED}",
-    "DELETE FROM eval_results WHERE task NOT IN (SELECT id FROM tasks)",
+    # A row that could not start has a result and no task. It goes with the rest of its run.
+    "DELETE FROM eval_results WHERE run NOT IN (SELECT run FROM eval_results JOIN tasks ON id = task)",
     "DELETE FROM eval_runs WHERE id NOT IN (SELECT run FROM eval_results)"
     " AND NOT (owner != '' AND is_alive(owner))",
     "DELETE FROM conversations WHERE id NOT IN (SELECT conversation FROM tasks)",

@@ -40,6 +40,17 @@ class Projects:
         message = f"There is no task of the project in {self.current}, so 'last' names none."
         raise CrewError("input", message, "`axcrew-tui history` lists the tasks of all projects: give an id.")
 
+    def last_run(self) -> str:
+        """Of `eval`."""
+        rows = self._execute(
+            "SELECT id, crew, (SELECT folder FROM eval_results JOIN origins USING (task) WHERE run = id)"
+            " FROM eval_runs ORDER BY rowid DESC"
+        )
+        if run := self._first_of_ours(rows):
+            return run
+        message = f"There is no run of the project in {self.current}, so 'last' names none."
+        raise CrewError("input", message, "`axcrew-tui results` lists the runs of all projects: give an id.")
+
     def last_conversation(self, crew: str) -> str:
         """Every project has the bundled crews, and its own conversations with them."""
         rows = self._execute(

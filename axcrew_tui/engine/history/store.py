@@ -205,6 +205,12 @@ class Store:
                     (at,) = database.execute("SELECT max(at) FROM events WHERE task = ?", (task,)).fetchone()
                     yield TaskFinished(task, ROOT, agent, "cancelled", {}, _INTERRUPTED, at - started_at)
 
+    def last_run(self) -> str:
+        """The current project's newest of `eval`."""
+        self._follow()
+        with self._reading() as database:
+            return Projects(executor(database)).last_run()
+
     def select(self, query: str, *values: object, crew: CrewDefinition | None = None) -> Iterator[Any]:
         """For a module that has tables of its own. `crew` is followed if it has moved."""
         if not self._exists():

@@ -39,6 +39,11 @@ class Agent:
         self._fallback = config.fallback if falls_back else []
         self._shown: tuple[Playbook, Shown] | None = None
 
+    def with_examples(self, examples: list[dict[str, Any]]) -> "Agent":
+        config = self.config.model_copy(update={"examples": examples})
+        falls_back = bool(self._fallback)
+        return Agent(config, self.crew, self._resolve, falls_back=falls_back, is_read_only=self.is_read_only)
+
     @cached_property
     def endpoint(self) -> Endpoint:
         return self._resolve(self.config)

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -32,6 +33,7 @@ from axcrew_tui.engine.models.parameters import idle_settings
 from axcrew_tui.engine.playbook.playbook import Playbook
 from axcrew_tui.engine.run.agent import Agent, agents_with_effects
 from axcrew_tui.engine.run.approval import AskApproval, FindRepeat
+from axcrew_tui.engine.run.held_out import example_id
 from axcrew_tui.engine.run.inputs import InputPlan, check_inputs, plan_inputs
 from axcrew_tui.engine.run.loop import AgentLoop
 from axcrew_tui.engine.run.playback_plan import PlaybackPlan
@@ -77,6 +79,7 @@ class Runner:
         self.asker = Asker(self.options.ask_user, self.options.ask_approval)
         self.servers = McpServers(crew, self.variables, self.events.emit, self.asker)
         self._wirings: dict[str, Wiring] = {}
+        self._withheld: list[str] | None = None
 
     async def __aenter__(self) -> Self:
         return self
@@ -100,6 +103,16 @@ class Runner:
         """The same crew on another model. It shares this one's connections, so it needs no closing."""
         other = Runner(self.crew, replace(self.options, model=model), self.events)
         other.models, other.servers, other.asker = self.models, self.servers, self.asker
+        return other
+
+    def without_examples(self, withheld: list[str]) -> "Runner":
+        """For rows of data: without these examples of the crew file. It shares all else with this one."""
+        other, ids = copy(self), set(withheld)
+        other.agents, other._withheld = dict(self.agents), withheld
+        for name, agent in self.agents.items():
+            kept = [each for each in agent.config.examples if example_id(agent, each) not in ids]
+            if len(kept) < len(agent.config.examples):
+                other.agents[name] = agent.with_examples(kept)
         return other
 
     @cached_property
@@ -281,7 +294,7 @@ class Runner:
         """A task under this crew's limits, approvals and hooks."""
         hooks = [*self.options.hooks, *conversation.hooks]
         return Task(
-            replace(request, models=self._models_in_force),
+            replace(request, models=self._models_in_force, withheld=self._withheld),
             conversation,
             self.events,
             TaskLimits(limits or self.crew.config.limits, self.options.budget),

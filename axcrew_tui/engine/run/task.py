@@ -44,6 +44,7 @@ class TaskRequest:
     stages: list[dict[str, Any]] = field(default_factory=list)
     shapes: dict[str, Any] = field(default_factory=dict)
     is_program: bool = False
+    withheld: list[str] | None = None
 
 
 class Task:
@@ -72,7 +73,7 @@ class Task:
         origin = (request.forked_from, request.forked_at, request.is_in_history)
         asked = (conversation.id, request.message, request.inputs)
         started = (*asked, time.time(), request.purpose, request.models, *origin, request.stages)
-        self.root.emit(TaskStarted, *started, request.is_program, request.shapes)
+        self.root.emit(TaskStarted, *started, request.is_program, request.shapes, request.withheld)
         self._started = self.gate.clocks.now("")
 
     def part(

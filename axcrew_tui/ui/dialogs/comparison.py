@@ -1,7 +1,6 @@
 """Two tasks side by side."""
 
 from collections.abc import Iterable, Sequence
-from itertools import islice
 from typing import Any
 
 from rich.table import Table
@@ -10,18 +9,16 @@ from textual.app import App
 from textual.widget import Widget
 from textual.widgets import Static
 
-from axcrew_tui.engine.base.outside_text import printable
 from axcrew_tui.engine.base.threads import in_thread
-from axcrew_tui.engine.core.metrics import Metrics
-from axcrew_tui.engine.debug.compare import first_difference, paired
+from axcrew_tui.engine.debug.compare import first_difference
 from axcrew_tui.engine.debug.replay import Difference
 from axcrew_tui.engine.history.recording import Recording
-from axcrew_tui.text.display import as_text, count, duration, money, one_line
+from axcrew_tui.text.comparison import difference_lines, side_by_side, task_label
+from axcrew_tui.text.display import one_line
+from axcrew_tui.ui.dialogs.data_run import styled
 from axcrew_tui.ui.dialogs.dialog import Dialog
 from axcrew_tui.ui.widgets.asking import ask
 from axcrew_tui.ui.widgets.theme import Palette, palette_of
-
-_MOST_ROWS, _LONGEST_VALUE = 60, 600
 
 
 class ComparisonDialog(Dialog[None]):
@@ -51,17 +48,8 @@ async def show_comparison(
 
 
 def _difference(difference: Difference | None, palette: Palette) -> Text:
-    if difference is None:
-        return Text("Every step is the same.\n", palette.success)
-    text = Text().append(f"They part at step {difference.step}", f"bold {palette.accent}")
-    text.append(f": {one_line(difference.summary)}\n", palette.text)
-    lines = ["…" if line.startswith("@@") else line for line in difference.diff[1:]]
-    for line in lines[:_MOST_ROWS]:
-        colour = {"-": palette.error, "+": palette.success}.get(line[:1], palette.muted)
-        text.append(f"{line[:1]} {_cut(line[1:])}\n", colour)
-    if len(lines) > _MOST_ROWS:
-        text.append(f"… {len(lines) - _MOST_ROWS:,} more lines\n", palette.muted)
-    return text
+    lines = [styled(line, palette) for line in difference_lines(difference)]
+    return Text("\n").join([*lines, Text()])
 
 
 def _table(first: Recording, second: Recording, names: Sequence[str], palette: Palette) -> Table:
@@ -71,50 +59,13 @@ def _table(first: Recording, second: Recording, names: Sequence[str], palette: P
     for sign, task, name, colour in zip(
         "-+", (first, second), names, (palette.error, palette.success), strict=True
     ):
-        title = f"{sign} {task.id[:8]}{' (fork)' if task.started.forked_from else ''} "
+        title = f"{sign} {task_label(task)} "
         header = Text.assemble((title, f"bold {colour}"), (one_line(name, 80), palette.muted))
         header.no_wrap, header.overflow = True, "ellipsis"
         table.add_column(header, ratio=1, overflow="fold")
-    groups = {
-        "Outputs": paired(_outputs(first), _outputs(second)),
-        "State": paired(first.state_after(), second.state_after()),
-        "Cost": (
-            (key, value, other)
-            for (key, value), other in zip(_spent(first).items(), _spent(second).values(), strict=True)
-        ),
-    }
-    for name, pairs in groups.items():
-        rows = list(islice(pairs, _MOST_ROWS + 1))
-        if rows:
-            table.add_row(Text(name, f"bold {palette.accent}"))
-        for key, *values in rows[:_MOST_ROWS]:
-            colour = palette.muted if values[0] == values[1] else palette.text
-            cells = (Text("–" if value is ... else _cut(as_text(value)), colour) for value in values)
-            table.add_row(Text(f"  {one_line(key)}", palette.muted), *cells)
-        if len(rows) > _MOST_ROWS:
-            table.add_row(Text("  … and more", palette.muted))
+    for heading, pairs in side_by_side(first, second):
+        table.add_row(Text(heading, f"bold {palette.accent}"))
+        for pair in pairs:
+            colour = palette.muted if pair.is_same else palette.text
+            table.add_row(Text(f"  {pair.name}", palette.muted), *(Text(text, colour) for text in pair.texts))
     return table
-
-
-def _outputs(task: Recording) -> dict[str, Any]:
-    end = task.finished
-    return (
-        {"status": task.status} if end is None else {"error": end.error.message} if end.error else end.outputs
-    )
-
-
-def _spent(task: Recording) -> dict[str, str]:
-    metrics = Metrics()
-    for event in task.events:
-        metrics.observe(event)
-    total, end = metrics.total, task.finished
-    return {
-        "money": money(total.cost),
-        "tokens": count(total.usage.total),
-        "calls": f"{total.requests} model · {total.function_calls} tool",
-        "time": duration(end.seconds) if end else "–",
-    }
-
-
-def _cut(text: str) -> str:
-    return printable(text[:_LONGEST_VALUE]) + ("…" if len(text) > _LONGEST_VALUE else "")
