@@ -52,7 +52,8 @@ def _lines(first: "Recording", second: "Recording", difference: "Difference | No
     yield []
     yield from difference_lines(difference)
     for heading, pairs in side_by_side(first, second):
-        yield from ([], [(heading, "heading")])
+        yield []
+        yield [(heading, "heading")]
         width = max(len(pair.name) for pair in pairs)
         for pair in pairs:
             label = pair.name

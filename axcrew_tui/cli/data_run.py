@@ -12,7 +12,7 @@ from axcrew_tui.cli.options import ModelOptions
 from axcrew_tui.cli.progress import ProgressPrinter
 from axcrew_tui.cli.questions import confirm
 from axcrew_tui.cli.running import running
-from axcrew_tui.cli.terminal import FAILED, exit_code, print_json, report_error, tell, warn
+from axcrew_tui.cli.terminal import FAILED, exit_code, print_json, report_error, stdout_to_stderr, tell, warn
 from axcrew_tui.engine.base.errors import Failure, failure_of
 from axcrew_tui.engine.core import events
 from axcrew_tui.engine.evals.ablation import Estimate
@@ -37,7 +37,8 @@ class DataCommand:
     def execute(self, work: Callable[[Runner], Awaitable[Report]], min_score: float | None = None) -> int:
         """Do the work, print the outcome whatever it is, and return the exit code."""
         try:
-            report = asyncio.run(self._run(work))
+            with stdout_to_stderr():
+                report = asyncio.run(self._run(work))
         except (Exception, KeyboardInterrupt) as error:
             return self._fail(failure_of(error))
         if self._as_json:

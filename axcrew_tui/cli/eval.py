@@ -8,6 +8,7 @@ import click
 
 from axcrew_tui.cli import completion
 from axcrew_tui.cli.options import ModelOptions, data_options, several_models_options
+from axcrew_tui.cli.terminal import warn
 
 if TYPE_CHECKING:
     from axcrew_tui.engine.evals.report import Report
@@ -89,6 +90,9 @@ def evaluate(
 
     async def work(runner: "Runner") -> "Report":
         crews = [load_named_crew(other) for other in against]
+        for name, other in zip(against, crews, strict=True):
+            for warning in other.warnings:
+                warn(f"{name}: {warning}")
         confirm = command.confirm_ablation if ablate else None
         return await evaluation.evaluate(runner, replace(job, against=crews, store=command.store), confirm)
 

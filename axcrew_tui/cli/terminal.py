@@ -5,7 +5,8 @@ import io
 import json
 import os
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, TextIO
 
 import click
@@ -61,6 +62,20 @@ def private_stdout() -> TextIO:
     os.dup2(2, 1)
     atexit.register(_close_quietly, private)
     return private
+
+
+@contextmanager
+def stdout_to_stderr() -> Iterator[None]:
+    """As `private_stdout`, for a command that prints nothing until the block has ended."""
+    sys.stdout.flush()
+    own = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(own, 1)
+        os.close(own)
 
 
 def _close_quietly(file: TextIO) -> None:

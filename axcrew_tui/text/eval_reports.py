@@ -33,6 +33,8 @@ def verdict_text(comparison: Comparison) -> str:
     gap = "1 point" if points == "1" else f"{points} points"
     if comparison.verdict != "unclear":
         return f"{comparison.verdict} by {gap}"
+    if comparison.rows_needed is None:
+        return "unclear: the answers that were not graded could change it"
     rows = f"about {comparison.rows_needed:,} rows"
     if not comparison.difference:
         return f"unclear: the same score; {rows} would show a gap of {gap}"
@@ -76,10 +78,22 @@ def verdicts(report: Report) -> list[Line]:
 
 
 def against_baseline(report: Report) -> list[Line]:
-    if not (comparison := report.baseline):
-        return []
-    label = f"Against the baseline, on {some(comparison.rows, 'row')}: "
-    return [[(label, "plain"), (verdict_text(comparison), VERDICT_TONES[comparison.verdict])]]
+    return [
+        [
+            (f"{_against(report, variant)}, on {some(each.rows, 'row')}: ", "plain"),
+            (verdict_text(each), VERDICT_TONES[each.verdict]),
+        ]
+        for variant in report.variants
+        if (each := variant.baseline)
+    ]
+
+
+def _against(report: Report, variant: VariantReport) -> str:
+    return (
+        f"{one_line(variant.name)} against the baseline"
+        if len(report.variants) > 1
+        else "Against the baseline"
+    )
 
 
 def variant_table(report: Report) -> list[tuple[str, ...]]:
@@ -190,8 +204,10 @@ def failed_gates(report: Report, min_score: float | None, option: str = "--min-s
         if min_score is not None and variant.score < min_score:
             whose = f" of {variant.name}" if len(report.variants) > 1 else ""
             faults.append(f"The score {variant.score:g}{whose} is under {option} {min_score:g}.")
-    if report.baseline and report.baseline.verdict == "worse":
-        faults.append(f"Against the baseline, this run is {verdict_text(report.baseline)}.")
+        if variant.baseline and variant.baseline.verdict == "worse":
+            failed = variant.scores.errors - variant.scores.ungraded
+            cause = f", with {some(failed, 'error')}" if failed else ""
+            faults.append(f"{_against(report, variant)}: {verdict_text(variant.baseline)}{cause}.")
     return faults
 
 

@@ -17,7 +17,7 @@ from axcrew_tui.engine.debug.fork import Fork
 from axcrew_tui.engine.history import eval_runs
 from axcrew_tui.engine.history.store import Store
 from tests.engine.evals.test_checks import book, grade, is_judge
-from tests.support.provider import Reply
+from tests.support.provider import Reply, call
 
 ROWS = [{"question": f"q{number}", "answer": "yes"} for number in range(10)]
 FILES = "old.json", "rows.jsonl"
@@ -331,3 +331,97 @@ def test_last_is_the_run_of_this_project(write, monkeypatch):
         assert report_of("results", "last")["runId"] == run
     monkeypatch.chdir(folders[2])
     assert "no run of the project" in axcrew("results", "last", code=2).stderr
+
+
+def test_a_baseline_holds_for_each_variant(write, on, provider):
+    def verdicts(*words, code):
+        report = report_of("eval", *words, "--baseline", "base.json", code=code)
+        return [each["baseline"]["verdict"] for each in report["variants"]]
+
+    files = "new.json", FILES[1]
+    write("base.json", report_of("eval", *files, *on("large", "small", "medium")))
+    assert verdicts(*files, *on("small", "large"), code=0) == ["unclear", "unclear"]  # each as it was
+    assert verdicts(*files, *on("small"), code=0) == ["unclear"]
+    provider.respond = lambda request: "yes" if request.body["model"] == "large" else "no"
+    assert verdicts(*files, *on("large", "medium", "unseen"), code=1) == ["unclear", "worse", "worse"]
+
+
+def test_copies_of_one_row_settle_nothing_and_a_gate_that_cannot_fail_says_so(write, on):
+    write("rows.jsonl", lines_of(ROWS[1:2] * 10))
+    report = report_of("eval", "new.json", FILES[1], *on("large", "small"))
+    assert (report["variants"][1]["verdict"], report["interval"][0] < 0.25) == ("unclear", True)
+    assert "Copies of a row" in report["warnings"][0]
+    write("base.json", report)
+    assert "No drop can show" in axcrew("eval", *FILES, "--baseline", "base.json").stderr
+
+
+def test_a_variant_does_not_win_by_what_the_judge_failed_to_grade(write, provider):
+    """Each knows half of the rows, and the new one's misses break the judge."""
+
+    def respond(request):
+        if is_judge(request):
+            return Reply("Filtered", status=400) if "rude" in request.last else grade(False)
+        is_known = int(request.last[1:]) % 2 == ("New" in request.system)
+        return "yes" if is_known else "rude" if "New" in request.system else "no"
+
+    provider.respond = respond
+    write("rows.jsonl", lines_of({"question": f"q{number}", "answer": "yes"} for number in range(14)))
+    done = axcrew("eval", *FILES, "--against", "new.json", "--judge")
+    assert "unclear: the answers that were not graded" in done.stdout
+
+
+async def test_a_resumed_row_asks_before_it_repeats_an_effect(direct, provider):
+    booked = []
+
+    def reserve(seat: str) -> str:
+        """Reserves a seat."""
+        booked.append(seat)
+        return "done"
+
+    def respond(request):
+        if len(request.results) < 2:
+            return call("reserve", seat=request.messages[0]["text"])
+        return Reply("Expired", status=401) if is_down and booked[-1] == "q1" else "yes"
+
+    async def evaluate(**options):
+        agent = {"name": "A", "signature": "question -> answer", "functions": ["reserve"]}
+        async with Crew({"defaults": direct, "crew": [agent]}, [reserve], **options) as crew:
+            return await crew.evaluate(ROWS[:3], concurrency=1)
+
+    provider.respond, is_down = respond, True
+    with pytest.raises(CrewError, match="Expired"):
+        await evaluate()
+    is_down = False
+    with pytest.raises(CrewError, match=r"(?s)reserve.*row 2 before it stopped.*readOnly"):
+        await evaluate()
+    assert booked == ["q0", "q0", "q1", "q1"]
+    assert ((await evaluate(approve=True)).score, booked[4:]) == (1, ["q1", "q1", "q2", "q2"])
+
+
+async def test_stages_that_end_in_a_function_can_be_judged(direct, provider):
+    def shout(answer: str) -> str:
+        return answer.upper()
+
+    provider.respond = lambda request: grade(True) if is_judge(request) else "yep"
+    agent = {"name": "A", "signature": "question -> answer"}
+    async with Crew(
+        {"defaults": direct, "crew": [agent], "stages": ["A", {"function": "shout"}]}, [shout]
+    ) as crew:
+        assert (await crew.evaluate(ROWS[:1], judge=True)).score == 1
+
+
+def test_reports_hold_no_password_of_a_call_and_nothing_that_the_crew_prints(
+    write, direct, provider, command
+):
+    write(
+        "tools.py",
+        "import os\nprint('loaded')\n"
+        "def login(password: str):\n    'Signs in.'\n    print('a')\n    os.write(1, b'b')\n",
+    )
+    agent = {"name": "A", "signature": "question -> answer", "functions": ["login"]}
+    write("new.json", {"defaults": direct, "modules": ["tools.py"], "crew": [agent]})
+    write("rows.jsonl", {"question": "q", "_never": ["login"]})
+    provider.respond = lambda request: "yes" if request.results else call("login", password="hunter2-Zq81")
+    done = command("eval", "new.json", FILES[1], "--json", "--junit", "junit.xml")
+    assert "login({" in json.loads(done.stdout)["failures"][0]["checks"][0]["reason"]
+    assert "hunter2" not in done.stdout + Path("junit.xml").read_text()

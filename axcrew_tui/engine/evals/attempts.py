@@ -19,6 +19,7 @@ from axcrew_tui.engine.evals.variants import Variant
 from axcrew_tui.engine.grading.calls import Call, CallLog
 from axcrew_tui.engine.grading.judge import Case, Grade, Judge
 from axcrew_tui.engine.playbook.playbook import Playbook
+from axcrew_tui.engine.run.approval import FindRepeat
 from axcrew_tui.engine.run.held_out import held_out
 from axcrew_tui.engine.run.task import TaskRequest
 
@@ -53,7 +54,13 @@ class Grading(Paid):
 
 
 async def run_row(
-    variant: Variant, row: DataRow, playbooks: Mapping[str, Playbook], charge: Listener, *, is_traced: bool
+    variant: Variant,
+    row: DataRow,
+    playbooks: Mapping[str, Playbook],
+    charge: Listener,
+    find_repeat: FindRepeat | None,
+    *,
+    is_traced: bool,
 ) -> Answer:
     """In a fresh conversation. A failure is in the answer."""
     runner, target, log, traces = variant.runner, variant.target, CallLog(), Traces(("row",))
@@ -77,6 +84,7 @@ async def run_row(
             listeners=listeners,
             purpose="row",
             playbooks=held_out(playbooks, row.inputs),
+            find_repeat=find_repeat,
         )
         answer.task, answer.failure, answer.seconds = end.task, end.error, end.seconds
         # Only the state has a function's result under the names of its outputs.

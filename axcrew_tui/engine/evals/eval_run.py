@@ -36,6 +36,7 @@ from axcrew_tui.engine.grading.judge import Case, Grade, Judge
 from axcrew_tui.engine.history.store import Store
 from axcrew_tui.engine.models.client import require_key
 from axcrew_tui.engine.playbook.playbook import Playbook
+from axcrew_tui.engine.run.approval import FindRepeat, Repeat
 from axcrew_tui.engine.run.runner import Runner
 from axcrew_tui.engine.run.tool_calls import run_together
 
@@ -84,11 +85,12 @@ class EvalRun:
         is_local = any(variant.is_local for variant in self.variants)
         self.concurrency = options.concurrency or (1 if is_local else DEFAULT_CONCURRENCY)
         self._digests: dict[int, tuple[Playbooks, str]] = {}  # by variant, of the latest playbooks
+        self._guards_effects = False
 
     @cached_property
     def judge(self) -> Judge:
         """One for all variants, so that none is graded more kindly."""
-        return Judge(self.runner, self.runner.agents[self.target.answerers[0]], self.options.judge_model)
+        return Judge(self.runner, self.target.last_agent, self.options.judge_model)
 
     @asynccontextmanager
     async def opened(self, *purpose: object) -> AsyncIterator[None]:
@@ -156,6 +158,10 @@ class EvalRun:
             self.report.warnings.append(message)
         self.runner.events.emit(Warned("", ROOT, "", message))
 
+    def guard_effects(self) -> None:
+        """For a run in which nobody has agreed to run a row twice, as resuming it may."""
+        self._guards_effects = True
+
     def begin(self, phase: str, total: int) -> None:
         self.report.phase, self.report.done, self.report.total = phase, 0, total
         self.options.on_progress(self.report)
@@ -204,7 +210,7 @@ class EvalRun:
             return saved
         row, own = self.rows[index], self.variants[variant]
         answer = self._row_cache.answer(key) or await run_row(
-            own, row, playbooks, self.charge, is_traced=self._has_teacher
+            own, row, playbooks, self.charge, self._find_repeat(key, row), is_traced=self._has_teacher
         )
         marks, grading = await self._mark(row, answer, key)
         is_transient = own.breaker.weigh(answer.failure, "agent") or bool(answer.outage and marks.score != 1)
@@ -214,6 +220,12 @@ class EvalRun:
         place = variant, number, repeat, self.rows.keys[number] if self.columns.can_score(row) else 0
         result, detail = result_of(place, row, answer, marks, grading, self.columns)
         return self._row_cache.put_result(key, result, detail, answer, is_final=not is_transient)
+
+    def _find_repeat(self, key: str, row: DataRow) -> FindRepeat | None:
+        if not self._guards_effects:
+            return None
+        cut_short = f"The run had started it for {self.rows.unit} {row.line} before it stopped"
+        return self._row_cache.repeats(key, Repeat(warning=f"{cut_short}, so its effect may happen twice."))
 
     async def _mark(self, row: DataRow, answer: Answer, key: str) -> tuple[Marks, Grading]:
         """A metric that fails leaves its failure in the answer."""

@@ -12,7 +12,7 @@ from axcrew_tui.engine.base.secrets import storable, to_text
 from axcrew_tui.engine.base.threads import in_thread
 from axcrew_tui.engine.core.conversation import new_id
 from axcrew_tui.engine.evals.ablation import Confirm, ablate
-from axcrew_tui.engine.evals.baseline import read_baseline
+from axcrew_tui.engine.evals.baseline import baseline_for, read_baselines
 from axcrew_tui.engine.evals.eval_run import EvalOptions, EvalRun
 from axcrew_tui.engine.evals.report import Report
 from axcrew_tui.engine.evals.results import Detail, Result, RunInfo
@@ -55,7 +55,7 @@ async def _evaluate(runner: Runner, options: EvalOptions, confirm_ablation: Conf
     runs_again = options.repeats > 1 or len(options.models) > 1 or bool(options.against)
     if confirm_ablation and runs_again:
         raise CrewError("input", "An ablation takes one variant, and no repeats.", "Run it by itself.")
-    baseline = None if options.baseline is None else await in_thread(partial(read_baseline, options.baseline))
+    baselines = [] if options.baseline is None else await in_thread(partial(read_baselines, options.baseline))
     async with open_variants(runner, options.agent, options.against, options.models) as variants:
         eval_run = EvalRun(runner, options, variants)
         async with eval_run.opened("eval"):
@@ -64,13 +64,18 @@ async def _evaluate(runner: Runner, options: EvalOptions, confirm_ablation: Conf
                 eval_run.warn(
                     f"Rows that have only a comment cannot be scored, and are left out: {unscored:,}."
                 )
-            if baseline and (warning := baseline.check(rows.keys)):
+            if (baselines or len(variants) > 1) and (copies := len(rows.keys) - len(set(rows.keys))):
+                eval_run.warn(f"Copies of a row count as its repeats in a verdict: {copies:,}.")
+            if baselines and (warning := baselines[0].check(rows.keys)):
                 eval_run.warn(warning)
             if confirm_ablation or runs_again:
                 await _approve_reruns(eval_run)
+            else:
+                eval_run.guard_effects()
             await _Scoring(eval_run).run()
-            if baseline:
-                report.baseline = baseline.compare(rows.keys, report.variants[0].row_scores, options.repeats)
+            for each in report.variants if baselines else ():
+                baseline = baseline_for(each.info, baselines)
+                each.baseline = baseline.compare(rows.keys, each.row_scores, options.repeats, len(variants))
             if confirm_ablation:
                 await ablate(eval_run, confirm_ablation)
     return report

@@ -2,7 +2,7 @@
 
 from array import array
 from collections.abc import MutableSequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from axcrew_tui.engine.core.usage import Cost
@@ -60,7 +60,6 @@ class Report:
     run: RunInfo | None = None  # None in training, which has no `variants` either
     variants: list[VariantReport] = field(default_factory=list)
     row_keys: MutableSequence[int] = field(default_factory=list, repr=False)
-    baseline: Comparison | None = None
     effects: list[Effect] = field(default_factory=list)
     is_declined: bool = False  # the ablation
     curve: list[Epoch] = field(default_factory=list)
@@ -80,6 +79,11 @@ class Report:
         return self.variants[0].interval if self.variants else wilson(self.score, self.scores.rows)
 
     @property
+    def baseline(self) -> Comparison | None:
+        """How the first variant stands against it."""
+        return self.variants[0].baseline if self.variants else None
+
+    @property
     def ungraded(self) -> int:
         """The answers of all variants that the judge failed to grade."""
         return sum(variant.scores.ungraded for variant in self.variants)
@@ -90,8 +94,9 @@ class Report:
 
     def start(self, run: RunInfo) -> None:
         self.run, self.unit, self.total = run, run.unit, run.rows * run.repeats * len(run.variants)
-        self.variants = [VariantReport(info, run.rows) for info in run.variants]
-        self.scores, self.row_keys = self.variants[0].scores, array("Q", [0]) * run.rows
+        self.row_keys = array("Q", [0]) * run.rows
+        self.variants = [VariantReport(info, self.row_keys) for info in run.variants]
+        self.scores = self.variants[0].scores
 
     def add(self, result: Result, detail: Detail) -> None:
         self.variants[result.variant].add(result, detail)
@@ -99,8 +104,24 @@ class Report:
 
     def comparisons(self) -> list[Comparison | None]:
         """Each variant against the first, which has None."""
-        scores = [variant.row_scores for variant in self.variants]
-        return [None, *compare(scores[0], scores[1:])] if scores else []
+        if not self.variants:
+            return []
+        first, *others = self.variants
+        found = compare(first.row_scores, [each.row_scores for each in others], self.row_keys)
+        return [None, *map(self._if_sure, found, others)]
+
+    def _if_sure(self, found: Comparison, other: VariantReport) -> Comparison:
+        """A verdict must stand whatever the missing grades are, as they may be those of the bad answers."""
+        first = self.variants[0]
+        if found.verdict == "unclear" or not (first.scores.ungraded or other.scores.ungraded):
+            return found
+        is_better = found.verdict == "better"
+        old, new = first.row_scores_if(is_better), other.row_scores_if(not is_better)
+        for row, scores in enumerate(zip(first.row_scores, other.row_scores, strict=True)):
+            if scores == (None, None):  # which favours neither
+                old[row] = None
+        (at_worst,) = compare(old, [new], self.row_keys)
+        return found if at_worst.verdict == found.verdict else replace(found, verdict="unclear")
 
     def to_data(self) -> dict[str, Any]:
         scores = self.scores
@@ -143,14 +164,13 @@ class Report:
             "repeats": run.repeats,
             "totalCostUSD": self.cost.to_data()["estimatedCostUSD"],
         }
-        data["variants"] = [
+        listed = data["variants"] = [
             {"name": info.name, "crew": info.crew or None, "model": info.model or None}
             | (comparison.to_data() if comparison else {"verdict": None})
             | own
             for info, own, comparison in zip(run.variants, figures, self.comparisons(), strict=True)
         ]
-        if self.baseline:
-            data["baseline"] = self.baseline.to_data() | {"rows": self.baseline.rows}
-        by_row = zip(row_ids(self.row_keys), self.variants[0].row_scores, strict=True)
-        data["rowScores"] = {row: round(score, 9) for row, score in by_row if score is not None}
+        for own, variant in zip([data, *listed[1:]], self.variants, strict=True):
+            by_row = zip(row_ids(self.row_keys), variant.row_scores, strict=True)
+            own["rowScores"] = {row: round(score, 9) for row, score in by_row if score is not None}
         return data

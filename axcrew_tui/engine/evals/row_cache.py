@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from axcrew_tui.engine.base.secrets import Scrubber, to_text
+from axcrew_tui.engine.core.hooks import Pending
 from axcrew_tui.engine.core.step_id import StepId
 from axcrew_tui.engine.core.traces import AgentCall, shortened
 from axcrew_tui.engine.core.usage import Cost
@@ -21,6 +22,7 @@ from axcrew_tui.engine.evals.results import (
     result_to_data,
 )
 from axcrew_tui.engine.grading.redaction import Redactor
+from axcrew_tui.engine.run.approval import FindRepeat, Repeat
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +42,7 @@ class RowResult:
 
 
 class RowCache:
-    """Results, and the answers that still wait for the judge."""
+    """Results, the answers that still wait for the judge, and the tools that rows have started."""
 
     def __init__(self, cache: ResultCache, secrets: Sequence[str]) -> None:
         self._cache = cache
@@ -77,6 +79,20 @@ class RowCache:
         self._cache.put_text(
             f"{key}:answer", self._scrubber.json(data | self._calls_to_data(self._calls_of(answer)))
         )
+
+    def repeats(self, key: str, repeat: Repeat) -> FindRepeat:
+        """Notes each tool that may have effects as the row starts it, and tells those of an earlier try."""
+        started: set[str] = set()
+
+        def find(pending: Pending) -> Repeat | None:
+            name = f"{key}:tool:{pending.name}"
+            if name not in started and self._cache.get(name):
+                return repeat
+            started.add(name)
+            self._cache.put(name, True)
+            return None
+
+        return find
 
     def _calls_of(self, answer: Answer) -> list[AgentCall]:
         return [replace(call, inputs=shortened(call.inputs)) for call in answer.agent_calls]

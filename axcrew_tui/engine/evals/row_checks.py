@@ -17,8 +17,13 @@ RUBRIC, CALLS, NEVER, HISTORY = "_rubric", "_calls", "_never", "_history"
 _NO_VALUE = ("", "-", "nan", "none", "null", "n/a", "<na>")
 _STRAIGHT = str.maketrans("“”„‘’", '"""\'\'')
 _IN_BRACKETS = r"""\((?:"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|[^()"'])*+\)"""
-_BETWEEN_CALLS = re.compile(rf"({_IN_BRACKETS})|->|[,;|\n>→]")
-_SPEAKER = re.compile(r"(?im)^[ \t]*(user|assistant|system)[ \t]*:[ \t]*")
+_BETWEEN_CALLS = re.compile(rf"({_IN_BRACKETS})|[-=]+>|[,;|\n>→，、]|[ \t](?:and|then)(?=[ \t])")
+_LIST_MARK = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s+", re.MULTILINE)
+_ROLES = dict.fromkeys(("user", "human", "customer"), "user") | {"system": "system"}
+_ROLES |= dict.fromkeys(("assistant", "ai", "bot", "agent"), "assistant")
+_SPEAKER = re.compile(rf"(?im)^[ \t]*({'|'.join(_ROLES)})[ \t]*:[ \t]*")
+_OTHER_SPEAKER = re.compile(r"\n[ \t]*\w+:")
+_SPEAKER_IN_LINE = re.compile(r"(?i)(?:\\n|\s[|/;]\s?|[|;]?\s)(?=(?:user|assistant)[ \t]*:)")
 
 
 def read_calls(column: str, value: Any) -> list[Call]:
@@ -29,14 +34,14 @@ def read_calls(column: str, value: Any) -> list[Call]:
             return []
         value = _data_in(text) if text.startswith(("[", "{")) else None
         if value is None:
-            text = text.removeprefix("[").removesuffix("]").translate(_STRAIGHT)
+            text = _LIST_MARK.sub("", text.removeprefix("[").removesuffix("]").translate(_STRAIGHT))
             pieces = _BETWEEN_CALLS.sub(lambda found: found[1] or "\0", text).split("\0")
             value = [piece for piece in pieces if piece.strip()]
     try:
         return [_call(item) for item in (value if isinstance(value, list | tuple) else [value])]
     except ValueError:
-        forms = 'names, such as search, book, or [{"name": "book", "arguments": {"seats": 2}}]'
-        raise FieldError(f"'{column}' must list calls: {forms}.") from None
+        forms = 'search, book(seats=2, city="Oslo"), or [{"name": "book", "arguments": {"seats": 2}}]'
+        raise FieldError(f"'{column}' must list calls, such as {forms}.") from None
 
 
 def read_history(value: Any) -> list[dict[str, Any]]:
@@ -44,12 +49,15 @@ def read_history(value: Any) -> list[dict[str, Any]]:
     if isinstance(value, str):
         if value.strip().casefold() in _NO_VALUE:
             return []
-        before, *said = _SPEAKER.split(value)
+        is_one_line = "\n" not in value.strip()
+        before, *said = _SPEAKER.split(_SPEAKER_IN_LINE.sub("\n", value) if is_one_line else value)
         if before.strip():
             value = _data_in(value.strip())
         else:
             turns = zip(said[::2], said[1::2], strict=True)
-            value = [{"role": role.lower(), "content": text.strip()} for role, text in turns]
+            value = [{"role": _ROLES[role.casefold()], "content": text.strip()} for role, text in turns]
+            if all(each["role"] != "assistant" for each in value) and _OTHER_SPEAKER.search(said[-1]):
+                value = None  # the reply would pass for a part of the question
     messages = [value] if isinstance(value, Mapping) else value
     if not (isinstance(messages, list | tuple) and all(isinstance(each, Mapping) for each in messages)):
         forms = '[{"role": "user", "content": "Hello"}], or lines that start with user: and assistant:'
@@ -72,7 +80,7 @@ def _data_in(text: str) -> Any:
 
 def _call(item: Any) -> Call:
     if isinstance(item, str):
-        return _typed_call(item.strip().strip("\"'"))
+        return _typed_call(item.strip().strip("\"'`."))
     if isinstance(item, Mapping) and isinstance(item.get("function"), Mapping):  # as in a chat message
         item = item["function"]
     if not (isinstance(item, Mapping) and item.keys() <= {"name", "arguments"}):

@@ -2,6 +2,7 @@
 
 from array import array
 from bisect import insort
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from math import fsum
 from operator import attrgetter
@@ -46,14 +47,14 @@ class Scores:
 class VariantReport:
     """How one variant stands. A row's score is the mean of its repeats."""
 
-    def __init__(self, info: VariantInfo, rows: int) -> None:
+    def __init__(self, info: VariantInfo, keys: Sequence[int]) -> None:
+        """`keys` are those of the run's rows."""
         self.info, self.name, self.scores = info, info.name, Scores()
         self.cost = self.judge_cost = Cost()  # the crew's own, and that of grading it
         self._seconds, self._tool_calls = 0.0, 0
-        self._points, self._graded, self._runs = (
-            array("d", [0]) * rows,
-            *(array("I", [0]) * rows for _ in "ab"),
-        )
+        self.baseline: stats.Comparison | None = None
+        self._keys, self._points = keys, array("d", [0]) * len(keys)
+        self._graded, self._runs = array("I", [0]) * len(keys), array("I", [0]) * len(keys)
 
     def add(self, result: Result, detail: Detail) -> None:
         self.scores.add(Miss.of(result, detail), result.cost + result.judge_cost)
@@ -74,14 +75,21 @@ class VariantReport:
             for points, count in zip(self._points, self._graded, strict=True)
         ]
 
+    def row_scores_if(self, grade: float) -> list[float | None]:
+        """As they would be had each ungraded answer got that grade."""
+        return [
+            (points + grade * (runs - count)) / runs if runs else None
+            for points, count, runs in zip(self._points, self._graded, self._runs, strict=True)
+        ]
+
     @property
     def score(self) -> float:
-        graded = self._graded_scores()
+        graded = [score for score in self.row_scores if score is not None]
         return round(fsum(graded) / len(graded), 9) if graded else 0.0
 
     @property
     def interval(self) -> stats.Interval:
-        return stats.interval(self._graded_scores())
+        return stats.interval(self.row_scores, self._keys)
 
     @property
     def rows(self) -> int:
@@ -117,7 +125,4 @@ class VariantReport:
             "meanSeconds": round(self.seconds, 3),
             "meanToolCalls": round(self.tool_calls, 3),
             "failures": [miss.to_data() for miss in self.scores.failures],
-        }
-
-    def _graded_scores(self) -> list[float]:
-        return [score for score in self.row_scores if score is not None]
+        } | ({"baseline": self.baseline.to_data() | {"rows": self.baseline.rows}} if self.baseline else {})

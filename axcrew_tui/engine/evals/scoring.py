@@ -7,6 +7,7 @@ from numbers import Real
 from typing import Any
 
 from axcrew_tui.engine.base.errors import CrewError
+from axcrew_tui.engine.base.secrets import Scrubber
 from axcrew_tui.engine.base.threads import call_function
 from axcrew_tui.engine.core.snapshots import copy_of
 from axcrew_tui.engine.evals.columns import REJECTED, Columns, DataRow
@@ -15,6 +16,7 @@ from axcrew_tui.engine.evals.row_checks import CALLS, NEVER
 from axcrew_tui.engine.grading.calls import Call, forbidden_call, missing_call
 from axcrew_tui.engine.grading.judge import Case, Grade
 from axcrew_tui.engine.grading.matching import mismatches
+from axcrew_tui.engine.history.data_secrets import DataSecrets
 
 Metric = Callable[[dict[str, Any], dict[str, Any]], Any]
 AskJudge = Callable[[Case], Awaitable[Grade | None]]  # None: it failed
@@ -57,7 +59,7 @@ class Evaluator:
             return Marks([0.0])  # a comment alone says that there is something to learn
         faults = Check(CALLS, missing_call(row.calls, calls)), Check(NEVER, forbidden_call(row.never, calls))
         if failed := [check for check in faults if check.reason]:
-            return Marks([0.0], failed)  # whatever it went on to say
+            return Marks([0.0], _without_secrets(failed, calls))  # whatever it went on to say
         marks, rubric = Marks(), self.columns.rubric_of(row)
         is_judged = self.judges_text or rubric
         texts = {
@@ -84,6 +86,14 @@ class Evaluator:
                 marks.judge_reason = grade.reason
             marks.is_graded = bool(grade)
         return marks
+
+
+def _without_secrets(checks: list[Check], calls: list[Call]) -> list[Check]:
+    """Their reasons quote the calls' arguments, and end up in the log of a build."""
+    secrets = DataSecrets()
+    secrets.in_data([call["arguments"] for call in calls])
+    hidden = Scrubber(secrets.found).text
+    return [Check(name, hidden(reason)) for name, reason in checks]
 
 
 async def _metric_score(metric: Metric, prediction: dict[str, Any], example: dict[str, Any]) -> float:

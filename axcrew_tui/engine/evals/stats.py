@@ -1,8 +1,10 @@
 """How sure a score is, and whether two scores differ.
 
-The unit is the row: its repeats are averaged first, so they never count as more rows.
+The unit is the row: neither its repeats nor its copies in the file ever count as more rows.
+`keys` has the same number for a row and its copies.
 """
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from math import ceil, erfc, fsum, gcd, hypot, sqrt
@@ -11,7 +13,9 @@ from typing import Any, Literal
 
 Verdict = Literal["better", "worse", "unclear"]
 Interval = tuple[float, float]
+RowScores = Sequence[float | None]  # None: the row has none
 LEVEL = 0.05  # how often equal variants may be called different
+FEWEST_ROWS = 6  # that must differ for a verdict at that level
 SMALL_GAP = 0.05  # the difference to plan for, where none was seen
 _Z = 1.959964  # of 95%
 _Z_POWER = 0.841621  # of the 80% chance to find a difference that is there
@@ -27,7 +31,8 @@ class Comparison:
     difference: float
     rows: int  # those that were compared
     p_value: float | None  # None where the rows could not be paired
-    rows_needed: int | None = None  # where it is unclear: about how many rows in all would show the `gap`
+    # Where it is unclear: about how many rows in all would show the `gap`. None if grades are what it lacks.
+    rows_needed: int | None = None
 
     @property
     def gap(self) -> float:
@@ -42,17 +47,20 @@ class Comparison:
         }
 
 
-def interval(scores: Sequence[float]) -> Interval:
+def interval(scores: RowScores, keys: Sequence[int] = ()) -> Interval:
     """Wilson's, at 95%. Scores between 0 and 1 vary less than right-or-wrong ones, which narrows it."""
-    if not (rows := len(scores)):
+    keyed = [(key, score) for key, score in _keyed(scores, keys) if score is not None]
+    if not keyed:
         return 0.0, 1.0
-    mean = fsum(scores) / rows
+    rows = len(keyed) ** 2 / sum(count * count for count in Counter(key for key, _ in keyed).values())
+    mean = fsum(score for _, score in keyed) / len(keyed)
     widest = mean * (1 - mean)
     if widest < 1e-12:
         return wilson(mean, rows)
-    # A few made-up rows of the widest spread keep a handful of equal scores from looking certain.
-    spread = (fsum((score - mean) ** 2 for score in scores) + _Z**2 * widest) / (rows + _Z**2)
-    return wilson(mean, rows * widest / spread)
+    seen = fsum((score - mean) ** 2 for _, score in keyed) / len(keyed)
+    # A few made-up rows of 0 and 1 stand for the rare miss that a handful of like scores has not met.
+    spread = (rows * seen + _Z**2 * (0.5 - widest)) / (rows + _Z**2)
+    return wilson(mean, rows * widest / min(spread, widest))
 
 
 def wilson(mean: float, rows: float) -> Interval:
@@ -61,23 +69,18 @@ def wilson(mean: float, rows: float) -> Interval:
     return round(max(middle - half, 0.0), 6), round(min(middle + half, 1.0), 6)
 
 
-def compare(first: Sequence[float | None], others: Sequence[Sequence[float | None]]) -> list[Comparison]:
+def compare(
+    first: RowScores, others: Sequence[RowScores], keys: Sequence[int] = (), risk: float = LEVEL
+) -> list[Comparison]:
     """Each of `others` against `first`, row by row. A row that either lacks is left out.
 
-    By Holm's rule, the chance of any false verdict stays at `LEVEL` however many variants there are.
+    By Holm's rule, the chance of any false verdict stays at `risk` however many variants there are.
     """
-    differences = [
-        [
-            round(new - old, 9)
-            for old, new in zip(first, other, strict=True)
-            if old is not None and new is not None
-        ]
-        for other in others
-    ]
+    differences = [_differences(first, other, keys) for other in others]
     p_values = list(map(p_value, differences))
     levels, may_differ = {}, True
     for rank, index in enumerate(sorted(range(len(others)), key=p_values.__getitem__)):
-        level = LEVEL / (len(others) - rank)
+        level = risk / (len(others) - rank)
         may_differ = may_differ and p_values[index] <= level
         levels[index] = level, may_differ
     return [_comparison(each, p_values[index], *levels[index]) for index, each in enumerate(differences)]
@@ -114,6 +117,20 @@ def p_value(differences: Iterable[float]) -> float:
         ways = list(map(add, ways + [0] * size, [0] * size + ways))
     smaller_side = (len(ways) - 1 - abs(sum(steps)) // unit) // 2
     return min(2 * sum(ways[: smaller_side + 1]) / sum(ways), 1.0)
+
+
+def _keyed(scores: RowScores, keys: Sequence[int]) -> Iterable[tuple[int, float | None]]:
+    return zip(keys or range(len(scores)), scores, strict=True)
+
+
+def _differences(first: RowScores, other: RowScores, keys: Sequence[int]) -> list[float]:
+    """One for a row and its copies, as heavy as they are, so that their mean is that of all rows."""
+    sums, rows = defaultdict[int, float](float), 0
+    for (key, old), new in zip(_keyed(first, keys), other, strict=True):
+        if old is not None and new is not None:
+            sums[key] += new - old
+            rows += 1
+    return [round(each * len(sums) / rows, 12) for each in sums.values()]
 
 
 def _comparison(differences: list[float], p: float, level: float, is_different: bool) -> Comparison:

@@ -14,6 +14,7 @@ from axcrew_tui.engine.evals.columns import Columns
 from axcrew_tui.engine.evals.formats import MismatchError
 from axcrew_tui.engine.evals.rows import Data, Rows
 from axcrew_tui.engine.evals.scoring import Evaluator, Metric
+from axcrew_tui.engine.run.agent import Agent
 from axcrew_tui.engine.run.approval import Always, ApprovalRequest, Repeat
 from axcrew_tui.engine.run.runner import Runner
 from axcrew_tui.engine.run.stage_calls import history_name
@@ -35,6 +36,11 @@ class Target:
         )
         for name in self.answerers:
             self.answerers += [other for other in crew.agents[name].handoffs if other not in self.answerers]
+
+    @property
+    def last_agent(self) -> Agent:
+        """The one that answers or, where a function does, the last before it."""
+        return self._runner.agents[self.answerers[0]] if self.answerers else self._recipients[-1]
 
     def conversation(self, history: list[dict[str, Any]]) -> Conversation:
         """A fresh one, in which each recipient has heard these messages."""

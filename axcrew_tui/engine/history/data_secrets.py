@@ -42,24 +42,24 @@ class DataSecrets:
 
     def in_messages(self, messages: Iterable[Message]) -> None:
         for message in messages:
-            self._in_data([message.content, *(call.arguments for call in message.tool_calls)])
+            self.in_data([message.content, *(call.arguments for call in message.tool_calls)])
 
     def in_event(self, event: Event) -> None:
         match event:
             case StateChanged():
                 self._look(event.value, event.key, "", is_state=True)
             case TaskStarted():
-                self._in_data([event.message, event.inputs])
+                self.in_data([event.message, event.inputs])
             case StepStarted() if event.kind != "model":
-                self._in_data(event.request)
+                self.in_data(event.request)
             case StepFinished(result=Message() as reply):
                 self.in_messages([reply])
             case StepFinished():
-                self._in_data(event.result)
+                self.in_data(event.result)
             case TaskFinished():
-                self._in_data(event.outputs)
+                self.in_data(event.outputs)
 
-    def _in_data(self, value: Any) -> None:
+    def in_data(self, value: Any) -> None:
         self._look(value, "", "", is_state=False)
 
     def _look(self, value: Any, name: str, parent: str, *, is_state: bool) -> None:

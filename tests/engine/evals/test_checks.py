@@ -165,6 +165,10 @@ BOTH = [{"name": "search", "arguments": {"city": "Oslo, NO"}}, {"name": "book", 
         "search(city='Oslo, NO')\nbook()\n",
         "[search(city=“Oslo, NO”) -> book]",
         'search({"city": "Oslo, NO"}) | book;',
+        '1. search(city="Oslo, NO")\n2) `book`',
+        '- search(city="Oslo, NO")\r\n- book',
+        'search(city="Oslo, NO"), and then book.',
+        'search(city="Oslo, NO") => book',
         json.dumps(BOTH),
         str(BOTH),
         "[{“name”: “search”, “arguments”: {“city”: “Oslo, NO”}}, “book”]",
@@ -213,6 +217,7 @@ async def test_earlier_messages_from_a_table(helper, provider, tmp_path, typed):
     ("typed", "cause"),
     [
         ("Hello", "must list messages"),
+        ("User: Hello\nHelper: Hi", "must list messages"),
         ([{"role": "robot", "content": "x"}], r"_history\[0\] is not valid: its role"),
         (
             [
@@ -228,6 +233,24 @@ async def test_earlier_messages_from_a_table(helper, provider, tmp_path, typed):
 def test_earlier_messages_that_a_provider_would_refuse(typed, cause):
     with pytest.raises(FieldError, match=cause):
         read_history(typed)
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "Customer: Hi.\r\nBot: Hello.",
+        "Human: Hi.\n\nAI: Hello.",
+        "user: Hi. assistant: Hello.",
+        "user: Hi. | assistant: Hello.",
+        "user: Hi.; Assistant: Hello.",
+        "user: Hi.\\nassistant: Hello.",
+    ],
+)
+def test_earlier_messages_as_people_type_them(typed):
+    assert read_history(typed) == [
+        {"role": "user", "content": "Hi."},
+        {"role": "assistant", "content": "Hello."},
+    ]
 
 
 async def test_a_misspelt_check_is_an_error(helper):

@@ -133,3 +133,23 @@ def test_a_baseline_with_other_repeats_is_not_worse_by_chance(then, now):
 def test_totals_alone_show_only_a_larger_drop():
     verdicts = [compare_unpaired(0.9, 50, score, 50).verdict for score in (0.6, 0.8, 1)]
     assert verdicts == ["worse", "unclear", "better"]
+
+
+def test_copies_of_a_row_are_not_more_rows():
+    keys = [row for row in range(10) for _ in range(5)]
+
+    def is_wrong(random):
+        first, second = ([drawn[key] for key in keys] for drawn in (scores(random, [0.5] * 10) for _ in "ab"))
+        return compare(first, [second], keys)[0].verdict != "unclear"
+
+    assert share_of(is_wrong, 300) <= 0.06
+    assert interval([float(key < 8) for key in keys], keys) == interval([1] * 8 + [0] * 2)
+    assert compare([1, 1, 1, 0], [[0, 0, 0, 0]], [7, 7, 7, 8])[0].difference == -0.75
+
+
+def test_an_interval_allows_for_a_rare_miss_among_like_scores():
+    def covers(random):
+        low, high = interval([0.9 * score for score in scores(random, [0.9] * 20)])
+        return low <= 0.81 <= high
+
+    assert share_of(covers) >= 0.95

@@ -141,7 +141,9 @@ def _verdict(comparison: Comparison | None, palette: Palette) -> tuple[str, str]
     if not comparison.rows:
         return "–", palette.muted
     if comparison.verdict == "unclear":
-        more = (comparison.rows_needed or 0) - comparison.rows
+        if comparison.rows_needed is None:
+            return "unclear: not all graded", palette.warning
+        more = comparison.rows_needed - comparison.rows
         return f"unclear: about {more:,} more row{'' if more == 1 else 's'}", palette.warning
     colour = palette.success if comparison.verdict == "better" else palette.error
     return f"{comparison.verdict} by {comparison.gap * 100:.3g} points", f"bold {colour}"
