@@ -22,7 +22,7 @@ class CrewTask:
     """The block of `crew.task`. Its `outputs` are those of the last call to end, unless you set them."""
 
     id = ""  # once it is entered
-    outputs: Mapping[str, Any] | None = None
+    outputs: Any = None  # a dict, or the one output `result`
 
     def __init__(self, crew: "Crew", name: str) -> None:
         self._crew, self.name = crew, name
@@ -89,11 +89,16 @@ class CrewTask:
             self._task = None
             task.root.agent = self._latest.agent if self._latest else task.root.agent
             if error is None:
-                latest = self._latest.outputs if self._latest else {}
-                task.close("done", latest if self.outputs is None else snapshot(dict(self.outputs)))
+                task.close("done", self._final_outputs())
             else:
                 task.close("failed" if isinstance(error, Exception) else "cancelled", {}, _failure(error))
         await task.settle()
+
+    def _final_outputs(self) -> dict[str, Any]:
+        if self.outputs is None:
+            return self._latest.outputs if self._latest else {}
+        outputs = snapshot(dict(self.outputs) if isinstance(self.outputs, Mapping) else self.outputs)
+        return outputs if isinstance(outputs, dict) else {"result": outputs}
 
     async def _end_calls(self, *, stops: bool) -> None:
         """`asyncio.gather` leaves the other calls running when one fails."""

@@ -51,6 +51,15 @@ async def test_calls_side_by_side_are_one_recorded_task_that_refuses_a_fork(team
         assert (await crew.send("d")).task_id != task.id
 
 
+@pytest.mark.parametrize(("given", "outputs"), [({"a": 1}, {"a": 1}), ("fine", {"result": "fine"})])
+async def test_its_outputs_may_be_set_to_anything(team, given, outputs):
+    async with Crew(team) as crew:
+        heard = heard_from(crew, TaskFinished)
+        async with crew.task() as task:
+            task.outputs = given
+    assert heard[0].outputs == outputs
+
+
 async def test_two_blocks_at_once_stay_apart(team):
     async def work(crew, name):
         async with crew.task(name) as task:

@@ -96,7 +96,8 @@ class Conditions:
         if not (isinstance(node, ast.Name) and at.sources.get(node.id)):
             return test
         is_empty = self.none_runs(at.sources[node.id])
-        return "any", [("all", [is_empty, _holds(test, None)]), ("all", [("none", [is_empty]), test])]
+        if_empty = _holds(test, 0 if is_length else None)
+        return "any", [("all", [is_empty, if_empty]), ("all", [("none", [is_empty]), test])]
 
 
 def constant(node: ast.expr) -> Any:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from axcrew_tui.engine.base.expressions import parse
+from axcrew_tui.engine.base.stage_expressions import compiled
 from axcrew_tui.engine.config.section import Section
 
 MAX_NESTING = 20
@@ -14,6 +14,7 @@ MAX_ITEMS = 100_000  # in one task
 
 Form = Literal["agent", "function", "parallel", "repeat", "stages"]
 _FORMS: tuple[Form, ...] = ("agent", "function", "parallel", "repeat", "stages")
+_IN_PYTHON = "It takes Python's `==`, `and`, `or` and `not`. Inside { }, put quotes round one with a comma."
 _GOES_WITH = {
     **dict.fromkeys(("item_name", "concurrency"), "for_each"),
     **dict.fromkeys(("until", "max", "on_max"), "repeat"),
@@ -34,9 +35,10 @@ def _as_text(value: Any) -> Any:
 
 def _parsed(text: str) -> str:
     try:
-        parse(text)
+        compiled(text)
     except ValueError as error:
-        raise ValueError(str(error).removesuffix(".")) from None
+        way_out = f" {_IN_PYTHON}" if "not an expression" in str(error) else ""
+        raise ValueError(f"{error}{way_out}".removesuffix(".")) from None
     return text.strip()
 
 
@@ -67,6 +69,9 @@ class Stage(Section):
     @model_validator(mode="before")
     @classmethod
     def _spelt_out(cls, data: Any) -> Any:
+        for key in ("when", "forEach", "until") if isinstance(data, dict) else ():
+            if data.get(key, "") is None:
+                raise ValueError(f"`{key}` is empty. Give it an expression, or take it out")
         return data if isinstance(data, Stage) else spelt_out(data)
 
     @model_validator(mode="after")
@@ -101,6 +106,11 @@ class Stage(Section):
 def keyed(stages: Sequence[Stage], key: str = "stages") -> list[tuple[str, Stage]]:
     """Each with its place in the file, such as `stages[3].repeat[0]`."""
     return [(f"{key}[{index}]", stage) for index, stage in enumerate(stages)]
+
+
+def around(key: str) -> list[str]:
+    """The stage's own key, and those of the stages that hold it."""
+    return [key[: at + 1] for at, character in enumerate(key) if character == "]"]
 
 
 def all_stages(stages: Sequence[tuple[str, Stage]]) -> Iterator[tuple[str, Stage]]:

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from axcrew_tui.engine.base.expressions import names_in, parse
-from axcrew_tui.engine.config.stages import Stage, all_stages, keyed
+from axcrew_tui.engine.config.stages import Stage, all_stages, around, keyed
 from axcrew_tui.engine.signature import Field, Signature
 
 
@@ -71,7 +71,7 @@ class Reading:
     part: str  # "when", "forEach", "until", or empty for a call
     sources: Mapping[str, tuple[Source, ...]]  # for each name that it reads; none for an input of the crew
     guards: tuple["Reading", ...]
-    follows_unknown: bool  # a function before it may give anything
+    follows_unknown: frozenset[str]  # the keys of the functions before it that may give anything
     loops: tuple[str, ...]  # the keys of the `repeat` stages around it
     expression: str = ""
     shape: Shape = UNKNOWN
@@ -87,7 +87,7 @@ class _Place:
     scope: Scope = field(default_factory=dict)
     guards: tuple[Reading, ...] = ()
     loops: tuple[str, ...] = ()
-    follows_unknown: bool = False
+    follows_unknown: frozenset[str] = frozenset()
 
     def inside(self) -> "_Place":
         return replace(self, scope=dict(self.scope))
@@ -153,15 +153,28 @@ class Wiring:
     @cached_property
     def names(self) -> set[str]:
         """All that an expression may read, though it may be empty."""
-        unsure = [key for key, each in self.stages.items() if each.when or each.for_each or each.repeat]
-        names = {*self.inputs, *self.outputs}
-        if any(self.gives_unknown(key) for key in unsure):  # any name may be of a function that has not run
-            names.update(name for reading in self.readings for name in reading.sources)
-        return names
+        return {*self.inputs, *self.outputs}
 
-    def gives_unknown(self, key: str) -> bool:
-        """Whether the stage is or holds a function that may give anything."""
-        return any(each.has_other_outputs for inner, each in self.shapes.items() if inner.startswith(key))
+    @cached_property
+    def expressions(self) -> dict[str, Reading]:
+        """By their place, such as `stages[1].when`."""
+        return {f"{each.key}.{each.part}": each for each in self.readings if each.part}
+
+    def unknown_in(self, key: str) -> set[str]:
+        """The keys of the functions that may give anything, of those that the stage is or holds."""
+        inside = (inner for inner in self.shapes if inner.startswith(key))
+        return {inner for inner in inside if self.shapes[inner].has_other_outputs}
+
+    def is_collected(self, name: str, at: Reading) -> bool:
+        """Whether a forEach has made the list that is read there."""
+        if sources := at.sources.get(name):
+            return any(each.is_collected for each in sources)
+        groups = {key for giver in at.follows_unknown for key in around(giver)}.difference(around(at.key))
+        return any(self.stages[key].for_each for key in groups)
+
+    def reads_state_in(self, key: str) -> bool:
+        inside = (each for each in self.expressions.values() if each.key.startswith(key))
+        return any("state" in names_in(parse(each.expression)) for each in inside)
 
     @cached_property
     def unknown_lists(self) -> list[str]:
@@ -222,30 +235,22 @@ class Wiring:
 
     def _visit_form(self, key: str, stage: Stage, place: _Place) -> list[Source]:
         if shape := self.shapes.get(key):
-            self._read(
-                key,
-                stage,
-                "",
-                [each.name for each in shape.inputs if each.name not in stage.args],
-                place,
-                shape=shape,
-            )
-            place.follows_unknown |= shape.has_other_outputs
-            return [Source(key, stage.title, each, place.guards) for each in shape.outputs]
+            names = [each.name for each in shape.inputs if each.name not in stage.args]
+            self._read(key, stage, "", names, place, shape=shape)
+            place.follows_unknown |= self.unknown_in(key)
+            return [Source(key, stage.title, _labelled(stage, each), place.guards) for each in shape.outputs]
         given: list[Source] = []
         inside = place.inside()
         inside.loops += (key,) if stage.repeat else ()
-        is_unknown = False
         for inner_key, inner in stage.inner(key):
             here = replace(inside) if stage.parallel else inside
             sources = self._visit(inner_key, inner, here)
             given += sources
-            is_unknown |= here.follows_unknown
             if not stage.parallel:
                 self._add(sources, inside)
         if stage.until:
             self._read_expression(key, stage, "until", stage.until, inside)
-        place.follows_unknown = is_unknown
+        place.follows_unknown |= self.unknown_in(key)
         return given
 
     @staticmethod
@@ -273,6 +278,14 @@ class Wiring:
         where = (place.guards, place.follows_unknown, place.loops)
         self.readings.append(Reading(key, stage, part, sources, *where, expression, shape))
         return self.readings[-1]
+
+
+def _labelled(stage: Stage, output: Field) -> Field:
+    """The answer to a question with fixed choices is one of them."""
+    choices = stage.args.get("choices") if stage.function == "AskUser" else None
+    if not (choices and isinstance(choices, list)):
+        return output
+    return replace(output, type="class", options=tuple(str(each).strip() for each in choices))
 
 
 def _item_of(listing: Reading) -> Field:

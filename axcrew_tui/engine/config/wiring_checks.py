@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from axcrew_tui.engine.base.expressions import parse
+from axcrew_tui.engine.base.stage_expressions import METHODS
 from axcrew_tui.engine.base.suggest import suggest
 from axcrew_tui.engine.config.conditions import Case, Conditions, case_of, constant
 from axcrew_tui.engine.config.problems import Problem
+from axcrew_tui.engine.config.stages import around
 from axcrew_tui.engine.config.wiring import Reading, Source, Wiring
 from axcrew_tui.engine.signature import Field
 
@@ -33,7 +35,7 @@ class WiringCheck:
         for reading in self._wiring.readings:
             if reading.part:
                 found = [*self._unknown_names(reading), *self._wrong_comparisons(reading)]
-                found += self._wrong_listing(reading) if reading.part == "forEach" else []
+                found += (self._wrong_listing if reading.part == "forEach" else self._always_true)(reading)
             else:
                 found = [*self._wrong_arguments(reading), *self._wrong_inputs(reading)]
             yield from (Problem(each, f"{reading.key}.{reading.part}".rstrip(".")) for each in found)
@@ -59,14 +61,18 @@ class WiringCheck:
 
     def _unknown_names(self, reading: Reading) -> Iterator[str]:
         for name, sources in reading.sources.items():
-            if sources or reading.follows_unknown or name in self._crew_inputs:
+            if sources or name in self._crew_inputs:
                 continue
-            if self._is_in_loop(name, reading) or any(each.shape.has_other_inputs for each in self._calls):
-                continue
-            if name in self._wiring.outputs:
-                yield f"no stage before this one gives '{name}'."
-            elif name.lower() in _IN_PYTHON:
+            if name.lower() in _IN_PYTHON:
                 yield f"there is no '{name}'. Write {_IN_PYTHON[name.lower()]}."
+            elif (
+                reading.follows_unknown
+                or self._is_in_loop(name, reading)
+                or any(each.shape.has_other_inputs for each in self._calls)
+            ):
+                continue
+            elif name in self._wiring.outputs:
+                yield f"no stage before this one gives '{name}'."
             elif any(name in each.options for each in self._wiring.outputs.values()):
                 yield f"there is no input or output called {name}. As a label, it needs quotes: '{name}'."
             else:
@@ -76,8 +82,8 @@ class WiringCheck:
                 yield f"there is no input or output '{name}'. {suggest(name, known)}"
 
     def _item_names(self, reading: Reading) -> Iterator[str]:
-        around = (self._wiring.stages[key] for key in _around(reading.key)[:-1])
-        return (stage.item_name for stage in around if stage.for_each)
+        holders = (self._wiring.stages[key] for key in around(reading.key)[:-1])
+        return (stage.item_name for stage in holders if stage.for_each)
 
     def _is_in_loop(self, name: str, reading: Reading) -> bool:
         """Whether the round before may have given it."""
@@ -100,8 +106,21 @@ class WiringCheck:
             elif isinstance(node, ast.Attribute):
                 owner = self._wiring.field_of(node.value, reading)
                 members = [each.name for each in owner.fields] if owner and not owner.array else []
-                if members and node.attr not in members and not hasattr(dict, node.attr):
+                if members and node.attr not in members and node.attr not in METHODS:
                     yield f"{ast.unparse(node.value)} has no '{node.attr}'. {suggest(node.attr, members)}"
+                elif owner and (owner.array or owner.type == "string") and node.attr not in METHODS:
+                    name = ast.unparse(node.value)
+                    yield f"{name} has no '{node.attr}'. Its length is `len({name})`."
+
+    def _always_true(self, reading: Reading) -> Iterator[str]:
+        for node in _alternatives(parse(reading.expression)):
+            field, text = self._wiring.field_of(node, reading), ast.unparse(node)
+            if isinstance(node, ast.List | ast.Tuple | ast.Set) or isinstance(constant(node), str):
+                yield f"{text} by itself is no condition. Compare a value with it, by `==` or `in`."
+            elif field and field.options and not (field.array or field.optional):
+                sources = reading.sources.get(text, ())
+                if sources and all(set(each.guards) <= set(reading.guards) for each in sources):
+                    yield f"{text} holds for every label. Write `{text} == {field.options[0]!r}`."
 
     def _wrong_listing(self, reading: Reading) -> Iterator[str]:
         node, stage = parse(reading.expression), reading.stage
@@ -112,7 +131,7 @@ class WiringCheck:
         elif isinstance(node, ast.Constant | ast.Compare | ast.Dict | ast.UnaryOp):
             yield f"{reading.expression} is no list."
         inside = [
-            each for each in self._wiring.readings if reading.key in _around(each.key) and each is not reading
+            each for each in self._wiring.readings if reading.key in around(each.key) and each is not reading
         ]
         is_taken = any(stage.item_name in each.sources for each in inside)
         is_unknown = any(each.shape.has_other_inputs for each in inside if not each.part)
@@ -148,10 +167,10 @@ class WiringCheck:
                     )
 
     def _given_beside(self, name: str, reading: Reading) -> Source | None:
-        around = _around(reading.key)
-        for key in around:
+        holders = around(reading.key)
+        for key in holders:
             for branch, _ in self._wiring.stages[key].inner(key) if self._wiring.stages[key].parallel else ():
-                for source in () if branch in around else self._wiring.gives[branch]:
+                for source in () if branch in holders else self._wiring.gives[branch]:
                     if source.field.name == name:
                         return source
         return None
@@ -182,9 +201,11 @@ class WiringCheck:
                 yield Problem(f"{message} Add a stage for that case.", last[0])
 
 
-def _around(key: str) -> list[str]:
-    """The stage's own key, and those of the stages that hold it."""
-    return [key[: at + 1] for at, character in enumerate(key) if character == "]"]
+def _alternatives(node: ast.expr) -> list[ast.expr]:
+    """The parts of a condition that each count as true or false."""
+    if isinstance(node, ast.BoolOp):
+        return [part for each in node.values for part in _alternatives(each)]
+    return _alternatives(node.operand) if isinstance(node, ast.UnaryOp) else [node]
 
 
 def _as_in(case: Case) -> str:
@@ -193,11 +214,15 @@ def _as_in(case: Case) -> str:
 
 
 def _mismatches(name: str, field: Field, op: ast.cmpop, value: object) -> Iterator[str]:
-    is_equality = isinstance(op, ast.Eq | ast.NotEq)
+    is_equality = isinstance(op, ast.Eq | ast.NotEq | ast.Is | ast.IsNot)
     if field.array and is_equality and isinstance(value, str):
         yield f"{name} is a list here. Write `{value!r} in {name}`."
     elif field.type == "boolean" and is_equality and isinstance(value, str):
         yield f"{name} is a boolean, and never the text {value!r}. Write `{name}` or `not {name}`."
+    elif field.type == "number" and is_equality and isinstance(value, str):
+        yield f"{name} is a number, and never the text {value!r}. Leave the quotes out."
+    elif field.type == "string" and not field.array and isinstance(value, int | float):
+        yield f"{name} is text, and never {value!r}. Put that in quotes, or give {name} another type."
     elif field.options and (is_equality or isinstance(op, ast.In | ast.NotIn)):
         is_many = isinstance(value, list | tuple | set)
         if not (is_many or is_equality or field.array):  # a search in text

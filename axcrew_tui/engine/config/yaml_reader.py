@@ -101,7 +101,7 @@ def _check_events(text: str) -> None:
     """Counts what the aliases stand for, before anything is built."""
     values = length = 0
     anchored: dict[str, tuple[int, int]] = {}
-    parents = [_Collection(None)]
+    parents, before = [_Collection(None)], None
     for event in yaml.parse(text, _Loader):
         if isinstance(event, yaml.CollectionEndEvent):
             closed = parents.pop()
@@ -111,6 +111,9 @@ def _check_events(text: str) -> None:
             line = event.start_mark.line + 1 if event.start_mark else 1
             parents[-1].add(getattr(event, "value", None), line)
             values += not is_key
+            if before in ("when", "until") and getattr(event, "tag", None) and not is_key:
+                raise DocumentError(f"has a `!` on line {line}, which YAML reads as a tag. Write `not`.")
+            before = getattr(event, "value", None)
             if isinstance(event, yaml.CollectionStartEvent):
                 parents.append(_Collection(event, values, length, type(event) is yaml.MappingStartEvent))
             elif isinstance(event, yaml.ScalarEvent):
@@ -138,6 +141,8 @@ def _describe(error: yaml.MarkedYAMLError, text: str) -> str:
     said = f"{error.problem} on line {line + 1}."
     if "mapping values" in said:
         return f"{said} Put quotes round a text that holds ': ', and check the line's indentation."
+    if error.context == "while parsing a flow mapping":
+        return f"{said} Inside {{ }}, put double quotes round a text that has brackets, commas or quotes."
     if str(error.context).startswith("while parsing a block"):
         return f"{said} Check the line's indentation, and its quotes."
     return said

@@ -6,6 +6,7 @@ from typing import Any
 from weakref import WeakSet
 
 from axcrew_tui.engine.base.errors import CrewError
+from axcrew_tui.engine.core.branches import Branches
 from axcrew_tui.engine.core.events import Listener, StateChanged, StateRead
 from axcrew_tui.engine.core.exact_values import LOST, exact_form, from_exact_form
 from axcrew_tui.engine.core.snapshots import UNCHANGING, checked_snapshot, copy_of, snapshot
@@ -32,7 +33,7 @@ class State(MutableMapping[str, Any]):
         self._lent: dict[Step, set[str]] = {}  # those that each running function has read or set
         self._read: dict[Step, set[str]] = {}
         self._linked: set[str] = set()  # those that may share an object, as one function had them together
-        self.lock = StateLock()
+        self.lock, self.branches = StateLock(), Branches()
         self.watchers: WeakSet[Listener] = WeakSet()  # told of each change that no step makes
         self.view: Mapping[str, Any] = MappingProxyType(self._values)  # for those who only look
 
@@ -91,6 +92,7 @@ class State(MutableMapping[str, Any]):
         for key in sorted(keys & self._values.keys(), key=str):
             before = self._snapshots.get(key)
             if (now := self._take_snapshot(key, self._values[key])) is not before and now != before:
+                self._tell_branches(key, is_by_step=True)
                 step.emit(StateChanged, str(key), now, False, self.exact.get(key))
             if step.is_abandoned:  # its function keeps the old one
                 self._values[key] = copy_of(self._values[key])
@@ -166,7 +168,12 @@ class State(MutableMapping[str, Any]):
             self._lost.add(key)
             return value
 
+    def _tell_branches(self, key: str, *, is_by_step: bool) -> None:
+        for branch in self.branches.around() if is_by_step else list(self.branches.open):
+            branch.write(key, self._values.get(key), deleted=key not in self._values)
+
     def _announce(self, key: str, value: Any, *, deleted: bool) -> None:
+        self._tell_branches(key, is_by_step=current_step.get() is not None)
         if step := current_step.get():
             step.emit(StateChanged, str(key), value, deleted, self.exact.get(key))
         else:

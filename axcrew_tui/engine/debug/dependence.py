@@ -89,7 +89,7 @@ def _following(recording: Recording, step: StepId, climbed: set[StepId]) -> Iter
         pending += node.children
 
 
-class _Writers:
+class OpenSteps:
     """Steps that have yet to end."""
 
     def __init__(self) -> None:
@@ -110,8 +110,8 @@ class WriteOrder:
 
     def __init__(self, recording: Recording, served: set[StepId], at: StepId) -> None:
         self._recording, self._served, self._at = recording, served, at
-        self._before = _Writers()  # reused steps that wrote before `at` ended, until they are served
-        self._after = _Writers()
+        self._before = OpenSteps()  # reused steps that wrote before `at` ended, until they are served
+        self._after = OpenSteps()
         self._has_passed, self._changed = False, asyncio.Event()
         is_tool = at in recording.steps.by_id and recording.steps.by_id[at].kind == "tool"
         writers = self._before

@@ -17,6 +17,7 @@ from axcrew_tui.engine.debug.dependence import WriteOrder, comes_before, depende
 from axcrew_tui.engine.debug.edits import edited_request, edited_result
 from axcrew_tui.engine.debug.playback import Playback, form_of, title_of
 from axcrew_tui.engine.debug.repeats import Repeats
+from axcrew_tui.engine.debug.reused_first import ReusedFirst
 from axcrew_tui.engine.debug.stale import StaleSteps
 from axcrew_tui.engine.history.recording import Recording
 from axcrew_tui.engine.history.store import Store
@@ -64,6 +65,7 @@ class Fork:
         if at:
             self.served -= dependents(recording, self.served, at, self._keys_changed_at_fork())
         self._order = WriteOrder(recording, self.served, self._at)
+        self.first = ReusedFirst(recording, () if at else self.served)
         self._stale = StaleSteps(recording, runner.events.emit)
         self.conversation: Conversation = recording.before.conversation(runner, new_id())
 
@@ -101,7 +103,7 @@ class Fork:
             self.conversation,
             started.message_to_repeat,
             started.inputs,
-            listeners=[self._order.observe],
+            listeners=[self._order.observe, self.first.observe],
             playbooks=await self._playbooks_of_row() if started.is_of_row else None,
             playback=playback,
             find_repeat=repeats,
@@ -115,6 +117,7 @@ class Fork:
 
     async def _hook(self, pending: Pending) -> Decision:
         decision = self._decide(pending)
+        await self.first.wait_for_turn(pending)
         await self._order.wait_for_turn(pending)
         is_model_call = pending.kind == "model" and pending.moment == "before"
         if self._alteration.model and is_model_call and not isinstance(decision, UseResult):

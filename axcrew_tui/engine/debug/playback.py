@@ -135,6 +135,10 @@ class Playback:
     def _write(self, state: State, writes: list[tuple[int, StateChanged]]) -> None:
         """Parallel steps may be served in another order than they ran in, so the later write wins."""
         for number, change in writes:
+            for branch in state.branches.around():  # it sees its own, also after a later one beside it
+                if number > branch.latest.get(change.key, -1):
+                    branch.latest[change.key] = number
+                    branch.write(change.key, change.value, deleted=change.deleted)
             if number > self._latest.get(change.key, -1):
                 self._latest[change.key] = number
                 if change.deleted:

@@ -45,6 +45,7 @@ def answering(runner: Runner, recording: Recording, text: str) -> Fork:
     answer, was = unanswered.question.read(text), unanswered.started
 
     fork = Fork(runner, recording, "")
+    fork.first.add(was.step)
 
     async def give(pending: Pending) -> Decision:
         if (pending.step, pending.name, pending.request) != (was.step, was.name, was.request):

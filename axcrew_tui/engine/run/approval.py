@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from axcrew_tui.engine.base.errors import CrewError
+from axcrew_tui.engine.core.events import CREW
 from axcrew_tui.engine.core.hooks import Decision, GoOnWith, Pending, Refuse, UseResult
 from axcrew_tui.engine.core.step import Step
 from axcrew_tui.engine.core.tool import Tool, ToolSpec
@@ -52,12 +53,17 @@ FindRepeat = Callable[[Pending], Repeat | None]
 
 def nobody_to_ask(request: ApprovalRequest, yes: str = "--yes") -> CrewError:
     wish = f"{request.agent} wants to call {request.tool.name}"
-    harmless = "If it changes nothing, list it under the agent's readOnly."
+    mark = (
+        "give its stage `readOnly: true`" if request.agent == CREW else "list it under the agent's readOnly"
+    )
+    harmless = f"If it changes nothing, {mark}."
     if request.repeat:
         message = f"{wish}, and nobody can be asked. {request.repeat.warning}"
         return CrewError("approval", message, f"Pass {yes} to run it. {harmless}")
     listing = "take it out of `approve`" if request.is_function else "list it in its server's autoApprove"
     message = f"{wish}, which needs approval, and nobody can be asked."
+    if request.agent == CREW:
+        return CrewError("approval", message, f"Pass {yes}, or take `approve` out of its stage.")
     return CrewError("approval", message, f"Pass {yes}, or {listing}. {harmless}")
 
 

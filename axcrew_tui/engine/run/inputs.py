@@ -7,6 +7,7 @@ from typing import Any
 
 from axcrew_tui.engine.base.errors import CrewError
 from axcrew_tui.engine.base.suggest import suggest
+from axcrew_tui.engine.config.stages import around
 from axcrew_tui.engine.config.wiring import Reading, Wiring
 from axcrew_tui.engine.signature import Field, FieldError, Signature
 
@@ -109,4 +110,5 @@ def check_inputs(
 def _is_only_a_start(wiring: Wiring, given: Mapping[str, Any]) -> bool:
     """Stages that fetch all that they need are started by any message, as a chat has no other way."""
     first = next(iter(wiring.shapes))
-    return bool(wiring.stages[first].function) and (not given or wiring.shapes[first].has_other_inputs)
+    is_fetched = wiring.stages[first].function or any(wiring.stages[key].for_each for key in around(first))
+    return bool(is_fetched) and (not given or wiring.shapes[first].has_other_inputs)

@@ -27,9 +27,20 @@ class Scope:
 
     values: Values
     histories: Histories
+    givers: dict[str, str] = field(default_factory=dict)  # for each output, the key of the last to give it
+    heard: set[str] = field(default_factory=set)  # the keys of the stages that have given outputs
 
     def plus(self, values: Values) -> "Scope":
-        return Scope(self.values | values, self.histories)
+        return Scope(self.values | values, self.histories, self.givers, self.heard)
+
+    def of_item(self, item: Values) -> "Scope":
+        return Scope(self.values | item, defaultdict(list), {}, set(self.heard))
+
+    def renewed(self, key: str, outputs: Values) -> Values:
+        """A stage's outputs, with None for what it gave in the round before and now leaves out."""
+        stale = dict.fromkeys(name for name, giver in self.givers.items() if giver == key)
+        self.givers.update(dict.fromkeys(outputs, key))
+        return stale | outputs
 
 
 @dataclass(slots=True)
@@ -43,8 +54,15 @@ class Outcome:
     def follow_with(self, later: "Outcome", *, keeps_answer: bool = False) -> None:
         self.values |= later.values
         self.agent = later.agent or self.agent
+        if keeps_answer and self.answer:  # less what a later round has left out
+            kept = (name for name in self.answer if later.values.get(name, True) is not None)
+            self.answer = {name: self.answer[name] for name in kept} or None
         if later.answer is not None:
             self.answer = (self.answer or {}) | later.answer if keeps_answer else later.answer
+
+
+def with_lead(lead: str, error: CrewError) -> CrewError:
+    return CrewError.of(replace(error.failure, message=f"{lead}: {error.failure.message}"))
 
 
 def history_name(agent: Agent, staged: bool) -> str:
@@ -75,8 +93,9 @@ class StageCalls:
         values = turn.outputs
         if turn.agent is not agent and agent.signature.is_plain and turn.agent.signature.is_plain:
             values = {agent.signature.outputs[0].name: next(iter(values.values()), "")} | values
-        self.publish(turn.step, turn.outputs)
-        return Outcome(dict(values), turn.outputs, turn.agent.name)
+        values = scope.renewed(key, values)
+        self.publish(turn.step, {name: None for name in values if values[name] is None} | turn.outputs)
+        return Outcome(values, turn.outputs, turn.agent.name)
 
     async def function(self, key: str, stage: Stage, step: Step, scope: Scope) -> Outcome:
         gate, tool = self.loop.gate, self.loop.toolbox.stage_function(stage, step)
@@ -90,15 +109,22 @@ class StageCalls:
             except CrewError as error:
                 if error.kind != "tool":
                     raise
-                failure = replace(error.failure, message=f"{stage.function} failed: {error.failure.message}")
-                raise CrewError.of(failure) from error
+                raise with_lead(f"{stage.function} failed", error) from error
 
-        result = await gate.run(step, "tool", tool.spec.name, arguments, perform, tool=tool)
-        if result is None and not stage.output:
-            return Outcome()
-        outputs = result if isinstance(result, dict) and not stage.output else {result_name(stage): result}
-        self.publish(step, outputs)
-        return Outcome(dict(outputs), outputs)
+        try:
+            result = await gate.run(step, "tool", tool.spec.name, arguments, perform, tool=tool)
+        except CrewError as error:
+            if error.kind != "refused":
+                raise
+            raise with_lead(f"The task ends at {stage.function}", error) from error
+        outputs = None
+        if result is not None or stage.output:
+            is_named = isinstance(result, dict) and not stage.output
+            outputs = result if is_named else {result_name(stage): result}
+            scope.heard.add(key)
+        values = scope.renewed(key, outputs or {})
+        self.publish(step, values)
+        return Outcome(values, outputs)
 
     def publish(self, step: Step, outputs: Values) -> None:
         """Puts a stage's outputs into the state. An item's get there as lists, when all have ended."""
@@ -116,5 +142,6 @@ class StageCalls:
     def _inputs(self, key: str, values: Values) -> Values:
         empty = [name for name in self.plan.candidates.get(key, ()) if name not in values]
         known = dict.fromkeys([*self.plan.by_stage[key], *empty[:1]], self.message) | values
-        fields = self.wiring.shapes[key].inputs
-        return {each.name: fitted(each, known[each.name]) for each in fields if each.name in known}
+        fields = (each for each in self.wiring.shapes[key].inputs if each.name in known)
+        given = (each for each in fields if known[each.name] is not None or not each.optional)
+        return {each.name: fitted(each, known[each.name]) for each in given}

@@ -1,9 +1,7 @@
 """Passing a message through a crew's stages, or to one agent. Each group of stages is a step."""
 
 import asyncio
-from collections import defaultdict
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import replace
+from collections.abc import Awaitable, Callable, ItemsView, KeysView, Mapping, Sequence, ValuesView
 from functools import partial
 from typing import Any
 
@@ -12,9 +10,9 @@ from axcrew_tui.engine.base.expressions import names_in, parse
 from axcrew_tui.engine.config.stages import MAX_ITEMS, Stage
 from axcrew_tui.engine.core.events import CREW, StageForm, StageMark, Warned
 from axcrew_tui.engine.core.slots import slot_of
-from axcrew_tui.engine.core.snapshots import snapshot
+from axcrew_tui.engine.core.snapshots import copy_of, snapshot
 from axcrew_tui.engine.core.step import Step
-from axcrew_tui.engine.run.stage_calls import Outcome, Scope, StageCalls
+from axcrew_tui.engine.run.stage_calls import Outcome, Scope, StageCalls, with_lead
 from axcrew_tui.engine.run.stage_values import Values, brief, value_of, why_not
 from axcrew_tui.engine.run.tool_calls import run_together
 
@@ -70,7 +68,7 @@ class StageRun:
 
     def _prepare(self, key: str, stage: Stage, parent: Step, scope: Scope, *, is_branch: bool = False) -> Job:
         """Decides and numbers the stage now, so that neither depends on which parallel stage is faster."""
-        if stage.when and not self._value(stage.when, f"{key}.when", scope):
+        if stage.when and not self._value(f"{key}.when", scope):
             self._skipped.append(stage.when)
             mark = StageMark(key, "skipped", reason=why_not(stage.when, self._message | scope.values))
             return partial(self._group, parent.child(CREW, mark), stage.title, {}, _nothing)
@@ -122,7 +120,8 @@ class StageRun:
 
     async def _parallel(self, key: str, stage: Stage, step: Step, scope: Scope) -> Outcome:
         branches = stage.inner(key)
-        outcomes = await _together([self._prepare(*each, step, scope, is_branch=True) for each in branches])
+        jobs = [self._prepare(*each, step, scope, is_branch=True) for each in branches]
+        outcomes = await self._apart(key, jobs)
         whole, givers = Outcome(), dict[str, str]()
         for (_, branch), outcome in zip(branches, outcomes, strict=True):
             for name in outcome.values.keys() & givers:  # of functions that `check` could not read
@@ -143,7 +142,7 @@ class StageRun:
         for number in range(1, stage.max + 1):
             own = step.child(CREW, StageMark(key, "round", number, stage.max))
             whole.follow_with(await self._group(own, "round", {}, one_round), keeps_answer=True)
-            if stage.until and self._value(stage.until, f"{key}.until", scope.plus(whole.values)):
+            if stage.until and self._value(f"{key}.until", scope.plus(whole.values)):
                 return whole
         if stage.until and stage.on_max == "fail":
             reason = why_not(stage.until, self._message | scope.values | whole.values)
@@ -153,13 +152,15 @@ class StageRun:
 
     async def _for_each(self, key: str, stage: Stage, scope: Scope, step: Step, request: Values) -> Outcome:
         items, slots = request["items"], asyncio.Semaphore(stage.concurrency)
+        heard: list[set[str]] = []
         self._items += len(items)
         if self._items > MAX_ITEMS:
             message = f"{key}.forEach takes the task past the limit of {MAX_ITEMS:,} items."
             raise CrewError("limit", message, "Split the work into several tasks.")
 
         async def body(own: Step, item: Values) -> Outcome:
-            inner = Scope(scope.values | item, defaultdict(list))
+            inner = scope.of_item(item)
+            heard.append(inner.heard)
             if stage.stages:
                 return await self._sequence(key, stage, own, inner)
             return await self._form(key, stage, own, inner)()
@@ -170,19 +171,20 @@ class StageRun:
                     return await self._group(own, "item", {stage.item_name: item}, body)
                 except CrewError as error:
                     which = f"Item {own.id.number} of {len(items)} ({stage.item_name} = {brief(item)})"
-                    failure = replace(error.failure, message=f"{which}: {error.failure.message}")
-                    raise CrewError.of(failure) from error
+                    raise with_lead(which, error) from error
 
         marks = (StageMark(key, "item", number, len(items)) for number in range(1, len(items) + 1))
-        jobs = [
+        jobs: list[Job] = [
             partial(run_item, step.child(CREW, mark), item) for mark, item in zip(marks, items, strict=True)
         ]
-        return self._as_lists(key, await _together(jobs), scope)
+        outcomes = await (self._apart(key, jobs) if stage.concurrency > 1 else _together(jobs))
+        scope.heard.update(*heard)
+        return self._as_lists(key, outcomes, scope)
 
     def _as_lists(self, key: str, outcomes: list[Outcome], scope: Scope) -> Outcome:
         """An item that lacks an output leaves a None, so that the lists stay in line with the items."""
         declared = [source.field.name for source in self._wiring.gives[key]]
-        if not outcomes and self._wiring.gives_unknown(key):
+        if not outcomes and self._wiring.unknown_in(key):
             declared += (name for name in self._wiring.unknown_lists if name not in scope.values)
         names = dict.fromkeys([*declared, *(name for each in outcomes for name in each.values)])
         lists = {name: [each.values.get(name) for each in outcomes] for name in names}
@@ -190,18 +192,35 @@ class StageRun:
         answer = {name: values for name, values in lists.items() if name in answered}
         agent = next((each.agent for each in reversed(outcomes) if each.agent), "")
         self._skipped.clear()
-        return Outcome(lists, answer or None, agent)
+        emptied: Values = {name: [] for name in scope.renewed(key, lists)}  # of the round before
+        return Outcome(emptied | lists, answer or None, agent)
 
     def _items_of(self, key: str, stage: Stage, scope: Scope) -> list[Any]:
-        items = self._value(stage.for_each, f"{key}.forEach", scope)
-        if not (items is None or isinstance(items, list | tuple)):
+        items = self._value(f"{key}.forEach", scope)
+        if not (items is None or isinstance(items, list | tuple | KeysView | ValuesView | ItemsView)):
             message = f"{key}.forEach: `{stage.for_each}` should be a list, and is {brief(items)}."
             raise CrewError("config", message)
         return [snapshot(item) for item in items or ()]
 
-    def _value(self, text: str, key: str, scope: Scope) -> Any:
-        state = self._calls.conversation.state.view
-        return value_of(text, key, self._message | scope.values, state, self._wiring.names)
+    def _value(self, place: str, scope: Scope) -> Any:
+        return value_of(self._wiring, place, self._message | scope.values, self._state_here(), scope.heard)
+
+    def _state_here(self) -> Mapping[str, Any]:
+        state = self._calls.conversation.state
+        return branches[-1].values if (branches := state.branches.around()) else state.view
+
+    async def _apart(self, key: str, jobs: list[Job]) -> list[Outcome]:
+        """Side by side. The conditions of each see no change to the state that another makes."""
+        if not self._wiring.reads_state_in(key):
+            return await _together(jobs)
+        branches = self._calls.conversation.state.branches
+
+        async def run(job: Job) -> Outcome:
+            with branches.enter(start):
+                return await job()
+
+        with branches.opened(copy_of(dict(self._state_here()))) as start:
+            return await _together([partial(run, job) for job in jobs])
 
 
 async def _nothing(step: Step, request: Values) -> Outcome:

@@ -50,6 +50,8 @@ def written(question):
 
 FUNCTIONS = {each.__name__: each for each in (typed, order, names, opaque, written)}
 
+ASK = {"function": "AskUser", "args": {"question": "Send it?", "choices": ["yes", "no"]}}
+
 
 def config(stages):
     return {
@@ -122,6 +124,19 @@ def each_of(listing, name="tag"):
         ([{"function": "names"}, each_of("names")], "there is no input or output 'names'"),
         ([{"function": "written"}, each_of("file")], "Did you mean 'files'?"),
         ([{"function": "written"}, each_of("title")], "no list"),
+        (["Router", when("Tech", "kind == 'tech' or 'other'")], "'other' by itself is no condition"),
+        (["Router", when("Tech", ["kind == 'tech'"])], "by itself is no condition"),
+        ([{"repeat": ["Lead", "Critic"], "until": "verdict"}], "verdict holds for every label. Write `verdict == 'pass'`"),
+        (["Router", when("Tech", "kind is 'teck'")], "no label 'teck'"),
+        (["Router", when("Tech", "kind.startsWith('t')")], "cannot call .startsWith(). Did you mean 'startswith'?"),
+        (["Scorer", each_of("tags.sort()")], "cannot call .sort()"),
+        (["Scorer", when("Tech", "'{0.real}'.format(score)")], "cannot call .format()"),
+        (["Scorer", when("Tech", "tags.length > 0")], "Its length is `len(tags)`"),
+        (["Scorer", when("Tech", "score == '5'")], "is a number"),
+        ([ASK, when("Tech", "answer == 'Yes'")], "answer has no label 'Yes'. Did you mean 'yes'?"),
+        ([ASK, when("Tech", "answer")], "holds for every label"),
+        ([{"function": "AskUser"}, when("Tech", "answer == 1")], "answer is text"),
+        ([{"function": "opaque"}, when("Tech", "anything == true")], "Write True"),
         ([{"function": "written", "args": {"questoin": "x"}}], "no parameter 'questoin'"),
     ],
 )  # fmt: skip
@@ -157,6 +172,9 @@ def test_a_fault_is_named_with_its_place(stages, words):
         [{"function": "opaque"}, each_of("anything")],
         [{"function": "names"}, each_of("result")],
         [{"function": "names", "output": "names"}, each_of("[name for name in names if name]")],
+        [ASK, when("Billing", "answer == 'yes'"), when("Tech", "answer == 'no'"), "Editor"],
+        ["Scorer", when("Router", "urgent"), when("Tech", "kind"), "Mild"],
+        ["Router", *either("len(tags) == 0", "len(tags) > 0", when("Scorer", "kind == 'tech'"))],
         nested(20),
     ],
 )
@@ -175,3 +193,20 @@ def test_sound_wiring_passes_and_fits_the_editors_schema(stages):
 def test_doubtful_wiring_is_a_warning(stages, words):
     [warning] = load_crew(config(stages)).warnings
     assert words in str(warning)
+
+
+@pytest.mark.parametrize(
+    ("stage", "words"),
+    [
+        ("{agent: B, when: q in ['a', 'b']}", "Inside { }, put double quotes"),
+        ("{agent: B, when: min(1, 2) > 0}", "put quotes round one with a comma"),
+        ("{agent: B, when: q && q}", "`and`, `or` and `not`"),
+        ("{agent: B, when: ! q}", "Write `not`"),
+        ("agent: B\n    when: !q", "Write `not`"),
+        ("agent: B\n    when:", "`when` is empty"),
+    ],
+)
+def test_a_trap_of_yaml_is_named(write, stage, words):
+    with pytest.raises(ConfigError) as caught:
+        load_crew(write("c.yaml", f"crew: [{{name: B, signature: q -> r}}]\nstages:\n  - {stage}\n"))
+    assert words in str(caught.value)

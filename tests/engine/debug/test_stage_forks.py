@@ -1,6 +1,7 @@
 """Breakpoints, forks, resumes and replays inside groups of stages."""
 
-from collections import Counter
+import asyncio
+from collections import Counter, defaultdict
 from dataclasses import replace
 
 import pytest
@@ -18,6 +19,7 @@ from axcrew_tui.engine.history.store import Store
 from axcrew_tui.engine.run.runner import RunOptions
 from tests.support.provider import Reply
 from tests.support.staging import CRITIC, LEAD, REVIEWER, ROUTED, ROUTES, answer, each_file, files, speaker
+from tests.support.waiting import until
 
 SUMMARY = {"name": "Summary", "definition": "Summary.", "signature": "finding:string[] -> text"}
 LOOP = [{"repeat": ["Lead", "Critic"], "until": "verdict == 'pass'", "max": 3}]
@@ -225,3 +227,88 @@ async def test_after_a_crash_agents_in_groups_keep_their_histories_and_items_lea
     last = max(at for at, event in enumerate(recording.events) if type(event) is StepFinished and event.kind == "model")  # fmt: skip
     saved = recover(recording.before, recording.events[: last + 1], recording.load_request, staged=True)
     assert {name: len(history) for name, history in saved.histories.items()} == {"Lead": 6, "Critic": 6}
+
+
+async def test_a_condition_sees_its_own_branchs_writes_and_none_beside_it(staged):
+    flags, seen = defaultdict(asyncio.Event), []
+
+    async def put(value: str, state):
+        state["who"] = value
+        state.setdefault("all", []).append(value)
+        flags[value].set()
+
+    async def wait(name: str):
+        await flags[name].wait()
+
+    def step(function, **args):
+        return {"function": function, "args": args, "readOnly": True}
+
+    def saw(value):
+        return step("note", value=value) | {"when": f"state.who == '{value}'"}
+
+    first = [
+        *[step("note", value="")] * 3,
+        step("put", value="a"),
+        step("wait", name="b"),
+        saw("a"),
+        saw("b"),
+    ]
+    second = [step("wait", name="a"), saw("a"), step("put", value="b")]
+    functions = {"put": put, "wait": wait, "note": lambda value: seen.append(value)}
+    session = staged([{"parallel": [first, second]}, saw("b")], functions=functions)
+    original = await session.first("Go")
+    assert list(filter(None, seen)) == ["a", "b"]
+    skipped = [step.id for step in original.steps.in_order() if step.started.stage.form == "skipped"]
+    assert skipped == ["1.1.7", "1.2.2"]
+    assert await replay(session.runner.crew, original) is None
+    assert (await session.fork(original, "2")).status == "done"
+
+
+async def test_items_that_run_one_by_one_see_the_writes_of_those_before(staged):
+    def find(file: str, state):
+        state["found"] = file == "f1" and file
+
+    stages = each_file(stages=[{"function": "find", "when": "not state.found"}], concurrency=1)
+    assert (await staged(stages, functions={"find": find}).first("4")).state_after()["found"] == "f1"
+
+
+def asks(question):
+    return {"function": "AskUser", "args": {"question": question}, "output": question[0].lower()}
+
+
+async def test_an_answer_is_kept_though_a_resume_gets_to_another_question_sooner(staged, provider):
+    is_first_run = True
+
+    async def slow():
+        await until(lambda: not is_first_run)
+
+    session = staged([{"parallel": [[{"agent": "Reviewer", "forEach": list("abcdefghij"), "as": "file", "concurrency": 1}, asks("A?")], [{"function": "slow", "readOnly": True}, asks("B?")]]}], functions={"slow": slow})  # fmt: skip
+    latest, is_first_run = await session.first("Go"), False
+    for text in ("one", "two"):
+        latest = await session.run(answering(session.runner, latest, text))
+    assert (latest.finished.outputs["a"], latest.finished.outputs["b"]) == ("one", "two")
+
+
+@pytest.mark.parametrize("changed", [{}, {"concurrency": 1}, {"forEach": "files[:2]"}])
+async def test_a_resume_that_fails_at_once_loses_no_finished_item(staged, changed):
+    posted, failures = Counter(), [OSError(), OSError()]
+
+    async def check(file: str):
+        if file == "f0" and failures:
+            await until(lambda: len(posted) == 19)
+            raise failures.pop()
+
+    async def post(file: str):
+        posted[file] += 1
+
+    def session(**keys):
+        stages = each_file(
+            stages=[{"function": "check", "readOnly": True}, {"function": "post"}], concurrency=2
+        )
+        return staged([stages[0], stages[1] | keys], functions={"check": check, "post": post})
+
+    latest, resuming = await session().first("20"), session(**changed)
+    for status in ("failed", "done"):
+        latest = await resuming.fork(latest)
+        assert latest.status == status
+    assert posted == {f"f{number}": 1 for number in range(20)}
