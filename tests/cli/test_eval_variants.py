@@ -274,6 +274,7 @@ def test_forgetting_a_row_takes_its_text_and_its_judge(home, provider):
 @pytest.mark.parametrize(("limit", "value"), [("MOST_RUNS", 3), ("MOST_RESULTS", 25)])
 async def test_old_runs_go_but_a_rated_or_forked_row_stays(home, monkeypatch, limit, value):
     monkeypatch.setattr(eval_runs, limit, value)
+    monkeypatch.setattr(eval_runs, "SPARED_SECONDS", 0 if limit == "MOST_RUNS" else 3600)
     tasks = []
     async with Crew("old.json", store=True) as crew:
         message = (await crew.send("Hello")).task_id
@@ -425,3 +426,10 @@ def test_reports_hold_no_password_of_a_call_and_nothing_that_the_crew_prints(
     done = command("eval", "new.json", FILES[1], "--json", "--junit", "junit.xml")
     assert "login({" in json.loads(done.stdout)["failures"][0]["checks"][0]["reason"]
     assert "hunter2" not in done.stdout + Path("junit.xml").read_text()
+
+
+def test_a_suite_of_many_small_runs_keeps_them_all(home, monkeypatch):
+    monkeypatch.setattr(eval_runs, "MOST_RUNS", 2)
+    for _ in range(4):
+        assert_scores("old.json", ROWS[1:2])
+    assert stored(home, "eval_runs") == 4

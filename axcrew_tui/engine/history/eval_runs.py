@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from axcrew_tui.engine.history import tasks as task_table
 from axcrew_tui.engine.history.store import Store
 
 MOST_RUNS, MOST_RESULTS = 40, 20_000
+SPARED_SECONDS = 3600  # by `MOST_RUNS`: a test suite makes many small runs, and names their tasks at its end
 _STATUS = "(CASE WHEN owner = '' THEN status WHEN is_alive(owner) THEN 'running' ELSE status END)"
 _RATED_OR_FORKED = "(SELECT task FROM ratings UNION SELECT forked_from FROM tasks)"
 
@@ -108,7 +110,8 @@ class EvalRuns:
         results, doomed, kept_since = 0, [], runs[0][2]
         for rank, (run, status, started_at, count) in enumerate(runs):
             results += count
-            is_old = rank and (rank >= MOST_RUNS // 2 or results > MOST_RESULTS // 2)
+            is_surplus = rank >= MOST_RUNS // 2 and started_at < time.time() - SPARED_SECONDS
+            is_old = rank and (is_surplus or results > MOST_RESULTS // 2)
             if is_old and status != "running" and run != resumed:
                 doomed.append(run)
             else:
