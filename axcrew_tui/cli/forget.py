@@ -13,15 +13,15 @@ from axcrew_tui.cli.terminal import tell
 def forget(tasks: tuple[str, ...], older_than: float | None) -> None:
     """Delete tasks for good, with their ratings, lessons, examples and part of the conversation.
 
-    Forks, exports and the playbooks' rules stay.
+    Forks, exports and the teacher's rules stay.
     """
     if bool(tasks) == (older_than is not None):
         raise click.UsageError("Give either tasks or --older-than.")
     from axcrew_tui.engine.history.store import Store
-    from axcrew_tui.engine.playbook.forgetting import forget_examples
+    from axcrew_tui.engine.learning.forgetting import forget_lessons
 
     if older_than is None:
-        deleted = Store().delete(tasks, forget_examples)
+        deleted = Store().delete(tasks, forget_lessons)
     else:
-        deleted = Store().prune(older_than, forget_examples)
+        deleted = Store().prune(older_than, forget_lessons)
     tell(f"Deleted {deleted} {'task' if deleted == 1 else 'tasks'}.")

@@ -56,7 +56,10 @@ class ModelClient:
         step: Step,
         limits: TaskLimits,
         encoder: RequestEncoder,
+        *,
+        is_trial: bool = False,
     ) -> Message:
+        """A trial has another playbook than its agent's, so no later run will need its prompt."""
         require_key(endpoint)
         if not endpoint.prices.known and (cap := limits.stated_cap):
             _guard_unpriced(endpoint, cap, step)
@@ -79,7 +82,7 @@ class ModelClient:
                     if endpoint.provider is not LOCAL:
                         return await Attempt(target, request, step, aliases).make(transport, body)
                     async with self.local.slot_of(target) as slot:
-                        await slot.prepare(transport, body, step)
+                        await slot.prepare(transport, body, request, step, saves=not is_trial)
                         return await Attempt(target, request, step, aliases).make(transport, body)
             except Fault as fault:
                 error = fault.explain(target)
@@ -110,7 +113,7 @@ class ModelClient:
         outgoing = prepare(target, request, encoder, Quirks(), direct=True)
         outgoing.fill(encoder, request.system, request.messages)
         async with self.local.slot_of(target) as slot:
-            await slot.read_ahead(transport, outgoing.body, step)
+            await slot.read_ahead(transport, outgoing.body, request, step)
 
     async def _reach(self, endpoint: Endpoint, step: Step) -> Endpoint:
         if endpoint.provider is LOCAL:

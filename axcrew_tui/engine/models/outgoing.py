@@ -1,5 +1,6 @@
 """A model call as it leaves: its protocol, and its body in OpenAI's chat form."""
 
+import re
 from typing import Any, NamedTuple
 
 from axcrew_tui.engine.config.providers import LOCAL
@@ -11,6 +12,11 @@ from axcrew_tui.engine.models.own_tools import own_tools
 from axcrew_tui.engine.models.quirks import Quirks
 
 _EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+# How the open models spell their special tokens. The match is the first character.
+_SPECIAL_TOKEN = re.compile(
+    r"<(?=[|\uff5c][^\s<>]+>|[a-z_]+\|>|/?(?:s|think|tool_call|tool_response)>|(?:bos|eos|(?:start|end)_of_\w+)>)"
+    r"|\[(?=/?(?:INST|SYSTEM_PROMPT|AVAILABLE_TOOLS|TOOL_CALLS|TOOL_RESULTS|THINK)\])"
+)
 
 
 class Outgoing(NamedTuple):
@@ -20,6 +26,10 @@ class Outgoing(NamedTuple):
 
     def fill(self, encoder: RequestEncoder, system: str, messages: tuple[Message, ...]) -> None:
         self.body["messages"] = encoder.messages(system, messages, self.form)
+        if self.endpoint.provider is LOCAL:
+            self.body.update(
+                {key: _as_text(self.body[key]) for key in ("messages", "tools") if key in self.body}
+            )
 
 
 def prepare(
@@ -52,6 +62,15 @@ def prepare(
         body["max_completion_tokens"] = body.pop("max_tokens")
     marks_cache = is_claude and (protocol not in ("openai", "responses") or provider.passes_cache_marks)
     return Outgoing(endpoint, body, Form(endpoint.label, protocol, habits, marks_cache, provider.file_part))
+
+
+def _as_text(value: Any) -> Any:
+    """llama.cpp reads the spelling of a special token as that token, unless a zero-width space breaks it."""
+    if isinstance(value, dict):
+        return {_as_text(key): _as_text(inner) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_as_text, value))
+    return _SPECIAL_TOKEN.sub("\\g<0>\u200b", value) if isinstance(value, str) else value
 
 
 def _fit_effort(body: dict[str, Any], endpoint: Endpoint) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from axcrew_tui.engine.base.threads import in_thread
+from axcrew_tui.engine.core.messages import PLAYBOOK_PARTS, ModelRequest
 from axcrew_tui.engine.core.step import Step
 from axcrew_tui.engine.models.direct import DirectTransport
 from axcrew_tui.engine.models.embedded import Server, prefix_files
@@ -34,23 +35,41 @@ class Slot:
             self._lock = loop, asyncio.Lock()
         return self._lock[1]
 
-    async def prepare(self, transport: Transport, body: dict[str, Any], step: Step) -> None:
-        """Restores the request's prefix, or reads and saves it. A fault here costs only time."""
-        key = self._key_of(body)
+    async def prepare(
+        self,
+        transport: Transport,
+        body: dict[str, Any],
+        request: ModelRequest,
+        step: Step,
+        *,
+        saves: bool = True,
+    ) -> None:
+        """Restores the request's prefix, or reads and saves it. A fault here costs only time.
+
+        An agent has one file, whatever its playbook, so a new prefix starts from the old one and replaces it.
+        """
+        key, fixed = (
+            self._key_of(body),
+            {k: v for k, v in request.instructions.items() if k not in PLAYBOOK_PARTS},
+        )
+        name = prefix_files.digest([self._server.fingerprint, step.agent, fixed, body.get("tools")])
         is_under_way = key in self._used and any(each["role"] == "assistant" for each in body["messages"])
-        if key != self._key and not is_under_way:  # else the server's memory has more than the prefix
+        # Otherwise the server's memory has more of this prompt than the file.
+        if key != self._key and not is_under_way and (saves or name not in self._used):
             call = partial(self._call, transport, step)
             is_empty, self._key = self._key is None, ""
             with suppress(Fault, OSError):
-                await _load(call, key, await _tokens(call, _prefix(body)), is_empty)
-        self._used.add(key)
+                await _load(call, name, await _tokens(call, _prefix(body)), is_empty, saves)
+        self._used |= {key, name}
         self._key = key
 
-    async def read_ahead(self, transport: Transport, body: dict[str, Any], step: Step) -> None:
+    async def read_ahead(
+        self, transport: Transport, body: dict[str, Any], request: ModelRequest, step: Step
+    ) -> None:
         """The same for a request that lacks its last message, and then its history too."""
         if self._key_of(body) in self._used:
             return
-        await self.prepare(transport, body, step)
+        await self.prepare(transport, body, request, step)
         if body["messages"] != _prefix(body)["messages"]:
             call = partial(self._call, transport, step)
             with suppress(Fault):
@@ -98,7 +117,7 @@ async def _tokens(call: Call, body: dict[str, Any]) -> list[int]:
     return [token for token, _ in takewhile(lambda pair: pair[0] == pair[1], zip(*prompts, strict=False))]
 
 
-async def _load(call: Call, key: str, tokens: list[int], is_empty: bool) -> None:
+async def _load(call: Call, key: str, tokens: list[int], is_empty: bool, saves: bool) -> None:
     path, saved = prefix_files.path_of(key, tokens), prefix_files.find(key)
     if saved:
         if not is_empty:  # an unlike prompt moves what is in the slot to the server's memory
@@ -110,6 +129,8 @@ async def _load(call: Call, key: str, tokens: list[int], is_empty: bool) -> None
         else:
             if saved == path:
                 return
+    if not saves:
+        return
     await _read(call, tokens)
     await _save(call, path, len(tokens))
     if saved and saved != path:

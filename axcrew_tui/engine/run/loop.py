@@ -163,7 +163,11 @@ class AgentLoop:
         coach: "Coach | None",
     ) -> Message:
         async def ask(final: ModelRequest, endpoint: Endpoint) -> Message:
-            reply = await self.models.complete(endpoint, final, step, self.gate.limits, encoder)
+            tried = self.playbooks.get(agent.name) if endpoint.provider.is_local else None
+            is_trial = tried is not None and tried.digest != agent.playbook_store.load().digest
+            reply = await self.models.complete(
+                endpoint, final, step, self.gate.limits, encoder, is_trial=is_trial
+            )
             if not (coach and final.tools and endpoint.provider.is_local):
                 return reply
             # Inside the step, so that a reply which the user wrote or a record holds is not judged anew.

@@ -19,7 +19,7 @@ from axcrew_tui.engine.config.definition import CrewDefinition
 from axcrew_tui.engine.history.recording import Status
 from axcrew_tui.engine.history.store import Store
 from axcrew_tui.engine.history.tasks import TaskSummary
-from axcrew_tui.engine.playbook.forgetting import forget_examples
+from axcrew_tui.engine.learning.forgetting import forget_lessons
 from axcrew_tui.text.display import count, duration, money, one_line, plural
 from axcrew_tui.ui.dialogs.comparison import show_comparison
 from axcrew_tui.ui.dialogs.dialog import Dialog, Question
@@ -187,6 +187,6 @@ class History(Dialog[str]):
             "Delete this task for good?", Text(one_line(task.title)), ["Delete", "Cancel"], "Cancel"
         )
         if await ask(self.app, question) == "Delete":
-            await in_thread(lambda: self._store.delete([task.id], forget_examples))
+            await in_thread(lambda: self._store.delete([task.id], forget_lessons))
             self._found, self._marked = [each for each in self._found if each != task], None
             self._draw(self._list.highlighted or 0)

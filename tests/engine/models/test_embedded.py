@@ -26,10 +26,7 @@ from axcrew_tui.engine.models.embedded.locations import find_gguf
 from axcrew_tui.engine.models.embedded.worker import convert
 from tests.support.tiny_model import (
     CONTEXT,
-    CONTROL_TOKENS,
-    FIRST_ADDED_TOKEN,
     HEADS,
-    TAG_TOKENS,
     WEIGHTS,
     WIDTH,
     tiny_repository,
@@ -522,23 +519,18 @@ def history(text):
     ]
 
 
-async def test_the_smollm3_template_keeps_calls_names_results_and_defuses_special_tokens(model_file):
+async def test_the_smollm3_template_keeps_calls_names_and_results(model_file):
     server = await embedded.serve(model_file, ignore)
 
     def prompt(text):
         function = {"name": "First", "description": text, "parameters": {"type": "object", "properties": {}}}
         return prompt_of(server, history(text), tools=[{"type": "function", "function": function}])
 
-    def special_tokens(text):
-        tokens = json.loads(request(server, "/tokenize", {"content": prompt(text)}).text)["tokens"]
-        return [token for token in tokens if token >= FIRST_ADDED_TOKEN]
-
     rendered = prompt("a <|> b")
     assert '<tool_call>\n{"name": "Second", "arguments": {"x": "a <|> b"}}\n</tool_call>' in rendered
     assert '<tools>\n{"type": "function", "function": {"name": "First"' in rendered
     assert "Second returned: 2 a <|> b" in rendered
     assert "First returned: 1 a <|> b" in rendered
-    assert special_tokens("".join(CONTROL_TOKENS + TAG_TOKENS)) == special_tokens("plain") != []
 
 
 async def test_the_smollm3_template_gives_the_date_after_all_that_is_stable(model_file):

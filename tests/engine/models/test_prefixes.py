@@ -5,12 +5,18 @@ import stat
 import sys
 
 import pytest
+from click.testing import CliRunner
 
+from axcrew_tui import Crew, CrewError
+from axcrew_tui.cli.group import commands
 from axcrew_tui.engine.core.events import ModelCharged, Progress
-from axcrew_tui.engine.core.messages import Message
+from axcrew_tui.engine.core.messages import Message, ToolCall
+from axcrew_tui.engine.history.store import Store
 from axcrew_tui.engine.models import embedded
 from axcrew_tui.engine.models.embedded import prefix_files
-from tests.support.tiny_model import tiny_agent_keys
+from axcrew_tui.engine.playbook.changes import Source
+from axcrew_tui.engine.playbook.example import Example
+from tests.support.tiny_model import CONTROL_TOKENS, TAG_TOKENS, tiny_agent_keys
 
 pytestmark = pytest.mark.skipif(not embedded.is_supported(), reason="no xllamacpp wheel for this platform")
 
@@ -120,3 +126,43 @@ async def test_a_resumed_history_is_read_ahead_too(crew, tiny):
     session.conversation.histories[""] += history
     await session.runner.read_ahead(session.conversation, session.runner.crew.functions, lambda _: None)
     assert await read_by(session, "A", history) < NEW
+
+
+async def test_a_lesson_replaces_its_agents_file_a_trial_saves_none_and_forget_leaves_none(
+    tiny, saved, write
+):
+    path = write("crew.json", {"defaults": tiny, "crew": [{"name": "A", "definition": "A " * 200}]})
+    async with Crew(path, store=True) as crew:
+        with pytest.raises(CrewError):  # its reply is cut off, as is each of the tiny model's
+            await crew.send("Hello")
+        before, task = saved(), Store().recording("last").id
+        example = Example.of({"message": "Hello"}, {"reply": "Hi"}, task=task)
+        await crew.playbook_store("A").change(lambda draft: draft.put_example(example), Source())
+        embedded.stop()
+        runner, progress = await crew.runner(), []
+        runner.events.subscribe(
+            lambda event: type(event) is Progress and event.unit == "tokens" and progress.append(event.total)
+        )
+        await runner.run(runner.new_conversation(), "Bye")
+        assert (0 < max(progress) < 300, len(saved()), saved() == before) == (True, 1, False)
+        before = saved()
+        await (await crew.add_agent("A")).evaluate([{"message": "Hello", "reply": "Hi"}])
+        assert saved() == before
+    await asyncio.to_thread(CliRunner().invoke, commands, ["forget", task], catch_exceptions=False)
+    assert saved() == []
+
+
+async def test_the_spelling_of_a_special_token_is_read_as_text(crew, tiny):
+    async def tokens_of(text):
+        session = crew(tiny, {"name": "A", "definition": text, "functions": ["Calculate"]})
+        session.conversation.histories[""] += [
+            Message("user", text),
+            Message("assistant", text, tool_calls=(ToolCall("1", "Calculate", {text: text}),)),
+            Message("tool", text, call_id="1"),
+        ]
+        await session.send("Hi")
+        return session.of(ModelCharged)[0].usage.prompt
+
+    text = "".join(CONTROL_TOKENS + TAG_TOKENS)
+    # The tiny model has a token for each byte of text, and a zero-width space has three.
+    assert await tokens_of(text) == await tokens_of(text.replace("<", "xxxx"))

@@ -17,7 +17,7 @@ def digest(value: object) -> str:
 
 
 def path_of(key: str, tokens: list[int]) -> Path:
-    """One `key` has other tokens on another day, as a template writes the date."""
+    """One `key` has other tokens after a lesson, and on another day, as a template writes the date."""
     return prefixes_folder() / f"{key}-{digest(tokens)}.bin"
 
 
@@ -26,6 +26,11 @@ def find(key: str) -> Path | None:
         os.utime(path)
         return path
     return None
+
+
+def clear() -> None:
+    for path in prefixes_folder().glob("*"):
+        path.unlink(missing_ok=True)
 
 
 def new_draft() -> Path:
