@@ -15,10 +15,10 @@ def check_line(check: Check) -> tuple[str, Literal["good", "warning", "muted"]]:
     if check.fixes is None:
         parts = ["Unchecked"]
     elif check.was_right:
-        parts = ["This answer is still right"]
+        parts = ["Run again, this answer is right"]
     else:
         parts = ["Its example fixes this answer" if check.is_by_example else "Fixes this answer"]
-    if check.of:
+    if check.held or check.of > 1:
         ones = "one still holds" if check.of == 1 else "ones still hold"
         parts.append(f"{check.held} of {check.of} earlier {ones}")
     if check.broken:

@@ -112,7 +112,8 @@ async def test_a_rule_that_passes_is_kept_and_was_tried_on_one_prompt_with_no_an
     classroom.provider.requests.clear()
     done = await feedback("last", "--answer", "Billing", "-m", "All that is late is money")
     assert done.stdout.endswith("  + late: billing\n  Fixes this answer; 2 of 2 earlier ones still hold.\n")
-    tried = classroom.asked("agent")
+    *tried, without_it = classroom.asked("agent")
+    assert (without_it.last, rules_in(without_it)) == ("late refund", [])
     assert [each.last for each in tried] == ["late refund", "my refund policy question", "thanks"]
     assert len({each.system for each in tried}) == 1
     assert ("refund" in tried[0].system, "hello" in tried[0].system) == (False, True)
@@ -124,6 +125,99 @@ async def test_a_wrong_rule_does_not_get_in_beside_a_right_one(school, classroom
     crew = school()
     lesson = await rate(crew, "a refund", "Refunds go to billing")
     assert (rules_of(crew), "refund: security" in lesson.notes[0]) == (["refund: billing"], True)
+
+
+async def test_a_wrong_rule_does_not_get_in_beside_one_that_the_judge_passes(school, classroom):
+    classroom.adds("refund: security", "refund: billing")
+    classroom.passes = lambda request: "security" not in request.last
+    crew = school()
+    await rate(crew, "a refund", "It is about money")
+    assert rules_of(crew) == ["refund: billing"]
+
+
+@pytest.mark.parametrize("good", [False, True])
+async def test_a_wrong_rule_that_other_examples_outweigh_is_not_kept(school, classroom, good):
+    def agent(request):
+        return as_json(team="billing") if "my invoice" in request.system else desk(request)
+
+    crew, classroom.agent = school(checkCases=0), agent
+    early = (await crew.send("a refund")).task_id
+    await rate(crew, "my invoice", answer="billing")
+    crew.new_conversation()
+    task = (await crew.send("a refund")).task_id if good else early
+    classroom.adds("refund: security")
+    (lesson,) = (await crew.apply_task_feedback(task, "Refunds go to billing", good=good)).lessons
+    assert (rules_of(crew), lesson.check.fixes, "refund: security" in lesson.notes[0]) == ([], True, True)
+
+
+async def test_a_rule_against_a_case_that_needs_its_example_is_not_kept(school, classroom):
+    crew = school()
+    await rate(crew, "my password", answer="security")
+    classroom.adds("any: billing")
+    lesson = await rate(crew, "a refund", "Refunds go to billing")
+    assert (rules_of(crew), 'broke "my password"' in lesson.notes[0]) == ([], True)
+
+
+@pytest.mark.parametrize(
+    ("rule", "kept"), [("refund: security", "It is about money"), ("refund: billing",) * 2]
+)
+async def test_with_no_judge_a_rule_must_agree_with_the_users_words(school, classroom, rule, kept):
+    classroom.agent = lambda request: (
+        as_json(team="billing") if "It is about money" in rules_in(request) else desk(request)
+    )
+    classroom.broken = {"grader": Reply("down", status=400)}
+    crew = school()
+    classroom.adds(rule)
+    lesson = await rate(crew, "a refund", "It is about money")
+    assert (rules_of(crew), lesson.check.fixes) == ([kept], None)
+
+
+@pytest.mark.parametrize("needs_both", [True, False])
+async def test_the_teachers_rule_joins_the_users_words_only_if_both_are_needed(school, classroom, needs_both):
+    needed = ["A refund is money.", "Money goes to billing"][0 if needs_both else 1 :]
+    classroom.agent = lambda request: as_json(
+        team="billing" if set(needed) <= set(rules_in(request)) else "general"
+    )
+    classroom.adds("A refund is money.")
+    crew = school()
+    lesson = await rate(crew, "a refund", "Money goes to billing")
+    assert (rules_of(crew), lesson.check.fixes, len(lesson.notes)) == (needed, True, int(not needs_both))
+
+
+@pytest.mark.parametrize("examples", [True, False])
+async def test_the_users_words_as_a_rule_are_private_and_go_with_their_task(
+    school, classroom, tmp_path, examples
+):
+    classroom.agent = lambda request: as_json(team="billing" if rules_in(request) else "general")
+    crew = school(examples=examples)
+    task = (await crew.send("a refund")).task_id
+    await crew.apply_task_feedback(task, "Jane's refunds go to billing", good=False)
+    assert rules_of(school()) == ["Jane's refunds go to billing"]
+    assert "Jane" not in (tmp_path / "playbooks/desk.Desk.json").read_text()
+    await crew.aclose()
+    await asyncio.to_thread(CliRunner().invoke, commands, ["forget", task], catch_exceptions=False)
+    assert not any(b"Jane" in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+
+
+async def test_a_lesson_only_adds_to_the_changes(school, tmp_path):
+    crew = school()
+    await rate(crew, "hello", "Quick", good=True)
+    journal = tmp_path / "playbooks/.history/desk.Desk.jsonl"
+    with journal.open("a") as file:
+        file.write("\ncut short")
+    before = journal.read_text()
+    await rate(crew, "bye", good=True)
+    assert journal.read_text().startswith(before)
+
+
+async def test_the_score_follows_an_adopted_playbook(school):
+    crew = school()
+    await rate(crew, "hello", good=True)
+    await crew.aclose()
+    renamed = school(DESK | {"name": "Front"})
+    adopt = ["playbook", "desk.json", "Front", "--adopt", "desk.Desk.json"]
+    assert (await asyncio.to_thread(CliRunner().invoke, commands, adopt)).exit_code == 0
+    assert [score.passed for score in score_history((await renamed.runner()).agents["Front"])] == [1]
 
 
 async def test_an_earlier_case_that_is_wrong_anyway_is_not_held_against_a_rule(school, classroom):

@@ -407,7 +407,7 @@ async def test_online_update_and_apply_playbook_lose_nothing(school, classroom, 
 
 async def test_lessons_at_once_in_several_processes_lose_none(classroom, direct, write, book):
     def curate(request):
-        said = next(line for line in request.last.splitlines() if "Rule " in line and "Thumbs" in line)
+        said = next(line for line in request.last.splitlines() if "Rule " in line and "feedback" in line)
         return Reply(json.dumps({"operations": [{"type": "ADD", "content": said[said.index("Rule ") :]}]}))
 
     respond = classroom.provider.respond
@@ -423,7 +423,7 @@ from axcrew_tui import Crew
 async def main():
     async with Crew("crew.json") as crew:
         task = (await crew.send("Hi")).task_id
-        await asyncio.gather(*(crew.apply_task_feedback(task, f"Rule {sys.argv[1]}{n}", good=False) for n in range(8)))
+        await asyncio.gather(*(crew.apply_task_feedback(task, f"Rule {sys.argv[1]}{n}") for n in range(8)))
 asyncio.run(main())
 """
     processes = [subprocess.Popen([sys.executable, "-c", program, prefix]) for prefix in "123"]
@@ -463,7 +463,7 @@ async def test_a_playbook_in_memory_loses_no_lesson_that_another_crew_saved(scho
     agent.apply_playbook({"sections": {"Guidelines": [{"content": "Applied."}]}})
     for crew, content in ((theirs, "Theirs."), (ours, "Ours.")):
         classroom.adds(content)
-        await teach(crew)
+        await teach(crew, good=None)
     assert [bullet["content"] for bullet in agent.get_playbook()["sections"]["Guidelines"]] == [
         "Theirs.",
         "Applied.",

@@ -149,6 +149,7 @@ async def test_an_ablation_is_saved_until_a_bullet_is_rewritten(team):
     await optimize_offline(crew, "Router", tickets())
     await evaluate(crew, "Router", tickets(1)[::2], ablate=True)
     ids = {bullet.content: bullet.id for bullet in playbook_store.load().bullets()}
-    assert saved_ablation(playbook_store) == {ids[RULES["refund"]]: 0.5, ids[RULES["crash"]]: 0}
+    gains = dict.fromkeys(playbook_store.load().examples, 0) | {ids[RULES["refund"]]: 0.5}
+    assert saved_ablation(playbook_store) == gains | {ids[RULES["crash"]]: 0}
     playbook_store.path.write_text(playbook_store.path.read_text().replace("every crash", "no crash"))
-    assert saved_ablation(playbook_store) == {ids[RULES["refund"]]: 0.5}
+    assert saved_ablation(playbook_store) == gains

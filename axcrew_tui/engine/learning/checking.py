@@ -15,9 +15,11 @@ from axcrew_tui.engine.playbook.playbook import Bullet, Playbook
 from axcrew_tui.engine.run.agent import Agent
 
 Trial = Callable[[Example, Playbook], Awaitable[bool | None]]
+Gist = Callable[[Example, Playbook], object]  # of a trial's answer, as far as it can be compared
 Operations = tuple[Operation, ...]
 _EARLIER_CASES, _ON_A_LOCAL_MODEL = 6, 3
 _MOST_BEHIND = 8  # with more, trying them all would use the calls up
+_WRONG, _NEEDLESS = "it did not give the right answer", "the answer is right without it"
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,13 +36,23 @@ def title_of(case: Example) -> str:
 class Checker:
     """The check of one lesson. `playbook` has the case's example already, unless there is none."""
 
-    def __init__(self, agent: Agent, playbook: Playbook, case: Example, cases: Cases, trial: Trial) -> None:
+    def __init__(
+        self,
+        agent: Agent,
+        playbook: Playbook,
+        case: Example,
+        cases: Cases,
+        trial: Trial,
+        gist: Gist = lambda case, playbook: None,
+    ) -> None:
         self._options, self._playbook, self._case = agent.config.ace.options, playbook, case
-        self._cases, self._trial = cases, trial
+        self._cases, self._trial, self._gist = cases, trial, gist
         most = self._options.check_cases
         self._earlier = cases.nearest(case, _usual_cases(agent, case) if most is None else most)
         self._verdicts: dict[tuple[str, str], bool | None] = {}
         self._notes: list[str] = []
+        self._is_right_anyway = False
+        self._said: Operations = ()  # the user's words, as a rule
         self.has_example = case.id in playbook.examples_in_force
 
     async def example_alone(self) -> Check:
@@ -51,31 +63,48 @@ class Checker:
         except OutOfCalls as error:
             self._notes.append(error.failure.message)
             check = Check(was_right=bool(self._case.is_good))
-        verdicts = check.verdicts | {self._case.id: bool(self._case.is_good)}
-        return replace(check, is_by_example=True, verdicts=verdicts)
+        was_right = check.was_right or self._is_right_anyway
+        verdicts = check.verdicts | {self._case.id: was_right}
+        return replace(check, is_by_example=True, was_right=was_right, verdicts=verdicts)
 
     async def choose(self, proposed: Operations, words: str) -> Choice:
-        """In turn: the teacher's operations, the example alone, and the user's own words as a rule."""
+        """In turn: the teacher's operations, the example alone, the user's words as a rule, and both."""
         check = Check(was_right=bool(self._case.is_good))
         # Such as a repeat, or a change of a pinned bullet. They only leave a count or a note.
         idle = tuple(each for each in proposed if self._is_idle(each))
+        proposed = tuple(each for each in proposed if each not in idle)
+        said = Operation("ADD", words, is_private=True)
+        self._said = (said,) if 0 < len(words) <= LONGEST_BULLET and not self._is_idle(said) else ()
         try:
-            if choice := await self._of_teacher(tuple(each for each in proposed if each not in idle)):
+            if choice := await self._of_teacher(await self._sifted(proposed)):
                 return self._chosen(idle + choice.operations, choice.check)
             if self.has_example:
                 check = await self.example_alone()
                 if check.fixes is not False:
                     return self._chosen(idle, check)
-            said = (Operation("ADD", words),)
-            if 0 < len(words) <= LONGEST_BULLET and not self._is_idle(*said):
-                worded = await self._try(said)
-                if not worded.broken and (worded.fixes or (worded.fixes is None and not self.has_example)):
-                    return self._chosen(idle + said, worded)
+            if choice := await self._of_user(proposed):
+                return self._chosen(idle + choice.operations, choice.check)
             if not self.has_example and any(verdict is not None for verdict in self._verdicts.values()):
-                check = replace(check, fixes=check.was_right, verdicts={self._case.id: check.was_right})
+                is_right = check.was_right or self._is_right_anyway
+                check = Check(is_right, was_right=is_right, verdicts={self._case.id: is_right})
         except OutOfCalls as error:
             self._notes.append(error.failure.message)
         return self._chosen(idle, check)
+
+    async def _of_user(self, proposed: Operations) -> Choice | None:
+        """The teacher's rules join the words only where those fail alone, so the words carry none in."""
+        if not self._said:
+            return None
+        worded = await self._try(self._said)
+        if not worded.broken and worded.fixes is not False:
+            return Choice(self._said, replace(worded, was_right=self._is_right_anyway))
+        if proposed and worded.fixes is False:
+            notes, self._notes = self._notes, []
+            both = await self._of_teacher(proposed + self._said)
+            if both and both.check.fixes:
+                return both
+            self._notes = notes
+        return None
 
     def _chosen(self, operations: Operations, check: Check) -> Choice:
         return Choice(operations, check, tuple(dict.fromkeys(self._notes)))
@@ -101,38 +130,63 @@ class Checker:
             check = await self._try(operations, cases)
             return Choice(operations, check, tuple(_left_note(changes[each]) for each in left))
 
-        def stands(choice: Choice, allowed: Sequence[Operation]) -> bool:
+        async def stands(choice: Choice, allowed: Sequence[Operation]) -> bool:
             cases = [self._case, *(case for each in allowed for case in behind[each])]
-            return not choice.check.broken and all(choice.check.verdicts.get(case.id) for case in cases)
+            passes = not choice.check.broken and all(choice.check.verdicts.get(case.id) for case in cases)
+            return passes and not await self._doubt_about(choice)
 
         if not proposed:
             return None
-        if not changes and (single := await self._one_of(proposed)):
-            return single
-        if provable and stands(choice := await changing(provable), provable):
+        if provable and await stands(choice := await changing(provable), provable):
             self._notes += choice.notes
             return choice
         added = await changing(())
-        if added.check.fixes is not False and not added.check.broken:
+        if not (doubt := await self._doubt_about(added)):
             self._notes += added.notes
             return added
         for each in changes if added.check.fixes is False else ():
-            if each not in provable and stands(choice := await changing([each]), [each]):
+            if each not in provable and await stands(choice := await changing([each]), [each]):
                 self._notes += choice.notes
                 return choice
-        self._notes += [_dropped_note(each, added.check) for each in added.operations] or added.notes
+        self._notes += [_dropped_note(each, doubt) for each in added.operations] or added.notes
         return None
 
-    async def _one_of(self, added: Operations) -> Choice | None:
-        """Of several new rules, one that gives the right answer alone. The case cannot vouch for the rest."""
-        is_telling = len(added) > 1 and self._case.outputs and not self._case.is_good
-        for each in added if is_telling else ():
-            check = await self._try((each,))
-            if check.fixes and not check.broken:
-                rest = (other.content for other in added if other is not each)
-                self._notes += [f'Not kept, as the answer is right without it: "{text}"' for text in rest]
-                return Choice((each,), check)
-        return None
+    async def _doubt_about(self, choice: Choice) -> str:
+        """Why a teacher's candidate is not kept. One that did nothing may be the comment's opposite."""
+        case, check, before = self._case, choice.check, self._held_out()
+        if check.broken:
+            return f'it broke "{check.broken[0]}"'
+        if check.fixes is False:
+            return _WRONG
+        if check.fixes and case.is_rejected:
+            self._is_right_anyway = bool(await self._passes(case, before))
+            return _NEEDLESS if self._is_right_anyway else ""
+        if check.fixes:  # with nothing to fix, it must hold where no example can outweigh it
+            bare = self._with(before.without(before.examples), choice.operations)
+            return _WRONG if await self._passes(case, bare) is False else ""
+        if self._said and (gist := self._gist(case, self._with(before, choice.operations))):
+            # With no verdict, what the agent makes of the user's own words is the measure.
+            for playbook in (before, told := self._with(before, self._said)):
+                await self._passes(case, playbook)
+            if self._gist(case, told) not in (gist, self._gist(case, before)):
+                return "your words lead to another answer"
+        return ""
+
+    async def _sifted(self, proposed: Operations) -> Operations:
+        """Without the rules that fail alone beside one that does not. A right answer vouches for only one."""
+        if len(proposed) < 2 or self._case.is_good:
+            return proposed
+        sound = []
+        for each in proposed:
+            passes = await self._passes(self._case, self._with(self._held_out(), (each,)))
+            if passes and self._case.outputs:
+                sound = [each]
+                break
+            if passes is not False:
+                sound.append(each)
+        kept = tuple(each for each in proposed if each in sound or each.type == "REMOVE" or not sound)
+        self._notes += [_dropped_note(each, _NEEDLESS) for each in proposed if each not in kept]
+        return kept
 
     def _target_of(self, operation: Operation) -> Bullet | None:
         rules = self._playbook.rules if operation.type != "ADD" else ()
@@ -148,15 +202,18 @@ class Checker:
         draft.finish()
         return draft.playbook
 
-    async def _try(self, operations: Operations, behind: Sequence[Example] = ()) -> Check:
+    def _held_out(self, behind: Sequence[Example] = ()) -> Playbook:
         """Without the example of any case that is tried, so that one prompt serves them all."""
-        without = self._playbook.without(each.id for each in (self._case, *behind, *self._earlier))
-        return await self._check(self._with(without, operations), without, behind, stops=True)
+        return self._playbook.without(each.id for each in (self._case, *behind, *self._earlier))
+
+    async def _try(self, operations: Operations, behind: Sequence[Example] = ()) -> Check:
+        without = self._held_out(behind)
+        return await self._check(self._with(without, operations), without, behind, is_rule=True)
 
     async def _check(
-        self, changed: Playbook, before: Playbook, behind: Sequence[Example], *, stops: bool = False
+        self, changed: Playbook, before: Playbook, behind: Sequence[Example], *, is_rule: bool = False
     ) -> Check:
-        """A candidate that can be dropped `stops` at the first case that it breaks."""
+        """A rule can be dropped, so its check stops at the first case that it breaks."""
         fixes = await self._passes(self._case, changed)
         verdicts, held, broken = {self._case.id: fixes}, 0, []
         for case in (*behind, *self._earlier) if fixes is not False else ():
@@ -169,13 +226,20 @@ class Checker:
                 break
             if passes:
                 held += 1
-            elif passes is False and await self._passes(case, before):
+            elif passes is False and (
+                await self._passes(case, before) or (is_rule and self._is_misled(case, changed, before))
+            ):
                 broken.append(title_of(case))
-                if stops:
+                if is_rule:
                     break
         known = {key: verdict for key, verdict in verdicts.items() if verdict is not None}
         was_right = bool(self._case.is_good)
         return Check(fixes, held, held + len(broken), tuple(broken), was_right=was_right, verdicts=known)
+
+    def _is_misled(self, case: Example, changed: Playbook, before: Playbook) -> bool:
+        """A case that needs its example is wrong either way. A new wrong answer shows a rule against it."""
+        has_example = case.id in self._playbook.examples_in_force
+        return has_example and self._gist(case, changed) != self._gist(case, before)
 
     async def _passes(self, case: Example, playbook: Playbook) -> bool | None:
         key = case.id, playbook.digest
@@ -195,6 +259,5 @@ def _left_note(rule: Bullet) -> str:
     return f'The teacher would have replaced this rule, but no case shows that it may go: "{rule.text}"'
 
 
-def _dropped_note(operation: Operation, check: Check) -> str:
-    cause = f'broke "{check.broken[0]}"' if check.broken else "did not give the right answer"
-    return f'Not kept, as it {cause}: "{operation.content}"'
+def _dropped_note(operation: Operation, cause: str) -> str:
+    return f'Not kept, as {cause}: "{operation.content}"'

@@ -17,7 +17,7 @@ class Check:
     of: int = 0
     broken: tuple[str, ...] = ()  # the start of each one's input
     is_by_example: bool = False  # the case ran with its own example in the prompt
-    was_right: bool = False  # it got a thumbs-up, so there was nothing to fix
+    was_right: bool = False  # it got a thumbs-up or is right by now, so there was nothing to fix
     verdicts: dict[str, bool] = field(default_factory=dict)  # by case, each without its own example
 
     def to_data(self) -> dict[str, Any]:

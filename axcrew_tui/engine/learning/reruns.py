@@ -51,6 +51,7 @@ class Original:
     calls: list[Values] = field(default_factory=list)
     read_only: frozenset[str] = frozenset()  # its tools that have no effects
     model: str = ""
+    instructions: dict[str, str] = field(default_factory=dict)
     recording: Recording | None = None
     node: StepNode | None = None
 
@@ -69,6 +70,7 @@ class Original:
             [_call(each.started.name, each.started.request) for each in node.run_children if _is_call(each)],
             frozenset(tool.name for tool in request.tools if tool.is_read_only),
             asked.name,
+            request.instructions,
             recording,
             node,
         )

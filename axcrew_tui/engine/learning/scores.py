@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from hashlib import blake2b
-from pathlib import Path
 from typing import Any
 
 from axcrew_tui.engine.base.errors import CrewError
@@ -23,6 +22,7 @@ from axcrew_tui.engine.learning.past import Past
 from axcrew_tui.engine.learning.reruns import Reruns
 from axcrew_tui.engine.learning.trials import Trials
 from axcrew_tui.engine.playbook.example import Example
+from axcrew_tui.engine.playbook.journal import Journal
 from axcrew_tui.engine.playbook.playbook import Playbook
 from axcrew_tui.engine.run.agent import Agent
 from axcrew_tui.engine.run.runner import Runner
@@ -53,9 +53,8 @@ def note_verdicts(agent: Agent, verdicts: Mapping[str, bool], *, is_full: bool =
     """It keeps only the cases' ids. A score that cannot be saved is no reason to fail a lesson."""
     if verdicts:
         with suppress(OSError):
-            path = _path_of(agent)
-            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with path.open("a", encoding="utf-8") as file:
+            (journal := _journal_of(agent)).make_folder()
+            with journal.scores.open("a", encoding="utf-8") as file:
                 print(json.dumps({"at": time.time(), "full": is_full, "verdicts": verdicts}), file=file)
 
 
@@ -64,7 +63,7 @@ def score_history(agent: Agent) -> list[Score]:
     scores: list[Score] = []
     tried, passed = set[str](), set[str]()
     with suppress(OSError):
-        for line in _path_of(agent).read_bytes().splitlines():
+        for line in _journal_of(agent).scores.read_bytes().splitlines():
             with suppress(ValueError, KeyError, TypeError):  # one that a kill has cut short
                 point = json.loads(line)
                 verdicts = dict(point["verdicts"])
@@ -120,6 +119,8 @@ async def rescore(
     return Rescored(score, failed, metrics.total.cost, len(cases) - len(known))
 
 
-def _path_of(agent: Agent) -> Path:
-    owner = f"{agent.playbook_store.path.absolute()}\0{agent.name}".encode(errors="replace")
-    return data_folder() / "scores" / f"{blake2b(owner, digest_size=12).hexdigest()}.jsonl"
+def _journal_of(agent: Agent) -> Journal:
+    """Beside the playbook, so that the scores move with it. A program that wants no file gets none."""
+    store = agent.playbook_store
+    name = blake2b(bytes(store.path.absolute()), digest_size=12).hexdigest()
+    return Journal(store.path if store.has_file and store.is_saved else data_folder() / "scores" / name)

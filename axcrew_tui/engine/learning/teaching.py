@@ -132,10 +132,12 @@ class Teaching:
     async def _study(self, agent: Agent, lesson: Lesson, is_responsible: bool) -> Studied:
         case, playbook = self._cases[agent.name], await agent.playbook_store.fetch()
         cases = await in_thread(partial(Cases.of, agent, playbook, self.past, self._redactor))
-        trials = Trials(self.runner, self._teacher.loop, self.task.root, self.reruns, agent, self.past)
+        trials = Trials(
+            self.runner, self._teacher.loop, self.task.root, self.reruns, agent, self.past, rated=case.id
+        )
         calls = calls_of(agent.name, self.trace, self._answer)
         trials.agent = on_its_model(self.runner, agent, await trials.original_of(case, calls[-1].inputs))
-        checker = Checker(trials.agent, playbook, case, cases, trials.passes)
+        checker = Checker(trials.agent, playbook, case, cases, trials.passes, trials.gist)
         self.reruns.allow(agent.config.ace.options.max_check_calls)
         needs_teacher = is_responsible and not self._is_bare_praise
         if needs_teacher and not self.says_more and lesson.has_example and case.outputs:

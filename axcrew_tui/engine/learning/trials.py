@@ -31,7 +31,9 @@ class Trials:
     agent: Agent
     past: Past
     judge_failure: str = ""  # after one, the judge is not asked again
+    rated: str = ""  # the id of the case that has just been rated
     _originals: dict[str, Original | None] = field(default_factory=dict)
+    _reruns: dict[tuple[str, str], Rerun] = field(default_factory=dict)
 
     async def original_of(self, case: Example, given: dict[str, Any] | None = None) -> Original | None:
         def read() -> Original | None:
@@ -47,14 +49,34 @@ class Trials:
         """None where that cannot be told."""
         if (original := await self.original_of(case)) is None:
             return None
+        if self._is_as_rejected(case, original, playbook):
+            self._reruns[case.id, playbook.digest] = Rerun(case.wrong, original.calls)
+            return False
         rerun = await self.reruns.run(self.loop, self.root, self.agent, original, {self.agent.name: playbook})
-        return await self._verdict(case, original, rerun) if rerun else None
+        if rerun is None:
+            return None
+        self._reruns[case.id, playbook.digest] = rerun
+        return await self._verdict(case, original, rerun)
+
+    def gist(self, case: Example, playbook: Playbook) -> dict[str, object]:
+        """What needs no judge in a trial's answer: its exact outputs, and with no right one, its tools."""
+        rerun = self._reruns.get((case.id, playbook.digest), Rerun())
+        exact = {each.name for each in self.agent.signature.outputs if not _is_free_text(each)}
+        names = exact.intersection(case.outputs or exact, rerun.outputs)
+        gist: dict[str, object] = {name: canonical(rerun.outputs[name]) for name in names}
+        return gist | ({"": _names(rerun.calls)} if rerun.calls and not case.outputs else {})
+
+    def _is_as_rejected(self, case: Example, original: Original, playbook: Playbook) -> bool:
+        """The rated call had this very prompt and model, so its answer is known."""
+        if case.id != self.rated or not case.is_rejected or original.model != self.agent.endpoint.label:
+            return False
+        shown = self.agent.show(playbook, case.inputs)
+        return self.agent.request(shown, (), ()).instructions == original.instructions
 
     async def _verdict(self, case: Example, original: Original, rerun: Rerun) -> bool | None:
         if rerun.has_failed and not rerun.withheld:
             return False
-        is_rejected = case.is_good is False or bool(case.wrong)
-        if is_rejected and (rerun.outputs, rerun.calls) == (case.wrong, original.calls):
+        if case.is_rejected and (rerun.outputs, rerun.calls) == (case.wrong, original.calls):
             return False
         if case.is_good and _has_other_effects(original, rerun):
             return False

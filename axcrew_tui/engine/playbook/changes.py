@@ -24,6 +24,10 @@ class Edit(Stored):
         return any(bullet and bullet.is_example for bullet in (self.before, self.after))
 
     @property
+    def is_private(self) -> bool:
+        return any(bullet and bullet.is_private for bullet in (self.before, self.after))
+
+    @property
     def kind(self) -> EditKind:
         before, after = self.before, self.after
         if not (before and after):

@@ -102,6 +102,10 @@ class Example:
         return f"example-{_hash(to_text(asked))}"
 
     @property
+    def is_rejected(self) -> bool:
+        return self.is_good is False or bool(self.wrong)
+
+    @property
     def questions(self) -> list[set[str]]:
         """The fingerprints of its inputs and of its task's, but for media, which a row names otherwise."""
         asked = [self.fingerprints or fingerprints_of(self.inputs), self.task_fingerprints]

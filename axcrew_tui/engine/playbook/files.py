@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from axcrew_tui.engine.base.errors import CrewError
 from axcrew_tui.engine.base.files import MAX_FILE_BYTES, write_atomically
+from axcrew_tui.engine.base.gc import without_collecting
 from axcrew_tui.engine.config.document import MAX_VALUES, DocumentError, check_size, read_document
 from axcrew_tui.engine.config.problems import dotted, explain
 from axcrew_tui.engine.playbook.changes import Change
@@ -33,42 +34,42 @@ class PlaybookFiles:
 
     def read(self) -> tuple[Playbook, Owner | None]:
         playbook, owner = read_playbook(self.path)
-        self._shared, private = playbook.examples, self._read_private()
-        if not private.examples:
+        self._shared, hidden = playbook.private, self._read_private()
+        if not hidden.private:
             return playbook, owner
-        sections = playbook.without(private.examples).sections
-        for name, bullets in private.sections.items():
+        sections = playbook.without(hidden.private).sections
+        for name, bullets in hidden.sections.items():
             sections[name] = [*sections.get(name, ()), *bullets]
         return playbook.with_sections(sections), owner
 
     def save(self, playbook: Playbook, changes: list[Change], owner: Owner | None, *, shares: bool) -> None:
         """All or nothing. An example that came in the playbook's own file stays there until it changes."""
         apart: dict[str, list[Bullet]] = {}
-        for key, bullet in {} if shares else playbook.examples.items():
+        for key, bullet in {} if shares else playbook.private.items():
             if key not in self._shared or self._shared[key].content != bullet.content:
                 apart.setdefault(bullet.section, []).append(bullet)
-        private = EMPTY.with_sections(apart)
-        rest = playbook.without(private.examples).sections
+        hidden = EMPTY.with_sections(apart)
+        rest = playbook.without(hidden.private).sections
         public = playbook.with_sections(
             {name: each for name, each in rest.items() if each or name not in apart}
         )
         text, before = self._text(public, owner), self._read_private()
         with self.journal.adding(changes):
             if apart:
-                self._write_private(private)
+                self._write_private(hidden)
             try:
                 write_atomically(self.path, text)
             except BaseException:
                 self._write_private(before)
                 raise
-            self._write_private(private)
-        self._shared = public.examples
+            self._write_private(hidden)
+        self._shared = public.private
 
     def remove(self, is_unwanted: Callable[[Bullet], bool]) -> None:
         """Takes examples out, and leaves no trace of them."""
-        private = self._read_private()
+        hidden = self._read_private()
         with self.journal.writing():
-            self._write_private(private.without(b.id for b in private.bullets() if is_unwanted(b)))
+            self._write_private(hidden.without(b.id for b in hidden.bullets() if is_unwanted(b)))
             if self.path.exists():
                 public, owner = read_playbook(self.path)
                 if unwanted := [bullet.id for bullet in public.bullets() if is_unwanted(bullet)]:
@@ -76,18 +77,19 @@ class PlaybookFiles:
 
     def _read_private(self) -> Playbook:
         if (version := version_of(self.journal.examples)) != self._private[0]:
-            self._private = version, read_playbook(self.journal.examples)[0] if version else EMPTY
+            with without_collecting():
+                self._private = version, read_playbook(self.journal.examples)[0] if version else EMPTY
         return self._private[1]
 
-    def _write_private(self, private: Playbook) -> None:
+    def _write_private(self, hidden: Playbook) -> None:
         path = self.journal.examples
-        if private.sections == self._private[1].sections:
+        if hidden.sections == self._private[1].sections:
             return
-        if private.examples:
-            write_atomically(path, self._readable(private.model_dump_json(by_alias=True)), 0o600)
+        if hidden.private:
+            write_atomically(path, self._readable(hidden.model_dump_json(by_alias=True)), 0o600)
         else:
             path.unlink(missing_ok=True)
-        self._private = version_of(path), private
+        self._private = version_of(path), hidden
 
     def _text(self, playbook: Playbook, owner: Owner | None) -> str:
         data = playbook.to_data() | ({OWNER_KEY: owner.to_data()} if owner else {})

@@ -41,7 +41,7 @@ async def _forget_in(files: PlaybookFiles, tasks: Collection[str]) -> set[str]:
     def kept(bullet: Bullet | None) -> Bullet | None:
         if (
             bullet
-            and bullet.is_example
+            and bullet.is_private
             and any(str(bullet.noted(key)) in tasks for key in ("task", "lesson"))
         ):
             gone.add(bullet.id)

@@ -24,6 +24,12 @@ class Journal:
         self.folder = playbook.parent / ".history"
         self.path = self.folder / f"{playbook.name}l"  # .jsonl
         self.examples = private_examples_of(playbook)
+        self.scores = self.folder / f"{playbook.name}.scores"
+
+    def make_folder(self) -> None:
+        if not (self.folder / ".gitignore").exists():
+            self.folder.mkdir(parents=True, exist_ok=True)
+            (self.folder / ".gitignore").write_text("*\n")
 
     @asynccontextmanager
     async def locked(self) -> AsyncIterator[None]:
@@ -31,9 +37,7 @@ class Journal:
 
         lock = FileLock(self.path.with_suffix(".lock"), thread_local=False)
         try:
-            if not (self.folder / ".gitignore").exists():
-                self.folder.mkdir(parents=True, exist_ok=True)
-                (self.folder / ".gitignore").write_text("*\n")
+            self.make_folder()
             async with asyncio.timeout(LOCK_SECONDS):
                 while not lock.is_locked:
                     try:
@@ -74,7 +78,7 @@ class Journal:
             with self.path.open("ab", buffering=0) as file:
                 length = file.seek(0, os.SEEK_END)
                 try:
-                    if any(edit.is_example for change in changes for edit in change.edits):
+                    if any(edit.is_private for change in changes for edit in change.edits):
                         self.path.chmod(0o600)
                     line = _as_lines(changes).encode()
                     if file.write(line) != len(line):
@@ -98,17 +102,21 @@ class Journal:
     def move_to(self, other: "Journal") -> None:
         """With what is beside it, which goes first, so that a move that is cut short can be done again."""
         with other.writing():
-            for old, new in ((self.path, other.path), (self.examples, other.examples)):
+            for old, new in (
+                (self.path, other.path),
+                (self.examples, other.examples),
+                (self.scores, other.scores),
+            ):
                 if old.exists():
                     old.replace(new)
             self.playbook.replace(other.playbook)
 
     def _has_comments(self) -> bool:
-        """Release 0.1 wrote that key in each line."""
+        """Release 0.1 wrote that key in each line's source. An example has one too, further on."""
         if not self.path.exists():
             return False
         with self.path.open("rb") as file:
-            return b'"comment":' in next(filter(bytes.strip, file), b"")
+            return b'"comment":' in next(filter(bytes.strip, file), b"").partition(b'"edits":')[0]
 
     def _unwritable(self, error: OSError) -> CrewError:
         message = f"{self.playbook} cannot be saved: {error.strerror}."

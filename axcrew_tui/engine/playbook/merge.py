@@ -28,6 +28,7 @@ class Operation:
     content: str = ""
     section: str = ""
     bullet_id: str = ""
+    is_private: bool = False  # it is the user's comment, word for word
 
 
 @dataclass
@@ -66,7 +67,7 @@ class Draft:
             elif content and operation.type == "UPDATE" and target:
                 self._revise(target, content, operation.section)
             elif content:
-                self._add(content, operation.section)
+                self._add(content, operation.section, operation.is_private)
 
     def put_example(self, example: Example) -> Bullet | None:
         """In place of the one for the same question, or else last. None where examples are turned off."""
@@ -122,16 +123,17 @@ class Draft:
                 excess -= len(bullet.line) + 1
             self.playbook = self.playbook.without(self.pruned)
 
-    def _add(self, content: str, section: str) -> None:
+    def _add(self, content: str, section: str, is_private: bool) -> None:
         if same := next((b for b in self.playbook.rules if _is_same(content, b.content)), None):
             self._repeat(same)
             if same.is_muted:
-                self.notes.append(f'A muted bullet says that already: "{same.content}"')
+                self.notes.append(f"A muted bullet says that already: {same.quoted}")
             return
         section = self._section(section)
         bullet_id = bullet_id_for(section, content + now(), {bullet.id for bullet in self.playbook.bullets()})
         self._credited.add(bullet_id)
-        self.put(self._sourced(Bullet(id=bullet_id, section=section, content=content, created_at=now())))
+        bullet = Bullet(id=bullet_id, section=section, content=content, created_at=now())
+        self.put(self._sourced(bullet).noting(private=is_private))
 
     def _revise(self, bullet: Bullet, content: str, section: str) -> None:
         section = self._section(section) if section else bullet.section
@@ -155,7 +157,7 @@ class Draft:
         if self.source.by != "user" and self.may_credit:
             self._credit(bullet)
         elif bullet.id not in self._credited or self.source.by == "user":
-            self.notes.append(f'The playbook says that already: "{bullet.content}"')
+            self.notes.append(f"The playbook says that already: {bullet.quoted}")
 
     def _credit(self, bullet: Bullet) -> None:
         if self.may_credit and bullet.id not in self._credited:
@@ -165,11 +167,11 @@ class Draft:
     def _may_change(self, bullet: Bullet) -> bool:
         then = self.seen.get(bullet.id) if self.seen else None
         if then and then.content != (self._start.get(bullet.id) or bullet).content:
-            self.notes.append(f'A bullet that was edited meanwhile was left as it is: "{bullet.content}"')
+            self.notes.append(f"A bullet that was edited meanwhile was left as it is: {bullet.quoted}")
             return False
         is_protected = bullet.is_pinned and self.source.by != "user"
         if is_protected:
-            self.notes.append(f'A pinned bullet was left as it is: "{bullet.content}"')
+            self.notes.append(f"A pinned bullet was left as it is: {bullet.quoted}")
         return not is_protected
 
     def _section(self, wanted: str) -> str:

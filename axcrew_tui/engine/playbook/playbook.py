@@ -35,7 +35,7 @@ class Bullet(Stored):
     harmful_count: int = 0
     created_at: str | None = None
     updated_at: str | None = None
-    metadata: dict[str, Any] | None = None  # ours: pinned, muted, example, and the ids of where it came from
+    metadata: dict[str, Any] | None = None  # ours: pinned, muted, private, example, and the ids of its origin
 
     @property
     def is_pinned(self) -> bool:
@@ -50,6 +50,11 @@ class Bullet(Stored):
         """By its metadata and not by its section, as a section of rules may be named Examples."""
         noted = self.noted("example")
         return isinstance(noted, dict) and isinstance(noted.get("inputs"), dict)
+
+    @property
+    def is_private(self) -> bool:
+        """It holds a user's own words: an example, or a comment that is kept as a rule."""
+        return self.is_example or bool(self.noted("private"))
 
     @property
     def example(self) -> Example | None:
@@ -68,8 +73,8 @@ class Bullet(Stored):
 
     @property
     def quoted(self) -> str:
-        """For a change's notes, from which `forget` could not take an example's words again."""
-        return self.id if self.is_example else f'"{self.content}"'
+        """For a change's notes, from which `forget` could not take a user's words again."""
+        return self.id if self.is_private else f'"{self.content}"'
 
     @property
     def line(self) -> str:
@@ -135,6 +140,11 @@ class Playbook(Stored):
     def examples(self) -> dict[str, Bullet]:
         """By id, the oldest first."""
         return {bullet.id: bullet for bullet in self.bullets() if bullet.is_example}
+
+    @cached_property
+    def private(self) -> dict[str, Bullet]:
+        """By id."""
+        return {bullet.id: bullet for bullet in self.bullets() if bullet.is_private}
 
     @cached_property
     def examples_in_force(self) -> dict[str, Bullet]:

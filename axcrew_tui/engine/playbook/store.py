@@ -37,7 +37,7 @@ class PlaybookStore:
         self.functions, self.signature = crew.functions, agent.signature
         self.is_saved = self._settings.auto_persist  # whether a change outlives the program
         # A program that stores playbooks itself gets no file, unless it names one.
-        self._has_file = bool(self._settings.playbook_path or not self._settings.on_persist)
+        self.has_file = bool(self._settings.playbook_path or not self._settings.on_persist)
         self._learnt_by: Owner | None = None  # as its file says
         self._read: tuple[object, Playbook] | None = None
         self._loaded: Playbook | None = None  # from onLoad
@@ -51,7 +51,7 @@ class PlaybookStore:
 
     @property
     def keeps_examples_apart(self) -> bool:
-        return self._has_file and not self._settings.share_examples
+        return self.has_file and not self._settings.share_examples
 
     @property
     def path(self) -> Path:
@@ -66,14 +66,14 @@ class PlaybookStore:
 
     def _saved(self) -> Playbook:
         self._places.check()
-        path = next((p for p in (self.path, self._shipped) if self._has_file and p and p.exists()), None)
+        path = next((p for p in (self.path, self._shipped) if self.has_file and p and p.exists()), None)
         if path is None and self._loaded:
             return self._loaded
         files = self._files_at(path) if path else None
         stamp = files and files.version
         if self._read is None or self._read[0] != stamp:
             playbook, self._learnt_by = files.read() if files else (self._initial(), self._learnt_by)
-            if path and playbook.examples:  # its project may have moved
+            if path and playbook.private:  # its project may have moved
                 remember_place(path)
             self._read = stamp, playbook
         return self._read[1]
@@ -88,7 +88,7 @@ class PlaybookStore:
 
     def history(self) -> list[Change]:
         """Oldest first, undos included."""
-        return [*(Journal(self.path).changes() if self._has_file else ()), *self._held_changes]
+        return [*(Journal(self.path).changes() if self.has_file else ()), *self._held_changes]
 
     async def change(self, revise: Callable[[Draft], object], source: Source) -> Change:
         """Revise the playbook as it is at this moment, so that nobody else's change is lost."""
@@ -142,7 +142,7 @@ class PlaybookStore:
     @asynccontextmanager
     async def _changing(self, *, writes: bool = False) -> AsyncIterator[Playbook]:
         async with self._exclusive(), AsyncExitStack() as stack:
-            if self._has_file and (writes or self.is_saved):
+            if self.has_file and (writes or self.is_saved):
                 await self._lock(stack)
             self._read = None  # a change within the clock's resolution has the same stamp
             await self._ask_on_load()
@@ -170,20 +170,20 @@ class PlaybookStore:
     async def _keep(self, playbook: Playbook, changes: list[Change]) -> None:
         if self.is_saved:
             await self._persist(playbook, changes)
-        if not (self.is_saved and self._has_file):
+        if not (self.is_saved and self.has_file):
             is_stored_elsewhere = self.is_saved and self._settings.on_load
             self._loaded, self._held = (playbook, None) if is_stored_elsewhere else (self._loaded, playbook)
             self._held_changes += changes
 
     async def _persist(self, playbook: Playbook, changes: list[Change]) -> None:
         playbook, changes = without_comments(playbook), list(changes)
-        if self._has_file and self._held:  # what it replaces in the file can be had back by an undo
+        if self.has_file and self._held:  # what it replaces in the file can be had back by an undo
             changes.insert(0, change_between(self._saved(), self._held, Source()))
         if self._settings.on_persist:
             await self._call("onPersist", self._settings.on_persist, playbook.to_data())
-        if self._has_file:
+        if self.has_file:
             try:
-                if playbook.examples:
+                if playbook.private:
                     remember_place(self.path)
                 owner, shares = self._owner or self._learnt_by, self._settings.share_examples
                 self._files_at(self.path).save(playbook, changes, owner, shares=shares)

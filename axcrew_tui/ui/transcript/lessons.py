@@ -88,7 +88,7 @@ class LessonCard(Entry):
         kinds = {edit.kind for lesson in self.changed for edit in lesson.change.edits}
         is_unfinished = outcome and not self.is_undone and (outcome.error or outcome.is_stopped)
         offered = {
-            "relearn": ("Retry" if outcome and outcome.error else "Resume", is_unfinished),
+            "relearn": ("Retry lesson" if outcome and outcome.error else "Resume", is_unfinished),
             "again": ("Try again", outcome and kinds - {"counted"}),
             "edit": ("Edit", outcome and kinds & {"added", "revised"}),
             "undo": ("Undo", kinds),
@@ -133,7 +133,9 @@ class LessonCard(Entry):
             else "Nothing was learnt, and the rating is kept."
         )
         if outcome.error:
-            rows += wrap([span(outcome.error.message, inks.error)], width)
+            rows += hang(
+                wrap([span(outcome.error.message, inks.error)], width - 2), Segment("✗ ", inks.error)
+            )
             rows += wrap([span(f"{in_the_app(outcome.error)} {kept}".strip(), inks.muted)], width)
         elif outcome.is_stopped:
             rows += _verdict(f"Stopped, so that your message goes first. {kept}", "muted", width, look)

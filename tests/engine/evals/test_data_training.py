@@ -149,7 +149,7 @@ async def test_training_that_ran_out_of_money_goes_on_without_paying_twice(team,
     assert not rules_of(team())
     report = await optimize_offline(team(), "Router", tickets(), concurrency=1)
     assert (report.is_resumed, rules_of(team())) == (True, set(RULES.values()))
-    assert len(provider.requests) == 3 + 12 + 2 * 2 + 5 + 3  # 5 rows are tried again for the two rules
+    assert len(provider.requests) == 3 + 12 + 2 * 2 + 6 + 3  # the two rules take 6 runs to check
 
 
 async def test_the_agent_that_answered_is_taught_unless_its_learning_is_off(team, provider):
