@@ -19,7 +19,7 @@ def offered(command):
 @pytest.mark.parametrize(
     ("line", "words"),
     [
-        ("re", ["replay"]),
+        ("re", ["replay", "results"]),
         ("pok", ["pokedex"]),
         ("cr", ["file,cr"]),
         ("run --ap", ["--api-url", "--api-key-name"]),

@@ -104,6 +104,8 @@ class _Scoring:
             report.start(self._info)
             eval_run.begin("Scoring", report.total)
             await eval_run.each(self._order(), self._score)
+        if store := self._options.store:  # the report names tasks, which another process may open at once
+            await store.writer.settle()
         for variant in report.variants:
             if (scores := variant.scores).ungraded == scores.rows:
                 hint = "Choose another with --judge-model."
