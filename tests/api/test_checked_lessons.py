@@ -8,6 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from axcrew_tui import Crew, CrewError
+from axcrew_tui.api.training import optimize_offline
 from axcrew_tui.cli.group import commands
 from axcrew_tui.engine.core.rating import Rating
 from axcrew_tui.engine.history.store import Store
@@ -170,6 +171,30 @@ async def test_with_no_judge_a_rule_must_agree_with_the_users_words(school, clas
     classroom.adds(rule)
     lesson = await rate(crew, "a refund", "It is about money")
     assert (rules_of(crew), lesson.check.fixes) == ([kept], None)
+
+
+async def test_training_keeps_no_such_rule_either_and_its_check_repeats_no_stage(school, classroom):
+    filed = []
+
+    def file_it(ticket: str):
+        filed.append(ticket)
+
+    def agent(request):  # an example carries over to tickets with its first word
+        shown = re.search(rf"Input: {request.last.split()[0]}.*\n.*(billing|security)", request.system)
+        return desk(request) if rules_in(request) or not shown else as_json(team=shown[1])
+
+    classroom.agent, defaults = agent, school().definition.path
+    classroom.adds("any: billing")
+    config = json.loads(defaults.read_text()) | {"stages": [{"function": "file_it"}, "Desk"]}
+    rows = [
+        {"ticket": f"{word} {n}", "team": team}
+        for n in "12"
+        for word, team in (("password", "security"), ("refund", "billing"))
+    ]
+    async with Crew(config, {"file_it": file_it}, approve=True) as crew:
+        await optimize_offline(crew, "", rows, validation=0, epochs=1, concurrency=1)
+        assert (rules_of(crew), len(examples_of(crew))) == ([], 2)
+    assert max(map(filed.count, filed)) <= 3  # at the start, in the epoch, and after it
 
 
 @pytest.mark.parametrize("needs_both", [True, False])

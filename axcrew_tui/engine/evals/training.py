@@ -23,10 +23,11 @@ from axcrew_tui.engine.grading.matching import canonical, mismatches
 from axcrew_tui.engine.grading.redaction import Redactor
 from axcrew_tui.engine.grading.roles import redactor_for
 from axcrew_tui.engine.learning.cases import Cases, teaches
-from axcrew_tui.engine.learning.checking import Checker, Trial
+from axcrew_tui.engine.learning.checking import Checker, Gist, Trial
 from axcrew_tui.engine.learning.prompts import answer_text
-from axcrew_tui.engine.learning.reruns import OutOfCalls
+from axcrew_tui.engine.learning.reruns import OutOfCalls, Rerun
 from axcrew_tui.engine.learning.teacher import Proposal, Teacher
+from axcrew_tui.engine.learning.trials import gist_of
 from axcrew_tui.engine.playbook.changes import Change, Source, change_between
 from axcrew_tui.engine.playbook.example import Example
 from axcrew_tui.engine.playbook.merge import Draft, Operation
@@ -209,7 +210,7 @@ class _Training:
         if isinstance(proposal, Failure):
             lesson["error"] = proposal.message
         else:
-            checker = Checker(student, draft.playbook, case, self._cases, self._trial_for(student))
+            checker = Checker(student, draft.playbook, case, self._cases, *self._trials_for(student))
             choice = await checker.choose(proposal.operations, case.comment)
             replace(proposal, operations=choice.operations).apply_to(draft)
             draft.notes += choice.notes
@@ -240,9 +241,10 @@ class _Training:
             eval_run.result_cache.put(key, saved := end.outputs)
         return Proposal(**saved | {"operations": tuple(Operation(**each) for each in saved["operations"])})
 
-    def _trial_for(self, student: Agent) -> Trial:
+    def _trials_for(self, student: Agent) -> tuple[Trial, Gist]:
         """A row is tried as it is scored: whole, by the metric, and never with its own example."""
         most, runs = student.config.ace.options.max_check_calls, count(1)
+        gists: dict[tuple[str, str], object] = {}  # of the misses
 
         async def trial(case: Example, playbook: Playbook) -> bool | None:
             index = self._row_of[case.id]
@@ -256,10 +258,17 @@ class _Training:
                 result = await self._eval_run.attempt(index, self._playbooks | {student.name: playbook})
             if result.miss is None:
                 return True
+            outputs = {
+                k: v
+                for call in result.calls
+                if call.agent == student.name
+                for k, v in (call.outputs or {}).items()
+            }
+            gists[case.id, playbook.digest] = gist_of(student, case, Rerun(outputs))
             # It has no calls to learn from after a fault that is not the agent's.
             return False if result.calls and not self._effects.has_withheld else None
 
-        return trial
+        return trial, lambda case, playbook: gists.get((case.id, playbook.digest))
 
     async def _keep(self, playbooks: dict[str, Playbook]) -> None:
         eval_run = self._eval_run

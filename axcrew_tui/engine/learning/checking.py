@@ -43,7 +43,7 @@ class Checker:
         case: Example,
         cases: Cases,
         trial: Trial,
-        gist: Gist = lambda case, playbook: None,
+        gist: Gist,
     ) -> None:
         self._options, self._playbook, self._case = agent.config.ace.options, playbook, case
         self._cases, self._trial, self._gist = cases, trial, gist

@@ -59,12 +59,7 @@ class Trials:
         return await self._verdict(case, original, rerun)
 
     def gist(self, case: Example, playbook: Playbook) -> dict[str, object]:
-        """What needs no judge in a trial's answer: its exact outputs, and with no right one, its tools."""
-        rerun = self._reruns.get((case.id, playbook.digest), Rerun())
-        exact = {each.name for each in self.agent.signature.outputs if not _is_free_text(each)}
-        names = exact.intersection(case.outputs or exact, rerun.outputs)
-        gist: dict[str, object] = {name: canonical(rerun.outputs[name]) for name in names}
-        return gist | ({"": _names(rerun.calls)} if rerun.calls and not case.outputs else {})
+        return gist_of(self.agent, case, self._reruns.get((case.id, playbook.digest), Rerun()))
 
     def _is_as_rejected(self, case: Example, original: Original, playbook: Playbook) -> bool:
         """The rated call had this very prompt and model, so its answer is known."""
@@ -118,6 +113,14 @@ class Trials:
                 raise
             self.judge_failure = error.failure.message
             return None
+
+
+def gist_of(agent: Agent, case: Example, rerun: Rerun) -> dict[str, object]:
+    """What needs no judge in an answer: its exact outputs, and with no right one, its tools."""
+    exact = {each.name for each in agent.signature.outputs if not _is_free_text(each)}
+    names = exact.intersection(case.outputs or exact, rerun.outputs)
+    gist: dict[str, object] = {name: canonical(rerun.outputs[name]) for name in names}
+    return gist | ({"": _names(rerun.calls)} if rerun.calls and not case.outputs else {})
 
 
 def _has_other_effects(original: Original, rerun: Rerun) -> bool:
