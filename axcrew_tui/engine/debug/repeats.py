@@ -47,6 +47,8 @@ class Repeats:
                     self._add(playback, step)
 
     def _add(self, playback: Playback, step: StepNode) -> None:
+        if step.started.stage and (end := step.finished) and end.error and end.source == "answered":
+            return  # it was denied, so it never started
         item = self._item_of(step.id)
         if (
             item

@@ -312,3 +312,15 @@ async def test_a_resume_that_fails_at_once_loses_no_finished_item(staged, change
         latest = await resuming.fork(latest)
         assert latest.status == status
     assert posted == {f"f{number}": 1 for number in range(20)}
+
+
+async def test_a_denied_function_is_no_repeat_when_the_task_is_resumed(staged):
+    repeats = []
+
+    async def ask(request):
+        repeats.append(request.repeat)
+        return len(repeats) > 1
+
+    session = staged([{"function": "files", "approve": True}], options=RunOptions(ask_approval=ask))
+    assert (await session.fork(await session.first("1"))).status == "done"
+    assert repeats == [None, None]
