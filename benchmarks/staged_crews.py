@@ -1,13 +1,11 @@
 """`helpdesk` and `review` in the app, on the embedded model. Never tune on these model-written cases."""
 
 import asyncio
-import os
 import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, chdir
+from contextlib import chdir
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,7 +13,7 @@ from axcrew_tui.engine.base.folders import data_folder
 from axcrew_tui.engine.models.endpoint import ModelChoice
 from axcrew_tui.engine.run.runner import RunOptions
 from axcrew_tui.ui.dialogs.approval import Approval
-from tests.support.driving import User, app_on
+from tests.support.driving import User, app_on, own_home
 
 
 @dataclass(frozen=True)
@@ -63,23 +61,6 @@ FILES = {
 }
 
 
-@asynccontextmanager
-async def using(crew: str) -> AsyncIterator[User]:
-    own = data_folder()
-    with tempfile.TemporaryDirectory() as home:  # so that no refund outlasts its conversation
-        for shared in ("models", "prefixes"):
-            (own / shared).mkdir(mode=0o700, exist_ok=True)
-            (Path(home) / shared).symlink_to((own / shared).resolve())
-        os.environ["AXCREW_HOME"] = home
-        try:
-            async with app_on(crew, options=RunOptions(ModelChoice("local"))).run_test(
-                size=(140, 40)
-            ) as pilot:
-                yield User(pilot)
-        finally:
-            os.environ["AXCREW_HOME"] = str(own)
-
-
 async def talk(user: User, message: str, answer: str) -> tuple[str, int, int]:
     """The reply, and how many questions and approvals came before it."""
     questions = approvals = 0
@@ -97,13 +78,14 @@ async def talk(user: User, message: str, answer: str) -> tuple[str, int, int]:
 
 
 async def converse(crew: str, messages: list[str], answer: str) -> list[tuple[str, int, int]]:
-    async with using(crew) as user:
-        return [await talk(user, message, answer) for message in messages]
+    async with app_on(crew, options=RunOptions(ModelChoice("local"))).run_test(size=(140, 40)) as pilot:
+        return [await talk(User(pilot), message, answer) for message in messages]
 
 
 def helpdesk() -> None:
     right = 0
     for case in CONVERSATIONS:
+        (data_folder() / "helpdesk-orders.db").unlink(missing_ok=True)  # no refund outlasts its conversation
         turns = asyncio.run(converse("helpdesk", case.messages, case.number))
         replies, questions, approvals = zip(*turns, strict=True)
         is_right = (sum(questions), sum(approvals)) == (bool(case.number), case.refunds)
@@ -130,5 +112,6 @@ def review() -> None:
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ("helpdesk", "review"):
-        {"helpdesk": helpdesk, "review": review}[name]()
+    with own_home():
+        for name in sys.argv[1:] or ("helpdesk", "review"):
+            {"helpdesk": helpdesk, "review": review}[name]()

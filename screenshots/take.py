@@ -6,9 +6,7 @@ uv run python -m screenshots.take
 
 import asyncio
 import json
-import os
 import sys
-import tempfile
 from pathlib import Path
 
 import resvg_py
@@ -18,7 +16,7 @@ from axcrew_tui.engine.history.exports import write_export
 from axcrew_tui.engine.history.store import Store
 from axcrew_tui.engine.models.endpoint import ModelChoice
 from axcrew_tui.engine.run.runner import RunOptions
-from tests.support.driving import User, app_on
+from tests.support.driving import User, app_on, own_home
 
 HERE = Path(__file__).resolve().parent
 PATIENCE = 300
@@ -119,14 +117,9 @@ SCENES = {
 
 
 async def main(names):
-    own = data_folder()
     for name in names:
         crew, scene = SCENES[name]
-        with tempfile.TemporaryDirectory() as home:  # so that your own playbooks and history stay out of it
-            for shared in ("models", "prefixes"):
-                (own / shared).mkdir(mode=0o700, exist_ok=True)
-                (Path(home) / shared).symlink_to(own / shared)
-            os.environ["AXCREW_HOME"] = home
+        with own_home():
             app = app_on(crew, options=RunOptions(ModelChoice("local")))
             async with app.run_test(size=(140, 40)) as pilot:
                 await scene(User(pilot))

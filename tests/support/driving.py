@@ -1,11 +1,17 @@
 """Using the app through Textual's pilot, as a user would."""
 
 import asyncio
+import os
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+from unittest.mock import patch
 
 from textual import events
 from textual.keys import _character_to_key
 from textual.widgets._toast import Toast
 
+from axcrew_tui.engine.base.folders import data_folder
 from axcrew_tui.engine.config.discovery import find_crews
 from axcrew_tui.ui.app.application import CrewApp
 
@@ -123,3 +129,14 @@ def app_on(*paths, **options):
     app = CrewApp(find_crews([str(path) for path in paths]), trusted=bool(paths), **options)
     app.animation_level = "none"
     return app
+
+
+@contextmanager
+def own_home():
+    """For a run on your embedded model that leaves your playbooks and history out of it."""
+    own = data_folder()
+    with tempfile.TemporaryDirectory() as home, patch.dict(os.environ, AXCREW_HOME=home):
+        for shared in ("models", "prefixes"):
+            (own / shared).mkdir(mode=0o700, exist_ok=True)
+            (Path(home) / shared).symlink_to(own / shared)
+        yield
