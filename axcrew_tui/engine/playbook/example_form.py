@@ -14,17 +14,22 @@ from axcrew_tui.engine.signature.values import validate
 HEADING = "The user has checked these examples. Answer inputs of the same kind in the same way."
 # A line of the text itself must not pass for one of ours.
 _OUR_LINE = re.compile(
-    r"^(?=[ \t]*(?:Example|Earlier|Input|Calls|Reply|Reply includes|Note):|End of the examples)", re.M
+    r"^(?=[ \t]*(?:Example|Earlier|Input|Calls|(?:Reply|Outcome)(?: includes)?|Note):|End of the examples)",
+    re.M,
 )
 _NEW_EXAMPLE = re.compile(r"^(?=Example:)", re.M)
 
 
-def example_text(bullet: Bullet, signature: Signature) -> str:
+def example_text(bullet: Bullet, signature: Signature, *, has_tools: bool) -> str:
     """As the agent's own messages and replies look. It is empty where there is nothing to learn from it."""
     example = bullet.example
     if example is None or bullet.content != example.text:  # rewritten in an editor
         return _NEW_EXAMPLE.sub("> ", bullet.content.strip())
-    parts = {"Calls": calls_text(example.calls), **_reply(example, signature), "Note": example.comment}
+    parts, note = {"Calls": calls_text(example.calls)}, {"Note": example.comment}
+    if has_tools:  # shown a reply, a small model says that it has acted, and makes no call
+        parts |= note | _reply(example, signature, "Outcome")
+    else:
+        parts |= _reply(example, signature, "Reply") | note
     if not any(parts.values()):
         return ""
     parts = {"Earlier": " / ".join(example.earlier), "Input": _input(example, signature)} | parts
@@ -46,7 +51,7 @@ def _input(example: Example, signature: Signature) -> str:
     return "".join(f"\n{name}: {text}" for name, text in texts.items())
 
 
-def _reply(example: Example, signature: Signature) -> dict[str, str]:
+def _reply(example: Example, signature: Signature, label: str) -> dict[str, str]:
     """Only the outputs that the signature still takes, as it may have changed since."""
     reply: dict[str, Any] = {}
     for output in signature.outputs:
@@ -57,11 +62,8 @@ def _reply(example: Example, signature: Signature) -> dict[str, str]:
         return {}
     # A part must not read as a whole reply, or the model would leave the rest out.
     is_whole = all(each.optional or each.name in reply for each in signature.outputs)
-    return {
-        "Reply" if is_whole else "Reply includes": str(*reply.values())
-        if signature.is_plain
-        else _json(reply)
-    }
+    text = str(*reply.values()) if signature.is_plain else _json(reply)
+    return {label if is_whole else f"{label} includes": text}
 
 
 def _json(value: Any) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import accumulate
 from typing import Any
 
@@ -32,13 +33,16 @@ def shown_for(
     index: ExampleIndex,
     inputs: Mapping[str, Any] | None,
     recorded: Sequence[str] = (),
+    *,
+    has_tools: bool,
 ) -> Shown:
     """Without `inputs`, only what every request has. `recorded` are the nearest that an earlier run took."""
     shown = Shown({}, playbook.in_force)
     examples = playbook.examples_in_force if options.examples else {}
+    text_of = partial(example_text, signature=signature, has_tools=has_tools)
     all_fit, pinned = examples_fit(playbook, options), playbook.pinned_examples if examples else []
     stable = examples.values() if all_fit else pinned
-    _add(shown, ALL_EXAMPLES, [(bullet.id, example_text(bullet, signature)) for bullet in stable])
+    _add(shown, ALL_EXAMPLES, [(bullet.id, text_of(bullet)) for bullet in stable])
     # The rules are last: they are short, and a model reads again all that follows the rule that is tried.
     shown.instructions["playbook"] = playbook.prompt
     if examples and inputs is not None and not all_fit:
@@ -49,7 +53,7 @@ def shown_for(
         )
         for bullet in again or index.nearest(playbook, inputs, 2 * MOST_NEAREST + len(pinned)):
             is_wanted = len(nearest) < MOST_NEAREST and not bullet.is_pinned
-            if is_wanted and (size := size_of(bullet)) <= room and (text := example_text(bullet, signature)):
+            if is_wanted and (size := size_of(bullet)) <= room and (text := text_of(bullet)):
                 nearest.insert(0, (bullet.id, text))  # the nearest of all is last, beside the input
                 room -= size
         _add(shown, NEAREST, nearest)

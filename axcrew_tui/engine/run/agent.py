@@ -100,7 +100,9 @@ class Agent:
         options, index = self.config.ace.options, self.playbook_store.index
         if (latest := self._shown) and latest[0] is playbook:
             return latest[1]
-        shown = shown_for(playbook, self.signature, options, index, inputs, recorded)
+        config = self.config
+        has_tools = bool(config.functions or config.agents or config.handoffs or config.mcp_servers)
+        shown = shown_for(playbook, self.signature, options, index, inputs, recorded, has_tools=has_tools)
         if examples_fit(playbook, options):  # then it is the same for every input
             self._shown = playbook, shown
         return shown

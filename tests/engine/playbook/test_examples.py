@@ -99,6 +99,13 @@ async def test_a_new_example_leaves_the_prefix_whole_and_a_new_rating_replaces_t
     assert (await desk.ask("Hi")).system == first
 
 
+async def test_an_agent_with_tools_is_shown_no_reply_that_it_could_copy(desk):
+    desk = desk(functions=["Calculate"])
+    await desk.learns(example("Money back?", comment="Work it out first."))
+    system = (await desk.ask("Hi")).system
+    assert system.endswith('Input: Money back?\nNote: Work it out first.\nOutcome: {"team":"retention"}')
+
+
 async def test_thirty_examples_with_comments_fit_the_default_budget(desk):
     desk = desk()
     await desk.learns(*(example(f"{n} " + "word " * 40, comment="why " * 40) for n in range(30)))
