@@ -85,7 +85,7 @@ def keys(setting: Setting) -> Iterator[Result]:
             provider.requests.clear()
             sent = send(terminal, f"Job keys of {size}")
             with terminal.typing() as waits:
-                terminal.shown(f"{size:,} of {size:,} done", sent)
+                terminal.shown(f"A{size - 1}x", sent)  # the full count may scroll away before it is drawn
                 time.sleep(0.2)  # the end of the task counts too
         if len(provider.requests) != size:
             sys.exit(f"The app made {len(provider.requests)} calls in place of {size}.")

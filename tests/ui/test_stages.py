@@ -94,7 +94,9 @@ async def test_many_items_fold_and_one_that_fails_stays_in_sight(using, write, d
         await user.waits()
         assert "\x1b" not in user.screen
         assert not any("f3.py" in row and "→ The" in row for row in rows_of(user, "chat"))
-        assert "▸ f3.py" in " ".join(rows_of(user, "trace")) or "▸ f29.py" in " ".join(rows_of(user, "trace"))
+        await user.goes_to("trace")
+        await user.press("home")  # it has followed the items as far as they had come
+        await user.until(lambda: any(row.startswith("▸ f3.py") for row in rows_of(user, "trace")))
         await user.press("ctrl+n")
         reviewer.stalled = set()
         await user.send("12")

@@ -15,7 +15,7 @@ from axcrew_tui.engine.history.database import BUSY_SECONDS, connect, explain, i
 from axcrew_tui.engine.history.writer_lock import FORGETTING, WriterLock
 
 GATHER_SECONDS = 0.05  # how long a job waits for others, unless someone waits for it
-BLOCKING_SECONDS = 0.025  # the longest that the event loop waits for a commit: less than a frame
+BLOCKING_SECONDS = 0.005  # the longest that the event loop waits for a commit: a small part of a frame
 PATIENCE_SECONDS = 2  # and the longest that a task does
 MOST_PENDING = 50_000  # jobs kept for a store that may come back
 

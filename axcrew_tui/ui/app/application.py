@@ -1,7 +1,6 @@
 """The app: it draws a first frame, loads the engine and the main screen, and closes everything again."""
 
 import asyncio
-import gc
 import logging
 import signal
 import sys
@@ -32,7 +31,6 @@ if TYPE_CHECKING:
     from axcrew_tui.ui.app.main_screen import MainScreen
 
 _INTERRUPTED = 130
-_COLLECTIONS = (3000, 2, 30)  # a frame makes more objects than the usual 700, and few of them last
 _TURN_SECONDS = 0.0005  # how long a busy thread may keep the screen's own waiting
 _THEMES = {"dark": DARK.theme(), "light": LIGHT.theme()}
 
@@ -125,7 +123,8 @@ class CrewApp(OrderedKeysApp[CrewError]):
 
     def _take_over_process(self) -> None:
         asyncio.get_running_loop().set_default_executor(DaemonThreads())
-        gc.set_threshold(*_COLLECTIONS)
+        self.precedence.install(asyncio.get_running_loop())
+        self.collector.take_over()
         sys.setswitchinterval(_TURN_SECONDS)
         logging.getLogger().addHandler(logging.NullHandler())  # a library's warning must not draw on us
 

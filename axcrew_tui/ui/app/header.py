@@ -7,11 +7,27 @@ from axcrew_tui.ui.commands.host import Host
 from axcrew_tui.ui.widgets.frames import NAME, Bar, spread
 from axcrew_tui.ui.widgets.theme import palette_of
 
+_BATCH_SECONDS = 0.1
+
 
 class Header(Bar):
     def __init__(self, host: Host) -> None:
         super().__init__()
         self._host = host
+        self._is_due = False
+
+    def refresh_soon(self) -> None:
+        """Many items change the cost all the time, and each change would be a frame."""
+
+        def refresh_now() -> None:
+            self._is_due = False
+            self.refresh()
+
+        if not self._host.session.activity.path.crowds:
+            self.refresh()
+        elif not self._is_due:
+            self._is_due = True
+            self.set_timer(_BATCH_SECONDS, refresh_now)
 
     def render(self) -> Text:
         palette, session = palette_of(self.app.current_theme), self._host.session

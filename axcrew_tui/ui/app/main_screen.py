@@ -74,6 +74,7 @@ class MainScreen(PromptScreen):
         super().__init__()
         self.host = host = Workspace(self, crews, options or RunOptions(), PauseBar(self._act), **flags)
         self.panes = panes = host.panes
+        self._is_behind = False  # events came while another screen hid this one
         self._view = ViewCommands(host, panes)
         self._messages = MessageCommands(host, panes.chat, panes.composer)
         self.navigation = NavigationCommands(host, panes.chat)
@@ -128,11 +129,16 @@ class MainScreen(PromptScreen):
             pane.observe(event)
         if isinstance(event, Warned):
             self.panes.chat.redraw_soon()
-        elif isinstance(event, TaskStarted | TaskFinished):
-            self.host.label_composer()
         elif isinstance(event, ToolAwaited):
             self.host.quitting.tell_of_wait([event.name])
-        if isinstance(event, ModelCharged | TaskFinished):
+        if self._is_behind or not self.is_current:
+            self._is_behind = True
+            return
+        if isinstance(event, TaskStarted | TaskFinished):
+            self.host.label_composer()
+        if isinstance(event, ModelCharged):
+            self.host.header.refresh_soon()
+        elif isinstance(event, TaskFinished):
             self.host.header.refresh()
 
     @on(Composer.Sent)
@@ -215,6 +221,12 @@ class MainScreen(PromptScreen):
 
     def on_screen_resume(self) -> None:
         self.refresh_bindings()  # there may be results to go back to
+        if self._is_behind:
+            self._is_behind = False
+            self.host.header.refresh()
+            self.host.label_composer()
+        for pane in self.panes.panes:
+            pane.catch_up()
 
     def on_screen_suspend(self) -> None:
         self.panes.bar.unchoose()  # a second Enter, meant for a dialog, must not step

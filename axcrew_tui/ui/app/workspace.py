@@ -30,6 +30,7 @@ from axcrew_tui.ui.state.recorded_session import RecordedSession
 from axcrew_tui.ui.state.session import Session
 from axcrew_tui.ui.transcript.builder import Builder
 from axcrew_tui.ui.widgets.hints import in_the_app
+from axcrew_tui.ui.widgets.precedence import gives_way
 
 
 class Workspace:
@@ -169,6 +170,7 @@ class Workspace:
             return False
 
         async def reported() -> None:
+            gives_way.set(True)
             try:
                 await job(session)
             except Exception as error:

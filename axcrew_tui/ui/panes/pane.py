@@ -12,6 +12,7 @@ from axcrew_tui.engine.core.events import Event
 from axcrew_tui.text.display import one_line
 from axcrew_tui.ui.state.session import Session
 from axcrew_tui.ui.widgets.frames import Frame
+from axcrew_tui.ui.widgets.textual_private import set_caption
 from axcrew_tui.ui.widgets.theme import Palette, agent_colour, palette_of
 
 _BATCH_SECONDS = 0.05
@@ -48,6 +49,7 @@ class Pane(Frame):
     """
 
     _redraw_timer: Timer | None = None
+    _is_behind = False
     _last_turn: ClassVar[float] = 0
 
     def __init__(self, session: Session) -> None:
@@ -62,14 +64,15 @@ class Pane(Frame):
         return agent_colour(self.palette, agent, self.session.agents)
 
     def set_title(self, detail: str = "") -> None:
-        self.border_title = Content(f"{self.TITLE} · {one_line(detail)}" if detail else self.TITLE)
+        set_caption(self, "title", Content(f"{self.TITLE} · {one_line(detail)}" if detail else self.TITLE))
 
     def show_moment(self, detail: str = "") -> None:
         """For the title of a pane that can show the past."""
         moment = self.session.moment
         self.set_title(" · ".join(filter(None, [detail, moment.label if moment else ""])))
         is_visit = self.session.visited is not None
-        self.border_subtitle = "read-only · Esc goes back" if is_visit else "read-only" if moment else ""
+        note = "read-only · Esc goes back" if is_visit else "read-only" if moment else ""
+        set_caption(self, "subtitle", Content(note))
         self.set_class(is_visit, "past")
 
     def show_either(self, content: Widget, empty: Empty, *, is_filled: bool) -> None:
@@ -98,7 +101,17 @@ class Pane(Frame):
             self._redraw_timer = None
             self.redraw()
 
-        self._redraw_timer = self._redraw_timer or self.set_timer(self._delay(), redraw_now)
+        if self._redraw_timer or self._is_behind:
+            return
+        self._is_behind = self.is_attached and not self.screen.is_current
+        if not self._is_behind:
+            self._redraw_timer = self.set_timer(self._delay(), redraw_now)
+
+    def catch_up(self) -> None:
+        """With what happened while another screen hid it."""
+        if self._is_behind:
+            self._is_behind = False
+            self.redraw()
 
     def _delay(self) -> float:
         """Many items change every pane all the time. The panes then take turns, so that no frame is long."""

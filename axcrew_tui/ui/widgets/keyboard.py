@@ -6,6 +6,8 @@ from typing import Protocol, TypeVar, runtime_checkable
 from textual import events
 from textual.widget import Widget
 
+from axcrew_tui.ui.widgets.gc import Collector
+from axcrew_tui.ui.widgets.precedence import Precedence
 from axcrew_tui.ui.widgets.textual_private import BaseApp
 
 Result = TypeVar("Result")
@@ -21,7 +23,18 @@ class OrderedKeysApp(BaseApp[Result]):
     """An app that runs a key's binding before it takes the next key. Textual's own waits until the key has
     bubbled up, when later keys may have moved the focus or closed a dialog."""
 
+    def __init__(self) -> None:
+        self.precedence, self.collector = Precedence(), Collector()
+        super().__init__()
+
     async def on_event(self, event: events.Event) -> None:
+        is_new_key = isinstance(event, events.Key) and not event.is_forwarded
+        await self._hand_on(event)
+        if is_new_key and self.screen_stack:
+            self.collector.put_off()
+            (self.focused or self.screen).call_after_refresh(self.precedence.end)
+
+    async def _hand_on(self, event: events.Event) -> None:
         if isinstance(event, events.Key | events.Paste):
             if event.is_forwarded or await self._take_key(event):
                 return

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from rich.text import Text
 from textual.content import Content
 from textual.css.styles import RulesMap
-from textual.geometry import Size
 from textual.scroll_view import ScrollView
 from textual.selection import Selection
 from textual.strip import Strip
@@ -13,6 +12,7 @@ from textual.style import Style
 from textual.visual import RenderOptions, Visual
 
 from axcrew_tui.ui.widgets.drawing import CachedWidget
+from axcrew_tui.ui.widgets.textual_private import set_line_count
 
 MakeLine = Callable[[], Text]
 
@@ -40,7 +40,8 @@ class Lines(ScrollView, CachedWidget, can_focus=True):
     _lines: Sequence[MakeLine] = ()
 
     def show(self, lines: Sequence[MakeLine]) -> None:
-        self._lines, self.virtual_size = lines, Size(0, len(lines))
+        self._lines = lines
+        set_line_count(self, len(lines))
         self.refresh()
 
     def render_line(self, y: int) -> Strip:

@@ -15,6 +15,7 @@ from textual.drivers.linux_driver import LinuxDriver
 from textual.message import Message
 
 from axcrew_tui.ui.widgets import textual_private
+from axcrew_tui.ui.widgets.keyboard import OrderedKeysApp
 from axcrew_tui.ui.widgets.textual_private import BRACKETED_PASTE_END, BRACKETED_PASTE_START, XTermParser
 
 _POLL_SECONDS = 0.1
@@ -80,8 +81,9 @@ class _Output:
 
 
 class TerminalDriver(LinuxDriver):
-    def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options)
+    def __init__(self, app: OrderedKeysApp[Any], **options: Any) -> None:
+        super().__init__(app, **options)
+        self._precedence = app.precedence
         textual_private.wrap_output(self, _Output)
 
     def run_input_thread(self) -> None:
@@ -95,6 +97,8 @@ class TerminalDriver(LinuxDriver):
                 os.kill(os.getpid(), signal.SIGHUP)
                 return
             for message in messages:
+                if isinstance(message, events.Key):
+                    self._precedence.begin()
                 self.process_message(message)
 
     def _read(self) -> bytes:

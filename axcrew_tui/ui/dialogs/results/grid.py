@@ -1,16 +1,14 @@
 """The grid of rows and variants. Only the lines in view are ever made."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import lru_cache
 
 from rich.style import Style
 from rich.text import Text
 from textual import events
 from textual.binding import Binding
-from textual.geometry import Region, Size, clamp
-from textual.message import Message
+from textual.geometry import Region, clamp
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
@@ -20,6 +18,7 @@ from axcrew_tui.text.reports import percent
 from axcrew_tui.ui.dialogs.results.columns import Columns, padded
 from axcrew_tui.ui.state.eval_results import EvalResults
 from axcrew_tui.ui.widgets.drawing import CachedWidget
+from axcrew_tui.ui.widgets.textual_private import set_line_count
 from axcrew_tui.ui.widgets.theme import Palette, palette_of
 
 _MOST_MARKS, _KEPT_LINES = 8, 400
@@ -48,16 +47,14 @@ class Grid(ScrollView, CachedWidget, can_focus=True):
         Binding("end", f"move({_FAR})", show=False),
     ]
 
-    @dataclass
-    class Moved(Message):
-        is_opened: bool = False
-
-    def __init__(self, results: EvalResults) -> None:
+    def __init__(self, results: EvalResults, on_move: Callable[[bool], None]) -> None:
+        """`on_move` is told whether the cell was opened too. A message would come a frame later."""
         super().__init__()
-        self._results = results
+        self._results, self._on_move = results, on_move
         self.rows: Sequence[int] = ()
         self.index = 0  # of the cursor among the `rows`
         self._is_placed = False
+        self._looks: object = None
         self._strip_of = lru_cache(_KEPT_LINES)(self._strip)
 
     @property
@@ -68,7 +65,7 @@ class Grid(ScrollView, CachedWidget, can_focus=True):
     def take_rows(self, *, from_top: bool = False) -> None:
         """The cursor stays on its row, if that is still shown."""
         self.rows = self._results.shown_rows()
-        self.virtual_size = Size(0, len(self.rows))
+        set_line_count(self, len(self.rows))
         before, self.index = self.index, 0
         if not from_top:
             with suppress(ValueError):
@@ -77,7 +74,12 @@ class Grid(ScrollView, CachedWidget, can_focus=True):
             self._results.row = self.rows[self.index]
         if self.index != before:
             self.call_after_refresh(self._show_cursor)
-        self.refresh()
+        top = self.scroll_offset.y
+        in_view = [(row, len(self._results.of_row(row))) for row in self.rows[top : top + self.size.height]]
+        looks = in_view, self._results.filter
+        if looks != self._looks or self.index != before:  # most results come in out of sight
+            self._looks = looks
+            self.refresh()
 
     def on_resize(self) -> None:
         if not self._is_placed:
@@ -119,7 +121,7 @@ class Grid(ScrollView, CachedWidget, can_focus=True):
             self.refresh_line(self.index)
         else:
             self.refresh()
-        self.post_message(self.Moved(is_opened))
+        self._on_move(is_opened)
 
     def _show_cursor(self) -> None:
         if self._is_placed:

@@ -3,13 +3,13 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 from rich.text import Text
-from textual import on, work
+from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import Container, Vertical, VerticalScroll
+from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import Static
@@ -28,8 +28,12 @@ from axcrew_tui.ui.dialogs.results.matrix import matrix_lines
 from axcrew_tui.ui.dialogs.results.status import RunHeader, remarks
 from axcrew_tui.ui.state.eval_results import EvalResults, RowFilter, letter_of
 from axcrew_tui.ui.widgets.asking import Modal
+from axcrew_tui.ui.widgets.drawing import CachedWidget, PromptScreen
 from axcrew_tui.ui.widgets.footer import Footer
+from axcrew_tui.ui.widgets.frames import Holder
+from axcrew_tui.ui.widgets.keyboard import OrderedKeysApp
 from axcrew_tui.ui.widgets.lines import Lines
+from axcrew_tui.ui.widgets.textual_private import set_caption
 from axcrew_tui.ui.widgets.theme import Palette, palette_of
 
 Wish = Literal["open", "fork", "compare", "good", "bad", "new", "runs", "stop"]
@@ -38,9 +42,24 @@ _WIDE, _TALL = 124, 32
 _ROWS_TITLES = {"all": "Rows", "differing": "Rows that differ", "failing": "Failing rows, the worst first"}
 
 
-class ResultsScreen(Modal[None]):
+class _Figures(Static, CachedWidget):
+    _text = Text()
+
+    def show(self, text: Text) -> None:
+        """Most results change no figure, and hardly any the height."""
+        old, self._text = self._text, text
+        if text != old:
+            self.update(text, layout=text.plain.count("\n") != old.plain.count("\n"))
+
+
+class _Rows(Vertical, CachedWidget):
+    pass
+
+
+class ResultsScreen(Modal[None], PromptScreen):
     """It only shows. `grant` does what the user wishes, and dismisses the screen where that leads away."""
 
+    app: OrderedKeysApp[Any]
     AUTO_FOCUS = "Grid"
     HELP = """\
 ## Results
@@ -112,8 +131,8 @@ and `┼` the score to beat. A cell has a mark for each repeat: `✓` right, `�
         super().__init__()
         self._results, self._store, self._grant = results, store, grant
         self._header, self._remarks = RunHeader(results), Static()
-        self._figures, self._grid = Static(id="figures"), Grid(results)
-        self._rows = Vertical(self._grid, id="rows")
+        self._figures, self._grid = _Figures(id="figures"), Grid(results, self._moved)
+        self._rows = _Rows(self._grid, id="rows")
         self._details, self._matrix = Lines(id="details"), Lines(id="matrix")
         self._standings: Sequence[Standing] = ()
         self._is_counting = False
@@ -129,9 +148,9 @@ and `┼` the score to beat. A cell has a mark for each repeat: `✓` right, `�
     def compose(self) -> ComposeResult:
         yield self._header
         yield VerticalScroll(self._remarks, id="remarks", can_focus=False)
-        with Container(id="body"):
-            yield Vertical(self._figures, self._rows, id="table")
-            yield Vertical(self._details, self._matrix, id="side")
+        with Holder(id="body"):
+            yield Holder(self._figures, self._rows, id="table")
+            yield Holder(self._details, self._matrix, id="side")
         yield Footer("ctrl+q", "o", "n", "z", "r", "plus", "m", "f", "c")
 
     def on_mount(self) -> None:
@@ -178,10 +197,9 @@ and `┼` the score to beat. A cell has a mark for each repeat: `✓` right, `�
         self.query_one("#remarks").display = bool(text)
         self.call_after_refresh(self._draw)  # once the sizes are known
 
-    @on(Grid.Moved)
-    def _moved(self, event: Grid.Moved) -> None:
+    def _moved(self, is_opened: bool) -> None:
         self._draw()
-        if event.is_opened:
+        if is_opened:
             self.action_wish("open")
 
     def _draw(self) -> None:
@@ -202,11 +220,12 @@ and `┼` the score to beat. A cell has a mark for each repeat: `✓` right, `�
         )
         if self._standings and wanted != self._drawn_figures:
             self._drawn_figures = wanted
-            self._figures.update(figures(self._standings, grid.columns, palette, is_compact=is_compact))
+            self._figures.show(figures(self._standings, grid.columns, palette, is_compact=is_compact))
             self._draw_matrix()
         shown = results.chosen, self._details.scrollable_content_region.width, palette
         if shown != self._drawn_details:
             self._drawn_details = shown
+            self.app.precedence.begin("details")
             self._draw_details(*shown)
 
     def _draw_matrix(self) -> None:
@@ -238,6 +257,7 @@ and `┼` the score to beat. A cell has a mark for each repeat: `✓` right, `�
         _caption(self._details, title, facts)
         self._details.show([line.copy for line in lines])
         self._details.scroll_to(y=0, animate=False, immediate=True)
+        self._details.call_after_refresh(self.app.precedence.end, "details")
 
     def _read(self, run: str, result: Result, width: int, palette: Palette) -> list[Text] | None:
         try:
@@ -314,7 +334,5 @@ and `┼` the score to beat. A cell has a mark for each repeat: `✓` right, `�
 
 
 def _caption(frame: Widget, title: str, subtitle: str) -> None:
-    """Setting one has the whole frame drawn again, even where it is the same."""
-    captions = Content(title), Content(subtitle)
-    if [frame.border_title or "", frame.border_subtitle or ""] != [each.markup for each in captions]:
-        frame.border_title, frame.border_subtitle = captions
+    set_caption(frame, "title", Content(title))
+    set_caption(frame, "subtitle", Content(subtitle))

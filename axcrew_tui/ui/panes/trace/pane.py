@@ -20,6 +20,7 @@ from axcrew_tui.ui.panes.trace.rows import RICH_WIDTH
 from axcrew_tui.ui.panes.trace.waterfall import Waterfall
 from axcrew_tui.ui.state.session import Session
 from axcrew_tui.ui.state.timeline import TaskLog
+from axcrew_tui.ui.widgets.textual_private import set_caption
 
 _TICK_SECONDS = 0.25
 
@@ -150,7 +151,7 @@ Where the panes are tabs, move to a step and then go to one of those.
             labels.append(
                 Content.assemble(("[ ", back), f"{tasks.index(task) + 1}/{len(tasks)}", (" ]", forth))
             )
-        self.border_subtitle = Content(" · ").join(labels)
+        set_caption(self, "subtitle", Content(" · ").join(labels))
 
     @on(Waterfall.Moved)
     def _moved(self) -> None:

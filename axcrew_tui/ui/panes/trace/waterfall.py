@@ -5,7 +5,7 @@ import time
 from rich.segment import Segment
 from textual import events
 from textual.binding import Binding
-from textual.geometry import Region, Size, clamp
+from textual.geometry import Region, clamp
 from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
@@ -18,6 +18,7 @@ from axcrew_tui.ui.state.timeline import TaskLog
 from axcrew_tui.ui.transcript.look import Look, inks_of
 from axcrew_tui.ui.transcript.rows import Row
 from axcrew_tui.ui.widgets.drawing import CachedWidget
+from axcrew_tui.ui.widgets.textual_private import set_line_count
 from axcrew_tui.ui.widgets.theme import palette_of
 
 
@@ -71,15 +72,18 @@ class Waterfall(ScrollView, CachedWidget, can_focus=True):
         wanted = self.line.id if self.line else ROOT
         self._shown, self._agents = task, agents
         self._outline.catch_up(ROOT if self._is_following else wanted)
-        self.virtual_size = Size(0, len(self._lines) + self._head)
+        set_line_count(self, len(self._lines) + self._head)
+        is_moving = bool(task and self._is_following and not task.finished and self._lines)
         if task:
-            if self._is_following and not task.finished and self._lines:
+            if is_moving:
                 wanted = next(iter(task.steps.paused), self._lines[-1].id)
-                self.call_after_refresh(self._reveal)
             elif self._is_following and not self.has_focus:
                 wanted = ROOT
         in_sight = (self._outline.index_of(each) for each in wanted.lineage())
         self._cursor = next((index for index in in_sight if index is not None), 0)
+        if is_moving:
+            self._reveal()
+            self.call_after_refresh(self._reveal)  # it may have had no size yet
         self.refresh()
 
     def advance(self) -> None:
