@@ -60,6 +60,6 @@ def find_row(
     return info, [] if row is None else row_results(store, run.id, row)
 
 
-def row_results(store: Store, run: str, row: int) -> list[tuple[Result, Detail]]:
+def row_results(store: Store, run: str, row: int, *, flush: bool = True) -> list[tuple[Result, Detail]]:
     """That row in each variant and repeat."""
-    return [result_from_data(json.loads(text)) for text in EvalRuns(store).results(run, row)]
+    return [result_from_data(json.loads(text)) for text in EvalRuns(store).results(run, row, flush=flush)]

@@ -82,14 +82,14 @@ class EvalRuns:
             )
         return found[0]
 
-    def results(self, run: str, row: int | None = None) -> Iterator[str]:
+    def results(self, run: str, row: int | None = None, *, flush: bool = True) -> Iterator[str]:
         """Row by row, or of that one."""
         rows = (0, 2**62) if row is None else (row, row)
         query = (
             "SELECT data FROM eval_results WHERE run = ? AND row BETWEEN ? AND ?"
             " ORDER BY row, variant, repeat"
         )
-        return (data for (data,) in self._store.select(query, run, *rows))
+        return (data for (data,) in self._store.select(query, run, *rows, flush=flush))
 
     def row_at(self, run: str, line: int) -> int | None:
         query = "SELECT row FROM eval_results WHERE run = ? AND json_extract(data, '$.line') = ? LIMIT 1"

@@ -211,9 +211,13 @@ class Store:
         with self._reading() as database:
             return Projects(executor(database)).last_run()
 
-    def select(self, query: str, *values: object, crew: CrewDefinition | None = None) -> Iterator[Any]:
-        """For a module that has tables of its own. `crew` is followed if it has moved."""
-        if not self._exists():
+    def select(
+        self, query: str, *values: object, crew: CrewDefinition | None = None, flush: bool = True
+    ) -> Iterator[Any]:
+        """For a module that has tables of its own. `crew` is followed if it has moved.
+
+        Without `flush` it does not wait for pending writes, and may miss them."""
+        if not self._exists(flush=flush):
             return
         if crew:
             self._follow(crew)
@@ -305,8 +309,9 @@ class Store:
             finally:
                 writer_lock.leave()
 
-    def _exists(self) -> bool:
-        self.writer.flush()
+    def _exists(self, *, flush: bool = True) -> bool:
+        if flush:
+            self.writer.flush()
         with explained(self.path, "read"):
             return self.path.exists()
 

@@ -260,13 +260,16 @@ and `┼` the score to beat. A cell has a mark for each repeat: `✓` right, `�
         self._details.call_after_refresh(self.app.precedence.end, "details")
 
     def _read(self, run: str, result: Result, width: int, palette: Palette) -> list[Text] | None:
-        try:
-            stored = row_results(self._store, run, result.row)
-        except CrewError as error:
-            return [Text(one_line(str(error)), palette.warning)]
-        for each, detail in stored:
-            if (each.variant, each.repeat) == (result.variant, result.repeat):
-                return detail_lines(result, detail, width, palette, is_airy=not self.has_class("short"))
+        """In a quick run the history's writer is far behind, so only the newest results wait for it."""
+        for flush in (False, True):
+            try:
+                stored = row_results(self._store, run, result.row, flush=flush)
+            except CrewError as error:
+                return [Text(one_line(str(error)), palette.warning)]
+            for each, detail in stored:
+                is_current = flush or each.task == result.task  # a resumed run replaces some results
+                if is_current and (each.variant, each.repeat) == (result.variant, result.repeat):
+                    return detail_lines(result, detail, width, palette, is_airy=not self.has_class("short"))
         return None
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
