@@ -206,3 +206,12 @@ async def test_one_key_adds_the_last_answer_as_a_row_that_passes(crew_file, usin
         assert [message["content"] for message in row["_history"]] == ["Hello", "Fine"]
         await user.enter("/eval rows.jsonl")
         await user.sees("2 rows", "100%", "esc Close")
+
+
+async def test_the_panes_under_the_results_catch_up_when_they_close(team, using):
+    async with using(team, size=LARGE) as user:
+        await user.enter("/eval rows.jsonl")
+        await user.sees("esc Close", "66.7%")
+        await user.press("escape")
+        await user.sees("18 calls")
+        assert "$0.00360" in user.screen.split("\n")[0]
