@@ -88,7 +88,7 @@ class MainScreen(PromptScreen):
     def compose(self) -> ComposeResult:
         yield self.host.header
         yield self.panes
-        yield Footer("ctrl+p", "f2", "ctrl+g", "ctrl+n", "f3", "ctrl+q")
+        yield Footer("ctrl+p", "f2", "ctrl+g", "ctrl+n", "f3", "r", "ctrl+q")
 
     def on_mount(self) -> None:
         for session in self.host.sessions:
