@@ -1,0 +1,1 @@
+"""Programs written in other frameworks, recorded and debugged through their model calls."""
