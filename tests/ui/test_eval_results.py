@@ -83,6 +83,14 @@ async def test_two_crews_are_compared_and_a_cell_leads_to_its_task_and_back(team
         assert Store().recording(rating.task).started.inputs == {"ticket": "ticket 3"}
 
 
+async def test_the_text_goes_under_the_grid_where_it_would_hide_a_variant(team, using):
+    async with using(team, size=(130, 40)) as user:
+        await starts(user, "rows.jsonl", "openai/one, openai/two", "careful.json")
+        await user.answers("Trust")
+        await user.sees("esc Close", "6 fail")
+        assert line_with(user, "ticket 2 ").count("✓") == 4
+
+
 async def test_models_and_repeats_with_the_worst_row_first(team, using, provider, write):
     def respond(request):
         same = [each for each in provider.requests if each.body == request.body]

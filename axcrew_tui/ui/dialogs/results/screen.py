@@ -21,6 +21,7 @@ from axcrew_tui.engine.evals.saved_runs import row_results
 from axcrew_tui.engine.history.store import Store
 from axcrew_tui.text.display import cost_label, duration, one_line
 from axcrew_tui.ui.dialogs.help import Help
+from axcrew_tui.ui.dialogs.results.columns import Columns
 from axcrew_tui.ui.dialogs.results.details import detail_lines
 from axcrew_tui.ui.dialogs.results.figures import Standing, figures, standings
 from axcrew_tui.ui.dialogs.results.grid import Grid
@@ -39,6 +40,7 @@ from axcrew_tui.ui.widgets.theme import Palette, palette_of
 Wish = Literal["open", "fork", "compare", "good", "bad", "new", "runs", "stop"]
 _POLL_SECONDS = 0.2
 _WIDE, _TALL = 124, 32
+_GRID_SHARE, _GRID_FRAME = 0.64, 4  # of a wide screen; its border and scroll bar
 _ROWS_TITLES = {"all": "Rows", "differing": "Rows that differ", "failing": "Failing rows, the worst first"}
 
 
@@ -184,7 +186,10 @@ and `┼` the score to beat. A cell has a mark for each repeat: `✓` right, `�
         self._draw()
 
     def _arrange(self) -> None:
-        run, is_wide = self._results.report.run, self.size.width >= _WIDE
+        run, width, count = self._results.report.run, self.size.width, len(self._results.report.variants)
+        # The text goes under the grid where, beside it, it would push a variant out of sight.
+        beside = Columns.fitted(int(width * _GRID_SHARE) - _GRID_FRAME, count, 0)
+        is_wide = width >= _WIDE and len(beside.variants) == count
         wanted = self._results.shows_matrix
         has_matrix = bool(run and run.classes) and (is_wide if wanted is None else wanted)
         self.set_class(run is None, "unstarted").set_class(is_wide, "wide")
