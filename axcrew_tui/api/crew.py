@@ -10,7 +10,7 @@ from dataclasses import replace
 from decimal import Decimal
 from functools import partial
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from axcrew_tui.api import training
 from axcrew_tui.api.agent import CrewAgent, OnStream
@@ -47,6 +47,9 @@ from axcrew_tui.engine.run.task import Task, TaskRequest
 from axcrew_tui.engine.run.tool_calls import wait_for_effects
 from axcrew_tui.engine.tools.functions import name_of
 from axcrew_tui.text.on_start import compile_where_asked
+
+if TYPE_CHECKING:
+    from axcrew_tui.engine.debug.saved_tests import SavedTest
 
 T = TypeVar("T")
 _log = logging.getLogger("axcrew_tui")
@@ -273,6 +276,13 @@ class Crew:
         from axcrew_tui.text.page import export_task
 
         export_task(self._record.recording(task_id), path, self._unopened.secrets())
+
+    def save_test(self, task_id: str = "last", name: str | Path = "") -> "SavedTest":
+        """Save a task in the project's `tests` folder, or as `name`. The result says how to run it."""
+        from axcrew_tui.engine.debug.saved_tests import save_test
+
+        recording, secrets = self._record.recording(task_id), self._unopened.secrets()
+        return save_test(recording, name, secrets, needs_program=bool(self.functions))
 
     def get_crew_metrics(self) -> dict[str, Any]:
         return self.metrics.report()

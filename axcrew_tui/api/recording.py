@@ -61,6 +61,8 @@ class InMemory:
         path = str(self._crew.path.resolve()) if self._crew.path else ""
         events = list(_as_stored(list(kept[1])))
         recording = Recording(path, self._crew.name, "running", kept[0], events, load_request, earlier_states)
+        ratings = tuple(each for each in self.past.ratings() if each.task == recording.id)
+        recording = replace(recording, ratings=ratings)
         return replace(recording, status=end.status) if (end := recording.finished) else recording
 
     def close(self) -> None:

@@ -7,6 +7,7 @@ from axcrew_tui.engine.base.outside_text import printable
 from axcrew_tui.engine.core.event_json import to_json
 from axcrew_tui.engine.core.events import ReplyRejected
 from axcrew_tui.engine.core.messages import Message, ModelRequest
+from axcrew_tui.engine.core.rating import Rating
 from axcrew_tui.engine.core.tree import StepNode
 from axcrew_tui.engine.core.usage import Cost
 from axcrew_tui.engine.history.recording import Recording
@@ -36,6 +37,7 @@ def print_tree(recording: Recording) -> None:
     elif end:
         lines = (f"{name}: {as_text(value)}" for name, value in end.outputs.items())
         _print_section("Answer", "\n".join(lines))
+    _print_section("Ratings", "\n".join(map(_rating_line, recording.ratings)))
 
 
 def print_step(recording: Recording, step: StepNode) -> None:
@@ -76,6 +78,12 @@ def _print_section(title: str, text: str) -> None:
     if text:
         click.secho(f"\n[{one_line(title)}]", bold=True)
         click.echo(printable(text.rstrip()))
+
+
+def _rating_line(rating: Rating) -> str:
+    verdict = {True: "good", False: "bad", None: "comment"}[rating.is_good]
+    answer = f"should be {one_line(rating.answer, 1000)}" if rating.answer else ""
+    return " · ".join(filter(None, [f"{rating.step} {verdict}".strip(), rating.comment, answer]))
 
 
 def _name(step: StepNode) -> str:

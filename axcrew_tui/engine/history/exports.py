@@ -38,6 +38,7 @@ from axcrew_tui.engine.history.data_secrets import DataSecrets
 from axcrew_tui.engine.history.database import crew_file
 from axcrew_tui.engine.history.decoder import Decoder
 from axcrew_tui.engine.history.later import in_passing
+from axcrew_tui.engine.history.ratings import rating_data, rating_from, scrubbed
 from axcrew_tui.engine.history.recording import Recording
 from axcrew_tui.engine.history.redactions import START, Redactions, stand_in
 from axcrew_tui.engine.history.scrubbing import RecordScrubber
@@ -63,12 +64,9 @@ def write_export(recording: Recording, file: str | Path, secrets: Iterable[str] 
         write_atomically(path, text)
 
 
-def as_exported(
-    recording: Recording, path: Path, secrets: Iterable[str] = ()
-) -> tuple[Recording, RecordScrubber]:
-    """The task as an export holds it, for another form of file, and what hides its secrets in other text."""
-    scrubber = _scrubber_for(recording, secrets)
-    return _reopened(_export_text(recording, path, scrubber), path), scrubber
+def as_exported(recording: Recording, path: Path, secrets: Iterable[str] = ()) -> Recording:
+    """The task as an export holds it, for another form of file."""
+    return _reopened(_export_text(recording, path, _scrubber_for(recording, secrets)), path)
 
 
 @contextmanager
@@ -98,11 +96,20 @@ def read_export(path: Path) -> Recording:
         raise CrewError("input", f"{path} is damaged: {reason}.", "Export the task again.") from error
 
 
-def open_recording(task: str | Path) -> Recording:
-    """An exported file, or a task in the user's history."""
+def names_a_file(task: str | Path) -> bool:
     path = user_path(task)
-    is_file = isinstance(task, Path) or path.is_file() or bool(path.suffix)
-    return read_export(path) if is_file else Store().recording(str(task))
+    return isinstance(task, Path) or path.is_file() or bool(path.suffix)
+
+
+def open_recording(task: str | Path) -> Recording:
+    """A task in the user's history, or an exported file with the ratings that the user has given it since."""
+    if not names_a_file(task):
+        return Store().recording(str(task))
+    recording = read_export(user_path(task))
+    with suppress(CrewError):  # a file opens without the history
+        added = [each for each in Store().task_ratings(recording.id) if each not in recording.ratings]
+        recording = replace(recording, ratings=(*recording.ratings, *added))
+    return recording
 
 
 def _with_our_salt(recording: Recording) -> Recording:
@@ -177,6 +184,8 @@ def _export_text(recording: Recording, path: Path, scrubber: RecordScrubber) -> 
     }
     if recording.before.redactions.are_bare:
         head["firstVersion"] = 1
+    if recording.ratings:
+        head["ratings"] = [scrubbed(rating_data(each), scrubber) for each in recording.ratings]
     pieces = [f'"before":{recording.before.encode(encoder)},\n"events":[']
     pieces += _rows(
         (f'"{event.step}",{scrubber.json(event.agent)},"{stored_name(type(event))}"', encoder.event(event))
@@ -245,6 +254,10 @@ def _recording(text: str, path: Path) -> Recording:
     recording = Recording(
         crew, document["crewName"], "interrupted", before, events, decoder.request, load_head=decoder.head
     )
+    ratings = tuple(rating_from(recording.id, each) for each in document.get("ratings", ()))
+    for rating in ratings:
+        _check_record(rating)
+    recording = replace(recording, ratings=ratings)
     return replace(recording, status=end.status) if (end := recording.finished) else recording
 
 

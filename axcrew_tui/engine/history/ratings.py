@@ -7,6 +7,14 @@ from axcrew_tui.engine.base.secrets import Scrubber, storable
 from axcrew_tui.engine.core.rating import Rating
 from axcrew_tui.engine.history.database import NO_THUMB, Execute
 
+_KEYS = {
+    "step": "step",
+    "isGood": "is_good",
+    "comment": "comment",
+    "answer": "answer",
+    "strategy": "strategy",
+}
+
 
 def add_rating(execute: Execute, rating: Rating, crew: str, at: float, scrubber: Scrubber) -> None:
     """In place of an earlier one of that step."""
@@ -40,6 +48,15 @@ def ratings_of(
         rating = Rating(task, is_good, comment, step, strategy, json.loads(answer) if answer else None)
         found.append((rating, bool(is_learnt)))
     return found
+
+
+def rating_data(rating: Rating) -> dict[str, Any]:
+    """As an export holds it, and `show --json` prints it."""
+    return {key: getattr(rating, name) for key, name in _KEYS.items()}
+
+
+def rating_from(task: str, data: dict[str, Any]) -> Rating:
+    return Rating(task, **{name: data[key] for key, name in _KEYS.items()})
 
 
 def _has_answers(execute: Execute) -> bool:

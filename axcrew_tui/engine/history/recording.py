@@ -8,6 +8,7 @@ from typing import Any, Literal
 from axcrew_tui.engine.base.errors import CrewError
 from axcrew_tui.engine.core.events import Event, StateChanged, StepFinished, TaskFinished, TaskStarted
 from axcrew_tui.engine.core.messages import ModelRequest
+from axcrew_tui.engine.core.rating import Rating
 from axcrew_tui.engine.core.traces import Trace, agent_calls
 from axcrew_tui.engine.core.tree import StepNode, StepTree
 from axcrew_tui.engine.history.checkpoint import Checkpoint
@@ -30,6 +31,7 @@ class Recording:
     # What the conversation's state held before, which its history may still show.
     earlier_states: Callable[[], Iterable[dict[str, Any]]] = field(default=list, compare=False)
     load_head: Callable[[str], ModelRequest | None] = field(default=lambda _: None, compare=False)
+    ratings: tuple[Rating, ...] = ()  # oldest first
 
     @property
     def started(self) -> TaskStarted:

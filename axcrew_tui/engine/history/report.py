@@ -9,6 +9,7 @@ from axcrew_tui.engine.core.events import TaskFinished
 from axcrew_tui.engine.core.metrics import Metrics
 from axcrew_tui.engine.core.tree import StepNode
 from axcrew_tui.engine.core.usage import Cost
+from axcrew_tui.engine.history.ratings import rating_data
 from axcrew_tui.engine.history.recording import Recording
 
 
@@ -47,6 +48,7 @@ def whole_task(recording: Recording) -> dict[str, Any]:
         "inputs": started.inputs,
         "forkedFrom": started.forked_from or None,
         "forkedAt": started.forked_at or None,
+        "ratings": list(map(rating_data, recording.ratings)),
         "steps": list(map(_step, recording.steps.in_order())),
     }
 

@@ -121,7 +121,8 @@ class Store:
         with self._reading() as database:
             reader = Reader(database)
             found = reader.recording(task_table.find(database, task), reader.later_requests(self.path))
-        return replace(found, earlier_states=partial(self._earlier_states, found.id))
+            ratings = tuple(rating for rating, _ in ratings_of(executor(database), found.id, "task"))
+        return replace(found, earlier_states=partial(self._earlier_states, found.id), ratings=ratings)
 
     def relatives(self, task: str, forked_from: str) -> list[str]:
         """The other tasks that forks join to this one, at any distance."""

@@ -12,9 +12,7 @@ from string import Template
 from axcrew_tui.engine.base.files import user_path, write_atomically
 from axcrew_tui.engine.base.secrets import storable
 from axcrew_tui.engine.history.exports import as_exported, writing_export
-from axcrew_tui.engine.history.ratings import scrubbed
 from axcrew_tui.engine.history.recording import Recording
-from axcrew_tui.engine.history.store import Store
 from axcrew_tui.text.page.data import page_data
 
 _GENERATOR = b'<meta name="generator" content="axcrew-tui">'
@@ -25,12 +23,8 @@ def write_page(recording: Recording, file: str | Path, secrets: Iterable[str] = 
     """It is made from what a JSON export holds, so it hides the same secrets."""
     path = user_path(file)
     with writing_export(path, _is_page):
-        exported, scrubber = as_exported(recording, path, secrets)
-        ratings = [
-            replace(each, comment=scrubber.text(each.comment), answer=scrubbed(each.answer, scrubber))
-            for each in Store().task_ratings(recording.id)
-        ]
-        write_atomically(path, _html(page_data(replace(exported, status=recording.status), ratings)))
+        exported = as_exported(recording, path, secrets)
+        write_atomically(path, _html(page_data(replace(exported, status=recording.status), exported.ratings)))
 
 
 def _html(data: object) -> str:
