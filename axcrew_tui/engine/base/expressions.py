@@ -44,9 +44,19 @@ def names_in(tree: ast.expr) -> tuple[str, ...]:
 def evaluate(text: str, names: Mapping[str, Any]) -> Any:
     from simpleeval import AttributeDoesNotExist, EvalWithCompoundTypes, NameNotDefined
 
-    tree = parse(text)
+    tree, evaluator = parse(text), EvalWithCompoundTypes(functions=dict(FUNCTIONS), names=names)
+    called = {node.func for node in ast.walk(tree) if isinstance(node, ast.Call)}
+    attribute = evaluator.nodes[ast.Attribute]
+
+    def key_or_attribute(node: ast.Attribute) -> Any:
+        """Python would read `state.items` as the method of a dict."""
+        found = attribute(node)
+        owner = getattr(found, "__self__", None)
+        return owner[node.attr] if isinstance(owner, dict) and node not in called else found
+
+    evaluator.nodes[ast.Attribute] = key_or_attribute
     try:
-        return EvalWithCompoundTypes(functions=dict(FUNCTIONS), names=names).eval(text, tree)
+        return evaluator.eval(text, tree)
     except (NameNotDefined, AttributeDoesNotExist, KeyError) as error:
         missing = getattr(error, "name", None) or getattr(error, "attr", None) or error.args[0]
         raise AbsentValue(f"there is no {missing!r}") from error

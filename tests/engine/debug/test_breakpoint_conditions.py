@@ -63,6 +63,21 @@ async def test_at_a_step_that_fails(provider, direct, crew, moment, condition, s
     assert len(list(filter(None, reasons))) == stops
 
 
+@pytest.mark.parametrize(
+    ("condition", "stops"),
+    [("len(state.items) == 2", 1), ("state.values", 0), ("'items' in state.keys()", 1)],
+)
+async def test_a_key_may_have_the_name_of_a_method(provider, direct, crew, condition, stops):
+    reasons, point = [], Breakpoint("tool", "", "after", condition)
+
+    async def note(pending):
+        reasons.append(point.reason_to_stop(pending))
+
+    provider.script(call("SetState", key="items", value="ab"), "Done.")
+    await crew(direct, {"name": "A", "functions": ["SetState"]}, options=RunOptions(hooks=[note])).send()
+    assert list(filter(None, reasons)) == [str(point)] * stops
+
+
 def test_one_that_was_stored_earlier_stays_and_says_what_is_wrong(write):
     entry = {"on": "tool", "name": "pay", "moment": "before", "condition": "result > 5", "is_enabled": True}
     path = write("home/breakpoints.json", {"version": 1, "crews": {"bundled:planner": [entry]}})
