@@ -25,8 +25,11 @@ class _Call:
 
 
 class ReplyBuilder:
-    def __init__(self, on_text: Callable[[str], None], on_thinking: Callable[[str], None]) -> None:
-        self._on_text, self._on_thinking = on_text, on_thinking
+    def __init__(
+        self, on_text: Callable[[str], None], on_thinking: Callable[[str], None], *, is_verbatim: bool = False
+    ) -> None:
+        """A verbatim text keeps its `<think>` block and its opening blank lines."""
+        self._on_text, self._on_thinking, self._is_verbatim = on_text, on_thinking, is_verbatim
         self._text: list[str] = []
         self._thinking: list[str] = []
         self._calls: list[_Call] = []
@@ -68,7 +71,7 @@ class ReplyBuilder:
         if text:
             if not isinstance(text, str):
                 text = self._text_of(text)
-            if self._text:
+            if self._text or self._is_verbatim:
                 self._text.append(text)
                 self._on_text(text)
             else:
@@ -78,7 +81,7 @@ class ReplyBuilder:
         """LM Studio holds the thinking to a schema, and the model stops there."""
         if not (self._calls or "".join(self._text).strip()) and self._thinking:
             thought = "".join(self._thinking).strip()
-            if thought.startswith("{") and isinstance(_parse([thought]), dict):
+            if thought.startswith("{") and isinstance(parse_arguments([thought]), dict):
                 self._text, self._thinking = [thought], []
                 self._on_text(thought)
 
@@ -101,7 +104,9 @@ class ReplyBuilder:
         calls: dict[str, ToolCall] = {}
         for index, call in enumerate(self._calls):
             call_id = call.id if call.id and call.id not in calls else f"call{index:05}"
-            calls[call_id] = ToolCall(call_id, call.name or "unnamed", _parse(call.arguments), call.private)
+            calls[call_id] = ToolCall(
+                call_id, call.name or "unnamed", parse_arguments(call.arguments), call.private
+            )
         text = well_formed("".join(self._text))  # a server may split an emoji over two chunks
         return Message("assistant", text, agent, tuple(calls.values()), "", thinking, model, private)
 
@@ -223,10 +228,12 @@ def _merged(fragments: list[ReplyChunk]) -> list[ReplyChunk]:
 def _starts_anew(call: _Call, call_id: str, arguments: Any) -> bool:
     if call_id and call.id and call_id != call.id:
         return True
-    return bool(call.arguments and (arguments or not call_id)) and isinstance(_parse(call.arguments), dict)
+    return bool(call.arguments and (arguments or not call_id)) and isinstance(
+        parse_arguments(call.arguments), dict
+    )
 
 
-def _parse(pieces: list[str]) -> dict[str, Any] | str:
+def parse_arguments(pieces: list[str]) -> dict[str, Any] | str:
     text = "".join(pieces)
     try:
         value = json.loads(text.strip() or "{}", strict=False, parse_constant=str)

@@ -22,13 +22,13 @@ from axcrew_tui.engine.models.protocols import (
     without_none,
 )
 
-_BEFORE_3 = re.compile(r"gemma|gemini-([12]\b|exp)")  # these need no signatures, and Gemini's take a budget
+BEFORE_3 = re.compile(r"gemma|gemini-([12]\b|exp)")  # these need no signatures, and Gemini's take a budget
 _PRIVATE = "provider_specific_fields"  # as litellm names it, which may serve the next call
 
 
 def post(endpoint: Endpoint, body: Json) -> Post:
     facts, sent, model = endpoint.facts, body["messages"], endpoint.model.removeprefix("models/")
-    is_early = bool(_BEFORE_3.match(model))
+    is_early = bool(BEFORE_3.match(model))
     schema = schema_of(body)
     config = {
         "maxOutputTokens": body.get("max_tokens"),
@@ -73,7 +73,7 @@ def _thinking(facts: Json, body: Json, model: str) -> Json | None:
         return shown if is_shown and not is_off else None
     if model.startswith("gemma"):  # its thinking is on or off
         return shown | {"thinkingLevel": "minimal" if effort in ("none", "minimal") else "high"}
-    if _BEFORE_3.match(model):
+    if BEFORE_3.match(model):
         if effort == "none" and facts.get("supports_none_reasoning_effort", True):
             return shown | {"thinkingBudget": 0}
         return shown | {"thinkingBudget": budget or THINKING_TOKENS.get(str(effort), THINKING_TOKENS["low"])}
