@@ -1,5 +1,6 @@
 """An agent's `ai` and `options` as the parameters of a request, and the way that the request takes."""
 
+import json
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
@@ -11,11 +12,12 @@ from axcrew_tui.engine.config.providers import PROVIDERS, Provider
 from axcrew_tui.engine.core.messages import ModelRequest
 from axcrew_tui.engine.models.endpoint import Endpoint
 from axcrew_tui.engine.models.own_tools import own_tools, search_settings, searches
-from axcrew_tui.engine.models.protocols import media_of, without_none
+from axcrew_tui.engine.models.protocols import THINKING_TOKENS, media_of, schema_of, without_none
 from axcrew_tui.engine.signature import parse_signature
 
 _OWN_SETTINGS = dict.fromkeys(setting for provider in PROVIDERS for setting in provider.own_settings)
 _ANY_SERVER = Provider("", "", "", output_format="strict")
+_SAMPLING = ("temperature", "top_p", "top_k", "presence_penalty", "frequency_penalty", "stop")
 _NO_TOOLS_IN_CHAT = re.compile(r"gpt-(5\.([4-9]|\d\d)|[6-9])")  # while they reason
 
 
@@ -90,12 +92,42 @@ def settings_of(endpoint: Endpoint, request: ModelRequest, *, direct: bool) -> d
         "search_parameters": search_settings(endpoint),
         "num_ctx": context_tokens(endpoint) if service.silent_context else None,
     }
-    return without_none(parameters)
+    return _program_settings(endpoint, request) | without_none(parameters)
+
+
+def _program_settings(endpoint: Endpoint, request: ModelRequest) -> dict[str, Any]:
+    """What an attached program asked for, as far as this model takes it. Its settings name its protocol."""
+    asked, service, facts = request.settings, _service(endpoint), endpoint.facts
+    if "protocol" not in asked:
+        return {}
+    settings = {name: asked.get(name) for name in _SAMPLING if name not in service.refuses}
+    if isinstance(limit := asked.get("max_tokens"), int):
+        settings[service.limit_name] = min(limit, facts.get("max_output_tokens") or limit)
+    if facts.get("supports_reasoning") and asked.get("reasoning_effort") in (*THINKING_TOKENS, "none"):
+        settings["reasoning_effort"] = asked["reasoning_effort"]
+    if request.tools and asked.get("tool_choice") != "auto":
+        settings["tool_choice"] = asked.get("tool_choice")
+    takes_format = not facts or facts.get("supports_response_schema")
+    shape = asked.get("response_format")
+    if isinstance(shape, dict) and shape.get("type") != "text" and takes_format:
+        fits = not request.tools or service.formats_beside_tools
+        enforced = {"type": "json_object"} if service.output_format == "object" else shape
+        settings["response_format"] = enforced if fits else None
+    return without_none(settings)
 
 
 def describe(endpoint: Endpoint, request: ModelRequest, notes: dict[str, str] | None = None) -> ModelRequest:
     """The request with where it goes and how, so that its record says all that was sent."""
-    settings = settings_of(endpoint, request, direct=goes_direct(endpoint, request))
+    settings = request.settings
+    if "protocol" not in settings:
+        settings = settings_of(endpoint, request, direct=goes_direct(endpoint, request))
+    elif schema := schema_of(
+        settings
+    ):  # a program's prompt need not state it, and not every model is held to it
+        text = (
+            f"Your final answer is only JSON that fits this schema:\n{json.dumps(schema, ensure_ascii=False)}"
+        )
+        request = replace(request, instructions=request.instructions | {"reply format": text})
     return replace(request, settings=settings, address=endpoint.address | (notes or {}))
 
 

@@ -121,6 +121,8 @@ def test_a_reply_that_was_cut_off_is_replayed_so():
         {"type": "message", "stop_reason": "max_tokens", "content": [{"type": "text", "text": "Once"}]},
     )
     assert wire.write_reply(asked("anthropic", True), reply.message).reply.finish_reason == "max_tokens"
+    finished = replace(reply.message, content="Once upon a time.")
+    assert wire.write_reply(asked("anthropic"), finished).reply.finish_reason == "end_turn"
 
 
 def test_geminis_stream_may_be_an_array_and_its_chat_keeps_each_chunk_as_a_turn():
@@ -234,9 +236,12 @@ def test_a_stored_history_is_rebuilt_and_goes_inline_only_when_it_must():
         assert json.loads(third.with_system("New").body) == inline | {"instructions": "New"}
 
 
-WORDS = st.sampled_from(
-    ["messages", "input", "contents", "parts", "role", "content", "type", "text", "system", "tools", "tool_calls", "function", "name", "id", "arguments", "output", "user", "assistant", "model", "tool", "tool_use", "tool_result", "function_call", "function_call_output", "functionCall", "functionResponse", "response", "source", "image_url", "systemInstruction", "instructions", "tool_choice", "choices", "delta", "message", "candidates", "usage", "�"]
+NAMES = (
+    "messages input contents parts role content type text system tools tool_calls function name id arguments output "
+    "user assistant model tool tool_use tool_result function_call function_call_output functionCall functionResponse "
+    "response source image_url systemInstruction instructions tool_choice choices delta message candidates usage"
 )
+WORDS = st.sampled_from([*NAMES.split(), chr(0xD800)])
 ODD = st.recursive(
     st.none() | st.integers(0, 1) | WORDS,
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(WORDS, inner, max_size=4),

@@ -149,7 +149,7 @@ class Anthropic(Dialect):
         begun: Json = without(whole, *_ENDING) | {"content": [], "stop_reason": None, "stop_sequence": None}
         yield {"type": "message_start", "message": begun | {"usage": whole["usage"] | {"output_tokens": 0}}}
         for at, block in enumerate(whole["content"]):
-            keys = _STREAMED.get(block.get("type"), ())
+            keys = _STREAMED.get(as_text(block.get("type")), ())
             deltas = [{"type": f"{key}_delta", key: block.get(key, "")} for key in keys]
             blank = block | dict.fromkeys(keys, "")
             if "input" in block:

@@ -98,7 +98,7 @@ class ReplyReader:
         if _gist(parts) != _gist(dialect.edited_reply([], message)):
             kept["parts"] = parts
         if ending and not self._fault and _gist(ending) != _gist(dialect.usual_ending(message)):
-            kept["ending"] = ending
+            kept = {"parts": parts, "ending": ending}
         return {NATIVE: {"protocol": self._request.protocol, **kept}} if kept else {}
 
 

@@ -234,8 +234,8 @@ def _as_own(item: Json) -> Json:
 
 
 def _item_events(item: Json) -> Iterator[tuple[str, Json]]:
-    kind, place = item.get("type"), {"item_id": item.get("id")}
-    blanks: dict[Any, Json] = {
+    kind, place = as_text(item.get("type")), {"item_id": item.get("id")}
+    blanks: dict[str, Json] = {
         "message": {"content": [], "status": "in_progress"},
         "function_call": {"arguments": "", "status": "in_progress"},
         "custom_tool_call": {"input": ""},

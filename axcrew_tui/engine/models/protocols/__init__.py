@@ -107,6 +107,15 @@ def schema_of(body: Json) -> Json | None:
     return schema
 
 
+def tool_choice_of(body: Json) -> tuple[str, str]:
+    """`required`, `none` or nothing, and the one tool that must be called, if there is one."""
+    choice = body.get("tool_choice") or ""
+    if isinstance(choice, str):
+        return choice, ""
+    name = choice.get("function", {}).get("name", "")
+    return "required" if name else "", name
+
+
 def thinking_of(body: Json, facts: Json) -> tuple[Any, Any]:
     """The effort and the budget that were asked for. Neither, for a model that cannot think."""
     if not facts.get("supports_reasoning"):

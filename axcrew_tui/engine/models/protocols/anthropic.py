@@ -16,6 +16,7 @@ from axcrew_tui.engine.models.protocols import (
     schema_of,
     system_parts,
     thinking_of,
+    tool_choice_of,
     url_of,
     usage_of,
     without_none,
@@ -48,6 +49,11 @@ def post(endpoint: Endpoint, body: Json) -> Post:
         request |= {name: body.get(name) for name in ("temperature", "top_p", "top_k")}
     if tools := body.get("tools"):
         request["tools"] = [_tool(**tool["function"]) for tool in tools]
+        choice, forced = tool_choice_of(body)
+        if choice == "none":
+            request["tool_choice"] = {"type": "none"}
+        elif choice and not is_thinking:  # a thinking model cannot be made to call
+            request["tool_choice"] = {"type": "tool", "name": forced} if forced else {"type": "any"}
     elif any("tool_calls" in message for message in sent):
         request |= _NO_TOOLS
     headers = {"anthropic-version": "2023-06-01"} | ({"x-api-key": endpoint.key} if endpoint.key else {})

@@ -17,6 +17,7 @@ from axcrew_tui.engine.models.protocols import (
     schema_of,
     system_parts,
     thinking_of,
+    tool_choice_of,
     url_of,
     usage_of,
     without_none,
@@ -51,10 +52,16 @@ def post(endpoint: Endpoint, body: Json) -> Post:
     turns = _turns(sent, None if is_early else UNSIGNED)
     if not facts.get("supports_system_messages", True):  # Gemma
         turns[0]["parts"][:0], system = system, []
+    choice, forced = tool_choice_of(body)
+    calling = {
+        "mode": "NONE" if choice == "none" else "ANY",
+        "allowedFunctionNames": [forced] if forced else None,
+    }
     request = {
         "systemInstruction": {"parts": system} if system else None,
         "contents": turns,
         "tools": [{"functionDeclarations": functions}] if functions else None,
+        "toolConfig": {"functionCallingConfig": without_none(calling)} if choice else None,
         "generationConfig": without_none(config) or None,
     }
     action = "streamGenerateContent?alt=sse" if body.get("stream") else "generateContent"

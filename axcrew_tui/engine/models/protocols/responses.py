@@ -8,6 +8,7 @@ from axcrew_tui.engine.models.protocols import (
     chunk_of,
     chunks_of,
     in_order,
+    tool_choice_of,
     usage_of,
     without_none,
 )
@@ -32,10 +33,12 @@ def encode(body: Json, *, reasons: bool) -> Json:
     summary = "auto" if body.get("reasoning_summary") and effort != "none" else None
     reasoning = without_none({"effort": effort, "summary": summary})
     shape = body.get("response_format")
+    choice, forced = tool_choice_of(body)
     request = {
         "instructions": sent[0]["content"] if has_instructions else None,
         "input": [item for message in (sent[1:] if has_instructions else sent) for item in _items(message)],
         "tools": [_tool(tool) for tool in body.get("tools", ())] or None,
+        "tool_choice": {"type": "function", "name": forced} if forced else choice or None,
         "text": shape and {"format": {"type": shape["type"], **shape.get("json_schema", {})}},
         "reasoning": reasoning if reasons and reasoning else None,
         "include": ["reasoning.encrypted_content"] if reasons and body.get("encrypted_reasoning") else None,
