@@ -1,5 +1,7 @@
 """A recorded task, or rows of data, as a test."""
 
+import sys
+import warnings
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
@@ -13,13 +15,26 @@ from axcrew_tui.engine.evals.rows import Data
 _MOST_FAILURES = 10
 
 
-def assert_replays(recording: str | Path, crew: str | Path | Crew = "") -> None:
-    """Raise AssertionError, with a diff, if the crew now differs from this exported file or recorded task."""
-    __tracebackhide__ = True  # for pytest
-    from axcrew_tui.engine.debug.testing import find_difference
+def assert_replays(
+    recording: str | Path, crew: str | Path | Crew = "", *, run_tools: bool = False, accept: bool = False
+) -> None:
+    """Raise AssertionError, with a diff, if the crew now differs from this exported file or recorded task.
 
-    if difference := find_difference(recording, crew.definition if isinstance(crew, Crew) else crew):
-        raise AssertionError(f"The crew differs from {recording}.\n{difference}")
+    The options are those of `replay`. What it could not check is given as a warning.
+    """
+    __tracebackhide__ = True  # for pytest
+    from axcrew_tui.engine.debug.testing import run_replay
+
+    caller = sys._getframe(1).f_globals.get("__file__")  # a test trusts the project that it is in
+    source, places = crew.definition if isinstance(crew, Crew) else crew, [Path(caller)] if caller else []
+    result = run_replay(recording, source, run_tools=run_tools, accept=accept, places=places)
+    if result.report.difference:
+        text = "\n".join([f"The crew differs from {recording}.", *result.details()])
+        raise AssertionError(
+            text.replace("Pass --run-tools", "Pass run_tools=True (--run-tools to `replay`)")
+        )
+    if result.report.unchecked or result.backup:
+        warnings.warn("\n".join([f"{recording}: {result.verdict}", *result.details()]), stacklevel=2)
 
 
 def assert_scores(

@@ -6,10 +6,11 @@ import click
 
 from axcrew_tui.cli import completion
 from axcrew_tui.cli.options import ModelOptions, chosen_output, model_options
+from axcrew_tui.cli.recorded_crew import crew_option
 
 
 @click.command(short_help="Run a recorded task again from one step.")
-@click.argument("task", shell_complete=completion.tasks)
+@click.argument("task", metavar="TASK|FILE", shell_complete=completion.tasks)
 @click.option(
     "--at", default="", metavar="STEP", help="The step, as `show` lists it. Without it, resume the task."
 )
@@ -19,6 +20,7 @@ from axcrew_tui.cli.options import ModelOptions, chosen_output, model_options
 @click.option("--args", "arguments", metavar="JSON", help="Replaces the step's arguments or inputs.")
 @click.option("--json", "as_json", is_flag=True, help="Print one object, as `run --json` does.")
 @click.option("--events", "as_events", is_flag=True, help="Print each event as a line of JSON.")
+@crew_option
 @model_options
 def fork(
     task: str,
@@ -27,13 +29,14 @@ def fork(
     arguments: str | None,
     as_json: bool,
     as_events: bool,
+    crew: str,
     options: ModelOptions,
 ) -> None:
     """Start a new task that reuses the steps of TASK before STEP, at no cost, and goes on live.
 
     It uses the crew file as it is now, and the recorded model options unless you give others. Without --at,
     an interrupted, stopped or failed task goes on from where it ended. If that was at a question, --result is
-    the answer.
+    the answer. A FILE comes from `export`.
 
     \b
     Examples:
@@ -50,4 +53,4 @@ def fork(
     from axcrew_tui.cli.task import TaskCommand
 
     command = TaskCommand(options, output)
-    sys.exit(command.execute(lambda: command.fork(task, at, result, arguments)))
+    sys.exit(command.execute(lambda: command.fork(task, crew, at, result, arguments)))

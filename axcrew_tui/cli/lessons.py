@@ -8,15 +8,18 @@ import click
 
 from axcrew_tui.cli.options import ModelOptions
 from axcrew_tui.cli.progress import ProgressPrinter
+from axcrew_tui.cli.recorded_crew import recording_and_crew
 from axcrew_tui.cli.running import running
 from axcrew_tui.cli.terminal import FAILED, print_json, report_error, tell, warn
 from axcrew_tui.engine.base.errors import CrewError
 from axcrew_tui.engine.config.definition import CrewDefinition
 from axcrew_tui.engine.core.events import EventBus
 from axcrew_tui.engine.core.rating import Rating, Strategy
+from axcrew_tui.engine.history.exports import names_a_file
 from axcrew_tui.engine.history.store import Store
 from axcrew_tui.engine.learning.comments import Comments
 from axcrew_tui.engine.learning.feedback import Outcome, learn
+from axcrew_tui.engine.learning.past import Past
 from axcrew_tui.engine.playbook.changes import Change
 from axcrew_tui.engine.playbook.journal import Journal
 from axcrew_tui.engine.playbook.store import PlaybookStore
@@ -28,7 +31,8 @@ _COLOURS = {"+": "green", "-": "red", "~": None, "good": "green", "warning": "ye
 
 
 def give_feedback(
-    task: str,
+    named: str,
+    crew: str,
     is_good: bool | None,
     comment: str,
     answer: Any,  # as typed; `learn` makes outputs of it
@@ -38,13 +42,12 @@ def give_feedback(
     *,
     as_json: bool,
 ) -> int:
-    recording = Store().recording(task)
+    recording, crew = recording_and_crew(named, crew)
     if recording.started.purpose == "judge":
         raise CrewError("input", f"Task {recording.id} is a judge's grade.", "Name the task of its row.")
     if recording.started.purpose == "lesson":
         raise CrewError("input", f"Task {recording.id} is a lesson.", "Name the task that was rated.")
-    task, crew = recording.id, recording.require_crew_file()
-    events = EventBus()
+    task, events, is_file = recording.id, EventBus(), names_a_file(named)
     events.subscribe(ProgressPrinter())
 
     async def work() -> Outcome:
@@ -52,13 +55,20 @@ def give_feedback(
             runner, recorder, store = opened
             rating = Rating(task, is_good, comment, step, cast(Strategy, strategy), answer)
             if is_good is None:
-                pending = [each for each, is_learnt in store.ratings(runner.crew) if not is_learnt]
+                own = store.ratings(runner.crew)
+                pending = [each for each, is_learnt in own if not is_learnt]
+                if not any(each.task == task for each, _ in own) and is_file:
+                    pending = list(recording.ratings)
                 if not (kept := [each for each in pending if each.task == task]):
                     raise CrewError("input", f"Task {task} has no rating that is still to be learnt from.")
                 rating = replace(
                     kept[-1], comment=comment or kept[-1].comment, answer=answer or kept[-1].answer
                 )
-            return await learn(saving(runner), recording.trace(), rating, recorder)
+            past = Past(
+                lambda wanted: recording if wanted == task else store.recording(wanted),
+                lambda: [each for each, _ in store.ratings(runner.crew)],
+            )
+            return await learn(saving(runner), recording.trace(), rating, recorder, past=past)
 
     outcome = asyncio.run(work())
     if as_json:
@@ -72,7 +82,7 @@ def give_feedback(
             if any(each.is_kept for each in outcome.lessons)
             else "The rating is"
         )
-        tell(f"No rule changed. {kept} kept: axcrew-tui feedback {task} --retry")
+        tell(f"No rule changed. {kept} kept: axcrew-tui feedback {named if is_file else task} --retry")
         return FAILED
     tell(f"Cost of the lesson: {money(outcome.cost)}")
     return 0

@@ -8,6 +8,7 @@ from typing import Any
 
 from axcrew_tui.cli.options import ModelOptions, Output
 from axcrew_tui.cli.progress import ProgressPrinter
+from axcrew_tui.cli.recorded_crew import recording_and_crew
 from axcrew_tui.cli.running import running
 from axcrew_tui.cli.terminal import FAILED, exit_code, print_json, private_stdout, report_error, tell
 from axcrew_tui.engine.base.errors import failure_of
@@ -18,7 +19,6 @@ from axcrew_tui.engine.core.event_json import event_to_json
 from axcrew_tui.engine.core.events import Event, EventBus, TaskFinished, Warned
 from axcrew_tui.engine.core.metrics import Metrics
 from axcrew_tui.engine.core.step_id import ROOT
-from axcrew_tui.engine.history.store import Store
 from axcrew_tui.text.display import as_text
 from axcrew_tui.text.on_start import compile_where_asked
 
@@ -72,14 +72,18 @@ class TaskCommand:
             await compile_where_asked(runner)
             await runner.run(conversation, text, inputs)
 
-    async def fork(self, task: str, at: str, result: str | None, arguments: str | None) -> None:
+    async def fork(self, task: str, crew: str, at: str, result: str | None, arguments: str | None) -> None:
         from axcrew_tui.engine.debug.fork import Alteration, Fork
         from axcrew_tui.engine.debug.playback import with_recorded_models
+        from axcrew_tui.engine.debug.sent_files import options_for_file
         from axcrew_tui.engine.debug.unanswered import answering
+        from axcrew_tui.engine.history.exports import names_a_file
 
-        recording = Store().recording(task)
-        crew = recording.require_crew_file()
-        options = with_recorded_models(self._options.for_engine(), recording.started)
+        recording, crew = recording_and_crew(task, crew)
+        if names_a_file(task):
+            options = options_for_file(self._options.for_engine(), recording)
+        else:
+            options = with_recorded_models(self._options.for_engine(), recording.started)
         async with running(crew, options, self._events, debug=self._options.debug) as (runner, recorder, _):
             if result is not None and not at:
                 fork = answering(runner, recording, result)

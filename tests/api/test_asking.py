@@ -7,11 +7,11 @@ import pytest
 from axcrew_tui import Crew, CrewError
 from axcrew_tui.engine.core.events import StepFinished
 from axcrew_tui.engine.debug.fork import Alteration, Fork
-from axcrew_tui.engine.debug.replay import replay
 from axcrew_tui.engine.debug.unanswered import answering
 from axcrew_tui.engine.history.store import Store
 from axcrew_tui.engine.run.observers import Observers
 from tests.support.provider import Reply, call
+from tests.support.recorded import difference_from
 
 WHICH = call("AskUser", question="Which order?")
 
@@ -103,7 +103,7 @@ async def test_a_replay_and_a_later_fork_take_the_recorded_answer(provider, desk
     provider.script(WHICH, "Done.", "Again.", "Anew.", "Other.")
     async with Crew(desk, ask=lambda _: answers.pop(0), store=True) as crew:
         recording = Store().recording((await crew.send("Help")).task_id)
-        assert await replay(crew.definition, recording) is None
+        assert await difference_from(crew.definition, recording) is None
         await Fork(await crew.runner(), recording, "1.3").run()
         assert (provider.requests[-1].results, answers) == (["first"], ["second"])
         await Fork(await crew.runner(), recording, "1.2").run()

@@ -7,9 +7,9 @@ import pytest
 from axcrew_tui import Crew, CrewError
 from axcrew_tui.engine.core.events import StepFinished, TaskFinished, TaskStarted
 from axcrew_tui.engine.debug.fork import Fork
-from axcrew_tui.engine.debug.replay import replay
 from axcrew_tui.engine.history.store import Store
 from tests.support.provider import Reply, call
+from tests.support.recorded import difference_from
 from tests.support.waiting import until
 
 
@@ -47,7 +47,7 @@ async def test_calls_side_by_side_are_one_recorded_task_that_refuses_a_fork(team
         with pytest.raises(CrewError, match="program's own code"):
             Fork(await crew.runner(), recording, "2")
         with pytest.raises(CrewError, match="program's own code"):
-            await replay(crew.definition, recording)
+            await difference_from(crew.definition, recording)
         assert (await crew.send("d")).task_id != task.id
 
 

@@ -98,13 +98,13 @@ def test_a_killed_task_is_resumed_without_repeating_a_side_effect(command, provi
     assert ((tmp_path / "paid.txt").read_text(), provider.requests[2].results) == ("5\n", ["paid"])
 
 
-def test_a_replay_needs_no_model_tool_key_or_module_and_ignores_what_was_learnt_since(
+def test_a_replay_needs_no_model_tool_or_key_and_ignores_what_was_learnt_since(
     command, provider, task, write, tmp_path
 ):
-    write("own.py", "raise SystemExit('never imported')")
     write("playbooks/pay.Boss.json", {"sections": {"Rules": [{"content": "Learnt since."}]}})
     done = command("replay", task)
-    assert (done.returncode, done.stdout, len(provider.requests)) == (0, f"{task}: same\n", 3)
+    assert done.stdout == f"{task}: same\n2 tool results from the recording, 0 run for real.\n"
+    assert (done.returncode, len(provider.requests)) == (0, 3)
     assert (tmp_path / "paid.txt").read_text() == "5\n"
 
 

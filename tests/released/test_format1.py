@@ -38,6 +38,7 @@ def test_a_command_prints_all_that_it_printed_then(command, line):
 def test_an_export_with_a_failed_tool_a_repair_and_a_figure_of_its_own_still_replays(command):
     done = command("replay", "task.json")
     assert done.returncode == 0, done.stdout
+    assert "same" not in done.stdout and "no fingerprint of the code; --run-tools" in done.stdout
 
 
 def test_the_settings_are_whole(home):

@@ -3,6 +3,7 @@
 from click.testing import CliRunner
 
 from axcrew_tui.cli.group import commands
+from axcrew_tui.engine.debug.replay import replay
 from axcrew_tui.engine.history.recorder import Recorder
 from axcrew_tui.engine.history.store import Store
 
@@ -15,6 +16,10 @@ async def recorded(session, *messages, **inputs):
         end = await session.send(message, **inputs)
     store.close()
     return Store().recording(end.task)
+
+
+async def difference_from(crew, recording):
+    return (await replay(crew, recording)).difference
 
 
 def shell(*arguments):

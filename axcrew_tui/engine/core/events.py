@@ -221,6 +221,22 @@ class StateRead(Event):
 
 
 @dataclass(frozen=True, slots=True)
+class CodeLoaded(Event):
+    """The user's code that the task runs with. A replay learns from it what has changed."""
+
+    fingerprints: dict[str, str]  # of each function and server, by a label such as `function refund`
+    servers: dict[str, list[str]]  # by agent
+
+
+@dataclass(frozen=True, slots=True)
+class ResultReused(Event):
+    """This tool step's result may come from other code than its task had."""
+
+    code: str  # its label in `CodeLoaded`
+    fingerprint: str  # `typed` for a result that the user gave, and empty where unknown
+
+
+@dataclass(frozen=True, slots=True)
 class ServerChanged(Event):
     """An MCP server's status or tools changed. It belongs to the crew, not to a task."""
 

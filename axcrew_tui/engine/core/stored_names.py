@@ -37,6 +37,8 @@ TABLE: dict[type, tuple[str, str]] = {
     events.ToolProgressed: ("ToolProgressed", "done total message"),
     events.ToolAwaited: ("ToolAwaited", "name"),
     events.StateRead: ("StateRead", "keys"),
+    events.CodeLoaded: ("CodeLoaded", "fingerprints servers"),
+    events.ResultReused: ("ResultReused", "code fingerprint"),
     events.ServerChanged: ("ServerChanged", "server status"),
     events.StateChanged: ("StateChanged", "key value deleted exact"),
     events.Progress: ("Progress", "label done total unit"),

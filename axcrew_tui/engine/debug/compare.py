@@ -6,8 +6,8 @@ from typing import Any
 
 from axcrew_tui.engine.core.messages import PLAYBOOK_PARTS, Message, ModelRequest
 from axcrew_tui.engine.core.tree import StepNode
+from axcrew_tui.engine.debug.differences import Difference, compare, request_lines
 from axcrew_tui.engine.debug.playback import title_of
-from axcrew_tui.engine.debug.replay import Difference, compare, request_lines
 from axcrew_tui.engine.history.recording import Recording
 
 

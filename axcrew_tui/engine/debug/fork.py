@@ -66,7 +66,7 @@ class Fork:
             self.served -= dependents(recording, self.served, at, self._keys_changed_at_fork())
         self._order = WriteOrder(recording, self.served, self._at)
         self.first = ReusedFirst(recording, () if at else self.served)
-        self._stale = StaleSteps(recording, runner.events.emit)
+        self._stale = StaleSteps(recording, runner.code.fingerprints, runner.events.emit)
         self.conversation: Conversation = recording.before.conversation(runner, new_id())
 
     @staticmethod

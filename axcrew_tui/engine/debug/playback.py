@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from axcrew_tui.engine.core.events import (
+    ResultReused,
     ResultSource,
     StateChanged,
     StepFinished,
@@ -21,8 +22,10 @@ from axcrew_tui.engine.core.state import State
 from axcrew_tui.engine.core.step import Step, current_step
 from axcrew_tui.engine.core.step_id import ROOT
 from axcrew_tui.engine.core.tree import StepNode
+from axcrew_tui.engine.debug.code_versions import CodeVersions
 from axcrew_tui.engine.history.recording import Recording
 from axcrew_tui.engine.models.endpoint import ModelChoice
+from axcrew_tui.engine.run.crew_code import code_key
 from axcrew_tui.engine.run.runner import RunOptions
 
 
@@ -51,7 +54,7 @@ class Playback:
     """A recording as a source of results and of writes to the state."""
 
     def __init__(self, recording: Recording) -> None:
-        self.recording = recording
+        self.recording, self.versions = recording, CodeVersions(recording)
         self._writes: defaultdict[str, list[tuple[int, StateChanged]]] = defaultdict(list)
         self._latest: dict[str, int] = {}
         self._edits_before: dict[str, list[tuple[int, StateChanged]]] = {}
@@ -96,7 +99,19 @@ class Playback:
         if not is_call and end.source != "answered":
             return None if edited is None else GoOnWith(edited)
         source: ResultSource = "recorded" if is_call else "answered"
-        return UseResult(copy_of(end.result), source, end.error, edited, self.writer(pending.state, step.id))
+        writes = self.marking(pending, step, self.writer(pending.state, step.id))
+        return UseResult(copy_of(end.result), source, end.error, edited, writes)
+
+    def marking(self, pending: Pending, step: StepNode, write: Callable[[], None]) -> Callable[[], None]:
+        """`write`, and a note in the new task of the code that the reused result came from."""
+
+        def write_and_mark() -> None:
+            write()
+            key, running = code_key(pending.agent, pending.tool), current_step.get()
+            if key and running and (fingerprint := self.versions.of_result(step, key)):
+                running.emit(ResultReused, key, fingerprint)
+
+        return write_and_mark
 
     def changes_of(self, step: str) -> list[StateChanged]:
         return [change for _, change in self._writes.get(step, ())]
@@ -114,6 +129,20 @@ class Playback:
                 is_same = key in was and was[key].value == value  # so it keeps its type
                 writes.append((number, was[key] if is_same else StateChanged("", ROOT, "", key, value)))
         return partial(self._write, state, writes)
+
+    def writer_of(self, state: State, step: str, changes: list[StateChanged]) -> Callable[[], None]:
+        """What makes these changes in place of the step's own, after the user's edits at a pause there."""
+        edits = [each for each in self._writes[step] if not each[1].step]
+
+        def write() -> None:
+            self._write(state, edits)
+            for change in changes:
+                if change.deleted:
+                    state.pop(change.key, None)
+                else:
+                    state.restore(change.key, change.value, change.exact)
+
+        return write
 
     def merge_writes(self, state: State, step: str) -> None:
         """Makes a step's changes to a state that has since gone another way, and keeps what is new there."""

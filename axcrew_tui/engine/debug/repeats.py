@@ -78,7 +78,8 @@ class Repeats:
         recorded = playback.serve(pending, step)
         if not isinstance(recorded, UseResult):
             return Repeat()
-        return Repeat(replace(recorded, writes=partial(playback.merge_writes, pending.state, step.id)))
+        merge = partial(playback.merge_writes, pending.state, step.id)
+        return Repeat(replace(recorded, writes=playback.marking(pending, step, merge)))
 
 
 def _lists_kept(recording: Recording, at: StepId) -> dict[str, list[Any]]:

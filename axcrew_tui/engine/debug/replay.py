@@ -1,117 +1,200 @@
-"""The crew as it is now, run against a recording: a regression test with no model, tool or key."""
+"""The crew as it is now, run against a recording: a regression test with no model or key."""
 
-import json
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from difflib import unified_diff
 from typing import Any
 
 from axcrew_tui.engine.base.errors import CrewError
 from axcrew_tui.engine.base.secrets import Scrubber
 from axcrew_tui.engine.config.definition import CrewDefinition
 from axcrew_tui.engine.core.conversation import new_id
-from axcrew_tui.engine.core.hooks import Decision, Pending
-from axcrew_tui.engine.core.messages import PLAYBOOK_PARTS, Message, ModelRequest
+from axcrew_tui.engine.core.events import Event, TaskFinished
+from axcrew_tui.engine.core.hooks import Decision, Pending, UseResult
+from axcrew_tui.engine.core.messages import ModelRequest
+from axcrew_tui.engine.core.snapshots import copy_of
 from axcrew_tui.engine.core.step import Step
-from axcrew_tui.engine.core.tool import ToolSpec
+from axcrew_tui.engine.core.tool import ToolSpec, server_origin
 from axcrew_tui.engine.core.tree import StepNode
+from axcrew_tui.engine.debug.accepting import Update
+from axcrew_tui.engine.debug.differences import Difference, compare, json_lines, request_lines
 from axcrew_tui.engine.debug.playback import Playback, title_of, with_recorded_models
+from axcrew_tui.engine.debug.saved_tests import require_replayable
+from axcrew_tui.engine.debug.tool_checks import CannotCheck, ToolChecks
+from axcrew_tui.engine.history.recorder import detached
 from axcrew_tui.engine.history.recording import Recording
 from axcrew_tui.engine.playbook.playbook import EMPTY
+from axcrew_tui.engine.run.crew_code import STATE
 from axcrew_tui.engine.run.playback_plan import PlaybackPlan
-from axcrew_tui.engine.run.repairs import MAY_DECLINE
 from axcrew_tui.engine.run.runner import Runner, RunOptions
+
+__all__ = ["Difference", "ReplayReport", "replay"]
 
 
 @dataclass(frozen=True, slots=True)
-class Difference:
-    """The place where two runs part ways."""
+class ReplayReport:
+    """How a replay ended."""
 
-    step: str  # empty: the task's end
-    summary: str
-    diff: tuple[str, ...] = ()
+    difference: Difference | None = None  # the first; with `accept`, the first that cannot be accepted
+    recorded: int = 0  # tool results that came from the recording
+    ran: int = 0  # tool calls that ran for real
+    unchecked: tuple[str, ...] = ()
+    accepted: tuple[Difference, ...] = ()
+    update: Recording | None = None  # with `accept`: the recording as it should be now, if that is another
 
-    def __str__(self) -> str:
-        return "\n".join([f"Step {self.step}: {self.summary}" if self.step else self.summary, *self.diff])
 
-
-async def replay(crew: CrewDefinition, recording: Recording) -> Difference | None:
-    """The first place where the crew now differs from the recording, or None."""
-    recording.started.require_repeatable()
-    if recording.status not in ("done", "failed"):
-        raise CrewError(
-            "input", f"Task {recording.id} is {recording.status}, so it cannot be replayed to an end."
-        )
+async def replay(
+    crew: CrewDefinition, recording: Recording, *, run_tools: bool = False, accept: bool = False
+) -> ReplayReport:
+    """`run_tools` runs every tool for real. `accept` goes on past a difference, with the recorded replies."""
+    require_replayable(recording)
     options = with_recorded_models(RunOptions(allow_paths=False), recording.started)
     async with Runner(crew, options) as runner:
-        difference = await _first_difference(runner, recording.with_secrets(runner))
-    if difference is None:
-        return None
+        report = await _Replay(runner, recording.with_secrets(runner), run_tools, accept).run()
     hidden = Scrubber(runner.secrets()).text  # a diff ends up in the log of a build
-    return Difference(difference.step, hidden(difference.summary), tuple(map(hidden, difference.diff)))
+
+    def scrubbed(found: Difference) -> Difference:
+        return Difference(found.step, hidden(found.summary), tuple(map(hidden, found.diff)))
+
+    difference = scrubbed(report.difference) if report.difference else None
+    return replace(report, difference=difference, accepted=tuple(map(scrubbed, report.accepted)))
 
 
-async def _first_difference(runner: Runner, recording: Recording) -> Difference | None:
-    watcher, started = _Watcher(recording), recording.started
-    if started.withheld:
-        runner = runner.without_examples(started.withheld)
-    try:
-        end = await runner.run(
-            recording.before.conversation(runner, new_id()),
-            started.message_to_repeat,
-            started.inputs,
-            playbooks=dict.fromkeys(runner.agents, EMPTY),  # what was learnt since is no change to the crew
-            playback=PlaybackPlan(
-                started.task, "", watcher.hook, watcher.tools, recorded_shapes=started.shapes
-            ),
-        )
-    except CrewError as error:
-        return Difference("", f"The recorded message no longer fits the crew: {error.failure.message}")
-    if watcher.difference:
-        return watcher.difference
-    was = recording.finished
-    assert was
-    if was.error:  # the same steps led up to it; what stopped it, such as a cost, need not recur
-        return None if end.error else Difference("", "The task failed when it was recorded, and now ends.")
-    if end.error:
-        return Difference("", f"The task now fails: {end.error}")
-    for step in recording.steps.in_order():
-        if step.finished and step.id not in watcher.seen:
-            return Difference(step.id, f"{_title(step)} is no longer reached.")
-    return compare("", "The answer differs.", _json_lines(was.outputs), _json_lines(end.outputs))
-
-
-class _Watcher:
-    def __init__(self, recording: Recording) -> None:
+class _Replay:
+    def __init__(self, runner: Runner, recording: Recording, run_tools: bool, accept: bool) -> None:
+        withheld = recording.started.withheld
+        self._runner = runner = runner.without_examples(withheld) if withheld else runner
         self._recording, self._playback = recording, Playback(recording)
-        self.seen: set[str] = set()
-        self.difference: Difference | None = None
+        self._run_tools, self._accept, self._versions = run_tools, accept, self._playback.versions
+        self._checks = ToolChecks(runner, self._playback, run_tools=run_tools, accept=accept)
+        self._seen: set[str] = set()
+        self._asked_anew: set[str] = set()
+        self._events: list[Event] = []
+        self._difference: Difference | None = None
+        self._accepted: list[Difference] = []
 
-    def tools(self, agent_step: Step) -> tuple[ToolSpec, ...]:
-        own = self._recording.steps.by_id.get(agent_step.id)
-        if own and own.kind == "tool":  # a function that is a stage
-            return (ToolSpec(own.name, "", {}),)
+    async def run(self) -> ReplayReport:
+        runner, started, checks = self._runner, self._recording.started, self._checks
+        tools = None if self._run_tools else self._tools
+        conversation = self._recording.before.conversation(runner, new_id())
+        self._found(_compare_shapes(started.shapes, runner.wiring(conversation).function_shapes))
+        if self._difference:
+            return ReplayReport(self._difference)
+        try:
+            end = await runner.run(
+                conversation,
+                started.message_to_repeat,
+                started.inputs,
+                listeners=[lambda event: self._events.append(detached(event))] if self._accept else (),
+                playbooks=dict.fromkeys(
+                    runner.agents, EMPTY
+                ),  # what was learnt since is no change to the crew
+                playback=PlaybackPlan(started.task, "", self._hook, tools),
+            )
+        except CrewError as error:
+            message = f"The recorded message no longer fits the crew: {error.failure.message}"
+            return ReplayReport(Difference("", message))
+        gone = self._check_end(end) if not self._difference else []
+        report = ReplayReport(self._difference, checks.recorded, checks.ran, tuple(self._unchecked()))
+        if self._difference or not self._accept:
+            return report
+        loaded = self._versions.loaded
+        is_same_code = runner.code.fingerprints == (loaded.fingerprints if loaded else {})
+        if is_same_code and not (self._accepted or checks.ran):
+            return report
+        update = Update(self._recording, self._events, checks, self._asked_anew, set(gone))
+        return replace(report, accepted=tuple(self._accepted), update=update.recording())
+
+    def _found(self, difference: Difference | None) -> None:
+        """One that can be accepted."""
+        if difference and self._accept:
+            self._accepted.append(difference)
+        else:
+            self._difference = self._difference or difference
+
+    def _check_end(self, end: TaskFinished) -> list[str]:
+        """Returns the steps that are no longer reached."""
+        was, steps = self._recording.finished, self._recording.steps.in_order()
+        assert was
+        gone = [] if was.error else [step for step in steps if step.finished and step.id not in self._seen]
+        # Where both fail, the same steps led up to it; what stopped it, such as a cost, need not recur.
+        if end.error and not (was.error and (self._seen or not steps)):
+            self._difference = Difference("", f"The task now fails: {end.error}")
+            return []
+        if was.error and not end.error:
+            self._found(Difference("", "The task failed when it was recorded, and now ends."))
+        for step in gone:
+            self._found(Difference(step.id, f"{_title(step)} is no longer reached."))
+        self._found(compare("", "The answer differs.", json_lines(was.outputs), json_lines(end.outputs)))
+        self._found(compare("", "The list of MCP servers differs.", *self._server_lists()))
+        return [step.id for step in gone]
+
+    def _server_lists(self) -> tuple[list[str], list[str]]:
+        """A record with no fingerprints shows only those whose tools a model was offered."""
+        now = self._runner.code.servers
+        if loaded := self._versions.loaded:
+            return _server_lines(loaded.servers), _server_lines(now)
+        offered: dict[str, set[str]] = {}
+        for step in self._recording.steps.by_id.values() if now else ():
+            if step.kind == "model":
+                origins = (tool.origin for tool in self._recording.head_of(step).tools)
+                offered.setdefault(step.started.agent, set()).update(origins)
+        now = {agent: names for agent, names in now.items() if agent in offered}
+
+        def was_offered(agent: str, name: str) -> bool:
+            return (
+                server_origin(name, self._runner.crew.agents[agent].mcp_servers[name].tools) in offered[agent]
+            )
+
+        then = {agent: [name for name in names if was_offered(agent, name)] for agent, names in now.items()}
+        return _server_lines(then), _server_lines(now)
+
+    def _unchecked(self) -> Iterator[str]:
+        yield from self._checks.unchecked
+        is_other = self._versions.of_task(STATE) != self._runner.code.fingerprints.get(STATE, "")
+        if is_other and self._versions.loaded and not self._accept:
+            yield "Not checked: the crew file's `state` has changed, and a replay starts from the record's."
+
+    def _tools(self, agent_step: Step) -> tuple[ToolSpec, ...]:
         step = self._recording.steps.by_id.get(agent_step.next_child_id)
-        return self._recording.request_of(step).tools if step and step.kind == "model" else ()
+        return self._recording.head_of(step).tools if step and step.kind == "model" else ()
 
-    async def hook(self, pending: Pending) -> Decision:
+    async def _hook(self, pending: Pending) -> Decision:
         step, ending = self._recording.steps.by_id.get(pending.step), self._recording.finished
         end = step.finished if step else None
         if not (step and end) or (end.error and end.error.kind == "cancelled"):
-            if ending and ending.error:  # the recorded task ended hereabouts
+            if ending and ending.error and not self._checks.has_strayed:  # the recorded task ended hereabouts
                 raise CrewError.of(ending.error)
-            difference: Difference | None = Difference(pending.step, f"{title_of(pending)} is new.")
-        elif pending.moment == "after" or not (difference := self._compare(pending, step)):
-            self.seen.add(step.id)
-            return self._playback.serve(pending, step)
-        self.difference = self.difference or difference
-        raise CrewError("config", "The crew differs from the recording.")
+            self._difference = self._difference or Difference(pending.step, f"{title_of(pending)} is new.")
+        elif pending.moment == "before" and not self._difference:
+            await self._check(pending, step)
+        if self._difference or not step:
+            raise CrewError("config", "The crew differs from the recording.")
+        self._seen.add(step.id)
+        served = self._playback.serve(pending, step)
+        if (call := self._checks.changed.get(step.id)) and isinstance(served, UseResult):
+            writes = self._playback.writer_of(pending.state, step.id, call.writes)
+            return replace(served, result=copy_of(call.result), error=call.error, writes=writes)
+        return served
 
-    def _compare(self, pending: Pending, step: StepNode) -> Difference | None:
+    async def _check(self, pending: Pending, step: StepNode) -> None:
         was = step.started
-        if (pending.kind, pending.agent) != (was.kind, was.agent) or (
-            title_of(pending) != title_of(was) and not was.is_edited
-        ):
-            return Difference(step.id, f"it was {_title(step)}, and is now {title_of(pending)}.")
+        is_renamed = title_of(pending) != title_of(was) and not was.is_edited
+        other = Difference(step.id, f"it was {_title(step)}, and is now {title_of(pending)}.")
+        if (pending.kind, pending.agent) != (was.kind, was.agent) or (is_renamed and was.kind != "model"):
+            self._difference = other
+            return
+        if difference := other if is_renamed else self._compare_requests(pending, step):
+            self._found(difference)
+            self._asked_anew.add(step.id)
+            self._checks.has_strayed |= was.kind != "model"
+        if was.kind == "tool" and not self._difference:
+            try:
+                self._found(await self._checks.check(pending, step, has_new_request=bool(difference)))
+            except CannotCheck as stop:
+                self._difference = self._difference or stop.difference
+
+    def _compare_requests(self, pending: Pending, step: StepNode) -> Difference | None:
+        was = step.started
         if was.is_edited:  # the user's edit is replayed in its place
             return None
         then, now = self._recording.request_of(step), pending.request
@@ -123,6 +206,12 @@ class _Watcher:
             [was.signature, *request_lines(then)],
             [pending.signature, *request_lines(now)],
         )
+
+
+def _compare_shapes(then: dict[str, Any], now: dict[str, Any]) -> Difference | None:
+    """No model is told the schema of a function that is a stage, so no request would show a change."""
+    inputs = ({key: each[key].get("inputs") for key in then.keys() & now} for each in (then, now))
+    return compare("", "The parameters of a stage's function differ.", *map(json_lines, inputs))
 
 
 def _is_plainly_same(then: Any, now: Any) -> bool:
@@ -140,39 +229,5 @@ def _title(step: StepNode) -> str:
     )
 
 
-def compare(step: str, summary: str, then: list[str], now: list[str]) -> Difference | None:
-    if then == now:
-        return None
-    return Difference(step, summary, tuple(unified_diff(then, now, "recorded", "now", lineterm="", n=2)))
-
-
-def request_lines(request: Any) -> list[str]:
-    """A request as lines that diff well, without its playbook and its address."""
-    if not isinstance(request, ModelRequest):
-        return _json_lines(request)
-    sections = {
-        name: text for name, text in request.instructions.items() if text and name not in PLAYBOOK_PARTS
-    }
-    lines = [line for name, text in sections.items() for line in (f"[{name}]", *text.splitlines())]
-    for tool in request.tools:
-        lines += [
-            f"[tool {tool.name}]",
-            *tool.description.splitlines(),
-            json.dumps(tool.parameters, ensure_ascii=False),
-        ]
-    settings = {name: value for name, value in request.settings.items() if name != "response_format"}
-    lines += ["[settings]", *_json_lines(settings)]
-    return lines + [line for message in request.messages for line in _message_lines(message)]
-
-
-def _message_lines(message: Message) -> list[str]:
-    text = message.content
-    if isinstance(text, str) and text.endswith(MAY_DECLINE):  # our own offer is no part of the crew
-        text = text[: -len(MAY_DECLINE) - 1]
-    content = text.splitlines() if isinstance(text, str) else _json_lines(text)
-    calls = [f"{call.name}({json.dumps(call.arguments, ensure_ascii=False)})" for call in message.tool_calls]
-    return [f"[{message.role}]", *content, *calls]
-
-
-def _json_lines(value: Any) -> list[str]:
-    return json.dumps(value, ensure_ascii=False, indent=1, sort_keys=True, default=str).splitlines()
+def _server_lines(servers: dict[str, list[str]]) -> list[str]:
+    return sorted(f"{name} of {agent}" for agent, names in servers.items() for name in names)

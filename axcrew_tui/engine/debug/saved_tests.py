@@ -12,6 +12,7 @@ from pathlib import Path
 from axcrew_tui.engine.base.errors import CrewError
 from axcrew_tui.engine.base.files import user_path
 from axcrew_tui.engine.config.definition import is_bundled, project_folder
+from axcrew_tui.engine.debug.tool_checks import unguarded
 from axcrew_tui.engine.history.exports import as_exported, read_export, write_export
 from axcrew_tui.engine.history.recording import Recording
 from axcrew_tui.engine.history.redactions import without_names
@@ -76,7 +77,7 @@ def save_test(
             raise CrewError("input", f"{_shown(path)} exists, and is not this task.", "Choose another name.")
     if not path.exists():
         write_export(recording, path, secrets)
-    path, shown, warnings = path.absolute(), _shown(path), ()
+    path, shown, warnings = path.absolute(), _shown(path), tuple(unguarded(recording))
     if needs_program or not crew:
         return SavedTest(path, "", f"assert_replays({shown!r}, crew)", warnings)
     runner = path.with_name(_PYTEST_FILE)

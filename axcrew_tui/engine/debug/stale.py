@@ -1,4 +1,4 @@
-"""Reused steps whose prompt or model has changed since they ran."""
+"""Reused steps whose prompt, model or code has changed since they ran."""
 
 from dataclasses import replace
 
@@ -7,18 +7,23 @@ from axcrew_tui.engine.core.hooks import Decision, Pending, UseResult
 from axcrew_tui.engine.core.messages import ModelRequest
 from axcrew_tui.engine.core.shown_examples import LEFT_OUT, examples_in, without_examples
 from axcrew_tui.engine.core.tree import StepNode
+from axcrew_tui.engine.debug.code_versions import TYPED, CodeVersions
 from axcrew_tui.engine.history.recording import Recording
+from axcrew_tui.engine.run.crew_code import code_key
 
 
 class StaleSteps:
     """A check that pairs a reused reply with the request that led to it, and tells of any change."""
 
-    def __init__(self, recording: Recording, tell: Listener) -> None:
+    def __init__(self, recording: Recording, fingerprints: dict[str, str], tell: Listener) -> None:
         self._recording, self._tell = recording, tell
+        self._fingerprints, self._versions = fingerprints, CodeVersions(recording)
         self._differs: dict[str, bool] = {}  # by agent step: loading each of its requests would be slow
         self._told: set[str] = set()
 
     def correct(self, pending: Pending, step: StepNode, served: Decision) -> Decision:
+        if pending.kind == "tool":
+            self._check_code(pending, step)
         if pending.kind != "model" or not isinstance(served, UseResult) or step.started.is_edited:
             return served
         caller = pending.step.parent
@@ -42,3 +47,14 @@ class StaleSteps:
             )
             self._tell(Warned(pending.task, pending.step.top, pending.agent, message))
         return replace(served, original=replace(step.started, request=then))
+
+    def _check_code(self, pending: Pending, step: StepNode) -> None:
+        key = code_key(pending.agent, pending.tool)
+        if key not in self._told and self._versions.of_result(step, key) not in (
+            "",
+            TYPED,
+            self._fingerprints.get(key),
+        ):
+            self._told.add(key)
+            message = f"Step {step.id} is reused, but the {key} has changed since. Fork there to rerun it."
+            self._tell(Warned(pending.task, pending.step.top, pending.agent, message))

@@ -1,8 +1,7 @@
 """What a fork or a replay hands to the runner."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
 from axcrew_tui.engine.core.hooks import Decision, Hook, Pending
 from axcrew_tui.engine.run.loop import RecordedExamples
@@ -16,12 +15,9 @@ class PlaybackPlan:
     task: str
     step: str
     hook: Hook
-    recorded_tools: RecordedTools | None = None  # a replay's: then no function and no server is needed
+    recorded_tools: RecordedTools | None = None  # a replay's: then no server is needed
     served: Collection[str] = ()
     recorded_examples: RecordedExamples | None = None
-    recorded_shapes: Mapping[str, Any] = field(
-        default_factory=dict
-    )  # stand in for functions that are not loaded
 
     def before(self, others: Sequence[Hook]) -> list[Hook]:
         """With the other hooks, which see no step that is only reused."""

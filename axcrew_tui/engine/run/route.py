@@ -1,19 +1,17 @@
 """The wiring of a crew's stages, or of the one agent that gets a message."""
 
-from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
 
 from axcrew_tui.engine.base.errors import CrewError
 from axcrew_tui.engine.config.definition import CrewDefinition
 from axcrew_tui.engine.config.stages import Stage
-from axcrew_tui.engine.config.wiring import Shape, Wiring, recorded_shape
+from axcrew_tui.engine.config.wiring import UNKNOWN, Shape, Wiring
 from axcrew_tui.engine.signature import parse_signature
 from axcrew_tui.engine.tools.shapes import function_shape
 
 
-def wiring_of(crew: CrewDefinition, agent: str = "", recorded: Mapping[str, Any] = {}) -> Wiring:
-    """With no `agent`, of the stages or the entry. `recorded` are a task's `function_shapes`."""
+def wiring_of(crew: CrewDefinition, agent: str = "") -> Wiring:
+    """With no `agent`, of the stages or the entry."""
 
     def shape_of(stage: Stage) -> Shape:
         if stage.agent:
@@ -21,7 +19,7 @@ def wiring_of(crew: CrewDefinition, agent: str = "", recorded: Mapping[str, Any]
         with suppress(CrewError):  # `check` and the task report that it cannot be a tool
             if stage.function in crew.functions:
                 return function_shape(stage, crew.functions[stage.function])
-        return recorded_shape(stage, recorded)
+        return UNKNOWN
 
     if crew.config.stages and not agent:
         return Wiring(crew.config.stages, shape_of)

@@ -18,7 +18,7 @@ from axcrew_tui.engine.config.schema import Limits, ModelConfig
 from axcrew_tui.engine.config.wiring import Wiring
 from axcrew_tui.engine.core.asker import Asker
 from axcrew_tui.engine.core.conversation import MAIN, Conversation
-from axcrew_tui.engine.core.events import CREW, EventBus, Listener, Purpose, TaskFinished
+from axcrew_tui.engine.core.events import CREW, CodeLoaded, EventBus, Listener, Purpose, TaskFinished
 from axcrew_tui.engine.core.hooks import Hook
 from axcrew_tui.engine.core.questions import AskUser
 from axcrew_tui.engine.core.snapshots import copy_of
@@ -33,6 +33,7 @@ from axcrew_tui.engine.models.parameters import idle_settings
 from axcrew_tui.engine.playbook.playbook import Playbook
 from axcrew_tui.engine.run.agent import Agent, agents_with_effects
 from axcrew_tui.engine.run.approval import AskApproval, FindRepeat
+from axcrew_tui.engine.run.crew_code import CrewCode, code_of
 from axcrew_tui.engine.run.held_out import example_id
 from axcrew_tui.engine.run.inputs import InputPlan, check_inputs, plan_inputs
 from axcrew_tui.engine.run.loop import AgentLoop
@@ -135,6 +136,10 @@ class Runner:
         return {
             role: asdict(choice) for role, choice in choices.items() if choice and choice != ModelChoice()
         }
+
+    @cached_property
+    def code(self) -> CrewCode:
+        return code_of(self.crew)
 
     def verify(self, label: str, *, models: bool = True) -> None:
         """Raise for the faults that show only once models and functions are looked up."""
@@ -247,8 +252,6 @@ class Runner:
         `within` is a program's open task, of which this becomes a part.
         """
         wiring, is_staged = self.wiring(conversation), self._is_staged(conversation)
-        if is_staged and playback and playback.recorded_shapes:
-            wiring = wiring_of(self.crew, recorded=playback.recorded_shapes)
         given = (
             {}
             if message is None
@@ -268,6 +271,8 @@ class Runner:
             task = within.part(first, conversation, listeners, limits or self.crew.config.limits)
         else:
             task = self.open_task(request, conversation, listeners, limits, playback, find_repeat)
+            if self.code.fingerprints:
+                task.root.emit(CodeLoaded, *self.code)
         loop = replace(self.loop_of(task), playbooks=dict(playbooks or {}))
         if playback:
             loop = replace(loop, recorded_examples=playback.recorded_examples)

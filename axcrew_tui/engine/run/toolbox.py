@@ -10,22 +10,14 @@ from axcrew_tui.engine.config.schema import AgentConfig
 from axcrew_tui.engine.config.stages import Stage
 from axcrew_tui.engine.core.conversation import Conversation
 from axcrew_tui.engine.core.step import Step
-from axcrew_tui.engine.core.tool import (
-    SEARCH_ORIGIN,
-    Tool,
-    ToolSpec,
-    function_origin,
-    server_origin,
-    tool_name,
-)
+from axcrew_tui.engine.core.tool import SEARCH_ORIGIN, Tool, ToolSpec, server_origin
 from axcrew_tui.engine.run.agent import Agent
+from axcrew_tui.engine.tools.builtin import is_builtin
 from axcrew_tui.engine.tools.functions import function_tool
 from axcrew_tui.engine.tools.mcp.servers import McpServers
 from axcrew_tui.engine.tools.read_only import load_marks, mark_of
 
-RecordedTools = Callable[
-    [Step], tuple[ToolSpec, ...]
-]  # of an agent step's next model call, or a function's own
+RecordedTools = Callable[[Step], tuple[ToolSpec, ...]]  # of an agent step's next model call
 
 
 @dataclass(frozen=True)
@@ -35,7 +27,7 @@ class Toolbox:
     servers: McpServers
     conversation: Conversation
     variables: Mapping[str, str]
-    recorded: RecordedTools | None = None  # in a replay, in place of the functions and servers
+    recorded: RecordedTools | None = None  # in a replay, in place of the servers
 
     def function(self, name: str) -> Tool:
         bound = self.conversation.functions
@@ -44,16 +36,7 @@ class Toolbox:
         return bound[name]
 
     def stage_function(self, stage: Stage, step: Step) -> Tool:
-        name = stage.function
-        if self.recorded:
-            spec = next(iter(self.recorded(step)), ToolSpec("", "", {}))
-            is_loaded = name in self.functions
-            return (
-                self.function(name)
-                if is_loaded
-                else Tool(replace(spec, name=spec.name or name), function=name)
-            )
-        tool = self.function(name)
+        tool = self.function(stage.function)
         spec = replace(tool.spec, is_read_only=tool.spec.is_read_only or stage.read_only)
         marked = replace(tool, spec=spec, needs_approval=tool.needs_approval or stage.approve)
         return self._as_user_marked(step.agent, marked)
@@ -78,10 +61,13 @@ class Toolbox:
 
     async def tools_of(self, agent: Agent, step: Step) -> dict[str, Tool]:
         if self.recorded:
-            return self._as_recorded(agent, self.recorded(step))
-        tools = self.own_tools(agent)
-        if agent.config.mcp_servers:
-            tools |= {tool.spec.name: tool for tool in await self.servers.tools_of(agent.name, tools, step)}
+            tools = self._as_recorded(agent, self.recorded(step))
+        else:
+            tools = self.own_tools(agent)
+            if agent.config.mcp_servers:
+                tools |= {
+                    tool.spec.name: tool for tool in await self.servers.tools_of(agent.name, tools, step)
+                }
         return {name: self._as_user_marked(agent.name, tool) for name, tool in tools.items()}
 
     def _as_user_marked(self, agent: str, tool: Tool) -> Tool:
@@ -104,12 +90,14 @@ class Toolbox:
         return [*own.values(), *(tool for tools in served.values() for tool in tools)]
 
     def _as_recorded(self, agent: Agent, specs: tuple[ToolSpec, ...]) -> dict[str, Tool]:
-        """What the crew file lists now, with the recorded schemas."""
+        """What the crew lists now. A server's tools and a built-in one's words are as recorded."""
         by_origin = {spec.origin: spec for spec in specs}
 
         def function(name: str) -> Tool:
-            spec = by_origin.get(function_origin(name)) or ToolSpec(tool_name(name), "", {})
-            return Tool(spec, function=name)
+            tool = self.function(name)
+            if is_builtin(self.functions[name]) and (spec := by_origin.get(tool.spec.origin)):
+                return replace(tool, spec=replace(spec, is_read_only=True))
+            return tool
 
         servers = {
             server_origin(name, server.tools): name

@@ -2,18 +2,28 @@
 
 import sys
 import traceback
-from contextlib import redirect_stdout
-from importlib.machinery import SourceFileLoader
+import weakref
+from contextlib import redirect_stdout, suppress
 from importlib.util import module_from_spec, spec_from_loader
 from inspect import getattr_static
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 from zlib import crc32
 
-from axcrew_tui.engine.tools.neighbours import NEIGHBOURS
+from axcrew_tui.engine.tools.neighbours import NEIGHBOURS, KeptSourceLoader
 
 _TOOL_OBJECT_SIGNS = ("invoke", "run", "on_invoke_tool", "func", "function", "fn", "acall", "to_function")
+
+
+class Home(NamedTuple):
+    """The version of a module that gave a function, and its names there."""
+
+    loader: KeptSourceLoader
+    names: list[str]
+
+
+_homes: dict[int, Home] = {}  # by the function's id
 
 
 class ModuleError(Exception):
@@ -25,17 +35,31 @@ def import_functions(path: Path) -> dict[str, Any]:
     if not path.is_file():
         raise ModuleError(f"there is no file {path}. {_nearest_file(path)}")
     name = f"axcrew_module_{path.stem}_{crc32(bytes(path)):x}"
-    spec = spec_from_loader(name, SourceFileLoader(name, str(path)))
+    loader = KeptSourceLoader(name, str(path))
+    spec = spec_from_loader(name, loader)
     assert spec
     module = module_from_spec(spec)
     sys.modules[module.__name__] = module
     NEIGHBOURS.add(path.parent)
     try:
         with redirect_stdout(sys.stderr):
-            exec(compile(path.read_bytes(), path, "exec"), vars(module))
+            loader.exec_module(module)
     except (Exception, SystemExit) as error:
         raise ModuleError(_describe(error, path)) from error
-    return {name: value for name, value in vars(module).items() if name[0] != "_" and _may_be_tool(value)}
+    functions = {key: value for key, value in vars(module).items() if key[0] != "_" and _may_be_tool(value)}
+    homes: dict[int, Home] = {}
+    for key, value in functions.items():
+        with suppress(TypeError):  # it has no weak references
+            if id(value) not in _homes:
+                weakref.finalize(value, _homes.pop, id(value), None)
+            _homes[id(value)] = homes.setdefault(id(value), Home(loader, []))
+            homes[id(value)].names.append(key)
+    return functions
+
+
+def home_of(function: Any) -> Home | None:
+    """None for a function that no crew's module gave."""
+    return _homes.get(id(function))
 
 
 def _may_be_tool(value: Any) -> bool:

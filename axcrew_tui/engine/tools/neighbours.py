@@ -11,7 +11,7 @@ from types import CodeType, ModuleType
 from typing import Any
 
 
-class _Loader(SourceFileLoader):
+class KeptSourceLoader(SourceFileLoader):
     """A loader that keeps the source it ran. Cached bytecode would miss an edit within the same second."""
 
     source: bytes | None = None
@@ -57,7 +57,7 @@ class _Neighbours:
             return None
         spec = usual if path else PathFinder.find_spec(name, [str(self._active)])
         if spec and spec.origin and type(spec.loader) is SourceFileLoader:
-            spec.loader = _Loader(spec.name, spec.origin)
+            spec.loader = KeptSourceLoader(spec.name, spec.origin)
         return spec
 
     def _list(self, folder: Path) -> None:
@@ -102,7 +102,7 @@ def _take_out(names: set[str]) -> dict[str, ModuleType]:
 
 def _is_edited(module: ModuleType) -> bool:
     loader = getattr(module, "__loader__", None)
-    if not isinstance(loader, _Loader):
+    if not isinstance(loader, KeptSourceLoader):
         return False
     return not Path(loader.path).is_file() or loader.get_data(loader.path) != loader.source
 

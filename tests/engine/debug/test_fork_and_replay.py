@@ -14,12 +14,12 @@ from axcrew_tui.engine.core.step import current_step
 from axcrew_tui.engine.debug.breakpoints import Breakpoint
 from axcrew_tui.engine.debug.debugger import Debugger
 from axcrew_tui.engine.debug.fork import Alteration, Fork
-from axcrew_tui.engine.debug.replay import replay
 from axcrew_tui.engine.history.recorder import Recorder
 from axcrew_tui.engine.history.store import Store
 from axcrew_tui.engine.run.loader import load_crew
 from axcrew_tui.engine.run.runner import Runner, RunOptions
 from tests.support.provider import Reply, call
+from tests.support.recorded import difference_from
 
 NAMES = ["A", "B", "C", "D"]
 
@@ -88,7 +88,7 @@ def test_a_replay_equals_its_recording_and_a_fork_reuses_all_that_came_before(pr
             assert original.status == "done"
 
             calls, work = len(provider.requests), len(ran)
-            assert await replay(crew, original) is None
+            assert await difference_from(crew, original) is None
             assert (len(provider.requests), len(ran)) == (calls, work)
 
             steps = original.steps.in_order()
@@ -112,7 +112,7 @@ def test_a_replay_equals_its_recording_and_a_fork_reuses_all_that_came_before(pr
                 assert not live & fork.served
                 assert not is_tool or (outcomes(forked)[at.id][1], at.id in live) == ("changed", False)
                 assert (forked.started.forked_from, forked.started.forked_at) == (original.id, at.id)
-                assert await replay(crew, forked) is None
+                assert await difference_from(crew, forked) is None
 
             last = Fork(runner, original, [s for s in steps if s.started.kind == "model"][-1].id)
             assert (await last.run()).outputs == original.finished.outputs
@@ -166,7 +166,7 @@ async def test_a_task_that_was_edited_at_its_pauses_replays_and_forks_with_those
     )
     Recorder(store, session.runner).watch(session.conversation)
     recording = store.recording((await session.send()).task)
-    assert await replay(session.runner.crew, recording) is None
+    assert await difference_from(session.runner.crew, recording) is None
     decisions.clear()
     await Fork(session.runner, recording, "1.6").run()
     assert provider.requests[2].results == provider.requests[1].results == ["4", "7", "By hand", "Error: No."]

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections import Counter, defaultdict
-from dataclasses import replace
 
 import pytest
 
@@ -10,7 +9,6 @@ from axcrew_tui.engine.core.events import StepFinished
 from axcrew_tui.engine.debug.breakpoints import Breakpoint
 from axcrew_tui.engine.debug.debugger import Debugger
 from axcrew_tui.engine.debug.fork import Alteration, Fork
-from axcrew_tui.engine.debug.replay import replay
 from axcrew_tui.engine.debug.unanswered import answering
 from axcrew_tui.engine.history.exports import read_export, write_export
 from axcrew_tui.engine.history.recorder import Recorder
@@ -18,6 +16,7 @@ from axcrew_tui.engine.history.recovery import recover
 from axcrew_tui.engine.history.store import Store
 from axcrew_tui.engine.run.runner import RunOptions
 from tests.support.provider import Reply
+from tests.support.recorded import difference_from
 from tests.support.staging import CRITIC, LEAD, REVIEWER, ROUTED, ROUTES, answer, each_file, files, speaker
 from tests.support.waiting import until
 
@@ -78,7 +77,7 @@ async def test_a_fork_reuses_the_other_items_and_runs_what_follows(staged, provi
     forked = await session.fork(await session.first("3"), at, **change)
     assert heard(provider) == [*asked, "Summary"]
     assert forked.state_after()["finding"] == [f"Reviewer on {each}" for each in findings]
-    assert await replay(session.runner.crew, forked) is None
+    assert await difference_from(session.runner.crew, forked) is None
     assert (await session.fork(forked, "3")).state_after() == forked.state_after()
 
 
@@ -102,7 +101,7 @@ async def test_a_failed_item_is_named_and_a_resume_runs_only_what_is_missing(sta
     provider.respond = lambda request: fault if request.messages[0]["text"] == "f2" else answer(request)
     failed = await session.first("4")
     assert failed.finished.error.message.startswith('Item 3 of 4 (file = "f2"): ')
-    assert (failed.trace().answer.step, await replay(session.runner.crew, failed)) == ("2.3.1", None)
+    assert (failed.trace().answer.step, await difference_from(session.runner.crew, failed)) == ("2.3.1", None)
     provider.respond = answer
     assert len((await session.fork(failed)).finished.outputs["finding"]) == 4
     assert heard(provider) == ["f2", "f3"]
@@ -155,7 +154,7 @@ async def test_changed_stages_differ_in_a_replay_and_stop_a_fork_past_them(stage
     routed = await staged(ROUTES).first("tech: x")
     changed = staged([ROUTES[0], "Billing", ROUTES[2]])
     assert "it was skipped Billing, and is now agent Billing" in str(
-        await replay(changed.runner.crew, routed)
+        await difference_from(changed.runner.crew, routed)
     )
     assert (await changed.fork(routed, "3")).finished.error.kind == "crew_changed"
     assert (await changed.fork(routed, "2")).status == "done"
@@ -186,7 +185,7 @@ async def test_an_export_replays_without_the_functions_and_holds_no_part_of_a_se
     path = write("task.json", "")
     write_export(await session.first("Go", code="123"), path)
     assert "does not hold" in path.read_text() and "q7Zx" not in path.read_text()
-    assert await replay(replace(session.runner.crew, functions={}), read_export(path)) is None
+    assert await difference_from(session.runner.crew, read_export(path)) is None
 
 
 async def test_breakpoints_stop_at_groups_and_functions_and_stepping_leaves_a_group(staged):
@@ -260,7 +259,7 @@ async def test_a_condition_sees_its_own_branchs_writes_and_none_beside_it(staged
     assert list(filter(None, seen)) == ["a", "b"]
     skipped = [step.id for step in original.steps.in_order() if step.started.stage.form == "skipped"]
     assert skipped == ["1.1.7", "1.2.2"]
-    assert await replay(session.runner.crew, original) is None
+    assert await difference_from(session.runner.crew, original) is None
     assert (await session.fork(original, "2")).status == "done"
 
 

@@ -12,7 +12,6 @@ from axcrew_tui.api.testing import assert_replays
 from axcrew_tui.cli.group import commands
 from axcrew_tui.engine.base.secrets import Scrubber, secrets_in
 from axcrew_tui.engine.debug.fork import Alteration, Fork
-from axcrew_tui.engine.debug.replay import replay
 from axcrew_tui.engine.history.exports import read_export, write_export
 from axcrew_tui.engine.history.recorder import Recorder
 from axcrew_tui.engine.run.loader import load_crew
@@ -21,6 +20,7 @@ from tests.engine.history import test_store
 from tests.engine.history.test_store import resume, sql
 from tests.engine.history.test_store_tasks import saved
 from tests.support.provider import call
+from tests.support.recorded import difference_from
 
 store, recorded = test_store.store, test_store.recorded
 PATH = "reports/q1.csv"
@@ -114,7 +114,7 @@ async def test_what_cannot_be_put_back_reaches_no_function(
             in str(end.error)
         )
     assert (await Fork(session.runner, recording, "1.3").run(store)).status == "done"
-    assert await replay(session.runner.crew, recording) is None
+    assert await difference_from(session.runner.crew, recording) is None
     assert fetching.got == [PATH]
 
 
@@ -172,7 +172,7 @@ async def test_an_export_gets_a_value_back_only_where_it_was_recorded(
     monkeypatch.setenv("AXCREW_HOME", str(tmp_path / "other"))
     recording = read_export(tmp_path / "task.json").with_secrets(session.runner)
     assert "needs the value of S3_KEY" in str((await Fork(session.runner, recording, "1.2").run()).error)
-    assert (await replay(session.runner.crew, recording), fetching.got) == (None, [PATH])
+    assert (await difference_from(session.runner.crew, recording), fetching.got) == (None, [PATH])
 
 
 SECRETS = {
@@ -274,9 +274,11 @@ async def test_a_replay_puts_a_value_back_and_keeps_it_out_of_its_diff(
     provider.script("Done.")
     session = recorded({"name": "A", "definition": f"The report is {PATH}."})
     await session.send()
-    assert await replay(session.runner.crew, store.recording("last")) is None
+    assert await difference_from(session.runner.crew, store.recording("last")) is None
     changed = recorded({"name": "A", "definition": f"The file is {PATH}."})
-    assert "+The file is [redacted]." in str(await replay(changed.runner.crew, store.recording("last")))
+    assert "+The file is [redacted]." in str(
+        await difference_from(changed.runner.crew, store.recording("last"))
+    )
 
 
 async def test_a_fork_with_no_change_asks_what_its_original_asked(provider, fetching, store, monkeypatch):

@@ -13,7 +13,6 @@ from axcrew_tui.engine.core.events import HandedOff, StepFinished, StepStarted, 
 from axcrew_tui.engine.core.hooks import GoOnWith
 from axcrew_tui.engine.core.rating import Rating
 from axcrew_tui.engine.debug.fork import Alteration, Fork
-from axcrew_tui.engine.debug.replay import replay
 from axcrew_tui.engine.history.exports import read_export, write_export
 from axcrew_tui.engine.history.store import Store
 from axcrew_tui.engine.learning.feedback import learn
@@ -21,6 +20,7 @@ from axcrew_tui.engine.run.runner import RunOptions
 from tests.engine.history import test_store
 from tests.engine.history.test_store import CALCULATOR, MANAGER, resume, sql
 from tests.support.provider import Reply, as_json, call
+from tests.support.recorded import difference_from
 from tests.support.waiting import until
 
 store, recorded = test_store.store, test_store.recorded
@@ -119,7 +119,7 @@ async def test_a_deleted_task_leaves_no_word_and_the_others_replay(classroom, re
     assert [message.content for message in resume(store, session).histories[""][::2]] == words
     tasks.append((await session.send("dingo")).task)
     for task in tasks:
-        assert await replay(session.runner.crew, store.recording(task)) is None
+        assert await difference_from(session.runner.crew, store.recording(task)) is None
 
 
 async def test_a_recorder_outlives_the_deletion_of_its_rows(provider, recorded, store):

@@ -8,7 +8,6 @@ import pytest
 from axcrew_tui.engine.base.errors import CrewError
 from axcrew_tui.engine.core.events import ModelCharged, ModelRetried, OutputDelta, StepStarted, Warned
 from axcrew_tui.engine.debug.fork import Alteration, Fork
-from axcrew_tui.engine.debug.replay import replay
 from axcrew_tui.engine.history.recorder import Recorder
 from axcrew_tui.engine.history.store import Store
 from axcrew_tui.engine.models.endpoint import ModelChoice
@@ -16,6 +15,7 @@ from axcrew_tui.engine.run.loader import load_crew
 from axcrew_tui.engine.run.runner import Runner, RunOptions
 from axcrew_tui.engine.run.trust import unapproved_reach
 from tests.support.provider import Reply, call
+from tests.support.recorded import difference_from
 from tests.support.services import service_fixture  # noqa: F401
 
 HELPER = {
@@ -109,7 +109,7 @@ async def test_a_task_that_fell_back_replays_and_forks(service, crew, tmp_path):
         recording = store.recording((await session.send()).task)
         assert recording.steps.by_id["1.1"].name == "anthropic/claude-haiku-4-5"
         service.requests.clear()
-        assert await replay(session.runner.crew, recording) is None
+        assert await difference_from(session.runner.crew, recording) is None
         end = await Fork(session.runner, recording, "1.2", Alteration("7")).run(store)
     assert (end.outputs, asked(service)) == ({"reply": "It is 7."}, ["claude-haiku-4-5"])
 

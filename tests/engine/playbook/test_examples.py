@@ -11,7 +11,6 @@ from click.testing import CliRunner
 from axcrew_tui import Crew, CrewError
 from axcrew_tui.cli.forget import forget
 from axcrew_tui.engine.debug.fork import Fork
-from axcrew_tui.engine.debug.replay import replay
 from axcrew_tui.engine.evals.ablation import saved_ablation
 from axcrew_tui.engine.evals.eval_run import EvalOptions
 from axcrew_tui.engine.evals.evaluation import evaluate
@@ -27,6 +26,7 @@ from axcrew_tui.engine.playbook.store import PlaybookStore
 from axcrew_tui.engine.run.loader import load_crew
 from axcrew_tui.engine.run.runner import Runner, RunOptions
 from tests.support.provider import as_json, call
+from tests.support.recorded import difference_from
 from tests.support.teaching import Classroom, bullets_in
 
 SORTING = 'message -> team:class "billing, retention"'
@@ -150,7 +150,7 @@ async def test_the_nearest_stay_out_of_the_history_and_a_replay_and_a_fork_take_
     await desk.learns("My refund, my refund")
     recording = Store().recording(task)
     assert "A refund please" in recording.load_request("1.1").instructions["nearest examples"]
-    assert await replay(load_crew(desk.path), recording) is None
+    assert await difference_from(load_crew(desk.path), recording) is None
     async with Runner(load_crew(desk.path), RunOptions()) as runner:
         count = len(provider.requests)
         await Fork(runner, recording, "1.3").run()
@@ -281,7 +281,7 @@ async def test_forget_takes_an_example_from_the_playbook_its_changes_and_later_p
     assert (b"Zanzibar" in left, b"Quokka" in left, len(desk.store.load().examples)) == (False, False, 30)
     later = Store().recording(desk.task)
     assert "Filler" in json.dumps(later.load_request("1.1").instructions)
-    assert await replay(load_crew(desk.path), read_export(tmp_path / "export.json")) is None
+    assert await difference_from(load_crew(desk.path), read_export(tmp_path / "export.json")) is None
     await desk.store.undo()
     assert not desk.store.load().examples
 

@@ -24,11 +24,11 @@ from axcrew_tui.engine.core.events import StateChanged, StepFinished, ToolAwaite
 from axcrew_tui.engine.debug.breakpoints import Breakpoint
 from axcrew_tui.engine.debug.debugger import Debugger
 from axcrew_tui.engine.debug.fork import Alteration, Fork
-from axcrew_tui.engine.debug.replay import replay
 from axcrew_tui.engine.history.recorder import Recorder
 from axcrew_tui.engine.history.store import Store
 from axcrew_tui.engine.run.runner import RunOptions
 from tests.support.provider import Reply, call
+from tests.support.recorded import difference_from
 from tests.support.waiting import until, wait_for
 
 REWRITE = """
@@ -292,7 +292,7 @@ async def test_a_reused_step_keeps_its_own_prompt_and_is_called_out_of_date(prov
     assert not forked.steps.by_id["1.1"].started.is_edited
     (warning,) = (event.message for event in forked.events if type(event) is Warned)
     assert "Step 1.1 is reused, but is out of date" in warning
-    assert (await replay(changed.runner.crew, forked)).step == "1.1"
+    assert (await difference_from(changed.runner.crew, forked)).step == "1.1"
 
 
 @pytest.mark.parametrize("helper", ["settings.py", "settings/__init__.py"])

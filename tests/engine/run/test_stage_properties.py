@@ -11,13 +11,13 @@ import pytest
 
 from axcrew_tui.engine.core.events import StepStarted, TaskStarted
 from axcrew_tui.engine.debug.fork import Fork
-from axcrew_tui.engine.debug.replay import replay
 from axcrew_tui.engine.history.recorder import Recorder
 from axcrew_tui.engine.history.store import Store
 from axcrew_tui.engine.run.loader import load_crew
 from axcrew_tui.engine.run.runner import Runner
 from axcrew_tui.engine.signature import parse_signature
 from tests.support.provider import Reply, call
+from tests.support.recorded import difference_from
 
 SEEDS = range(int(os.environ.get("STAGE_SEEDS", "6")))
 MOST_FORKS = int(os.environ.get("STAGE_FORKS", "8"))
@@ -212,7 +212,7 @@ async def test_nested_stages_read_plainly_fork_anywhere_resume_and_replay(provid
             await asyncio.wait([task])
             unsubscribe()
             recording = store.recording(next(event.task for event in events if type(event) is TaskStarted))
-            assert stop_at or await replay(generated.crew, recording) is None
+            assert stop_at or await difference_from(generated.crew, recording) is None
             return recording
 
         def fork(recording, at):
