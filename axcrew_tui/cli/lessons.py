@@ -45,6 +45,8 @@ def give_feedback(
     recording, crew = recording_and_crew(named, crew)
     if recording.started.purpose == "judge":
         raise CrewError("input", f"Task {recording.id} is a judge's grade.", "Name the task of its row.")
+    if recording.started.purpose == "try":
+        recording.started.require_repeatable()
     if recording.started.purpose == "lesson":
         raise CrewError("input", f"Task {recording.id} is a lesson.", "Name the task that was rated.")
     task, events, is_file = recording.id, EventBus(), names_a_file(named)

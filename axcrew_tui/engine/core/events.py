@@ -16,11 +16,13 @@ StageForm = Literal["call", "skipped", "stages", "parallel", "forEach", "item", 
 CREW = "Crew"  # in place of an agent, for a group and for a function that is a stage
 ServerStatus = Literal["stopped", "starting", "ready", "failed"]
 # "again" repeats a message; "row" is one of a data set, and "judge" grades its answer.
-Purpose = Literal["message", "again", "lesson", "row", "judge"]
-OF_DATA: tuple[Purpose, ...] = ("row", "judge")  # they come by the thousand, and belong to no conversation
+# "try" holds the tries at one model step.
+Purpose = Literal["message", "again", "lesson", "row", "judge", "try"]
+OF_DATA: tuple[Purpose, ...] = ("row", "judge", "try")  # they are many, and belong to no conversation
 Phase = Literal["before", "after"]
 # "answered": the user's result stands in for the step. "edited": it ran, and the user changed its result.
-ResultSource = Literal["ran", "recorded", "answered", "edited"]
+# "tried": a reply that the user picked among the tries at this step.
+ResultSource = Literal["ran", "recorded", "answered", "edited", "tried"]
 TaskStatus = Literal["done", "failed", "cancelled"]
 
 
@@ -74,6 +76,9 @@ class TaskStarted(Event):
     def require_repeatable(self) -> None:
         if self.purpose == "judge":
             raise CrewError("input", f"Task {self.task} is a judge's grade.", "Name the task of its row.")
+        if self.purpose == "try":
+            message = f"Task {self.task} holds the tries at a step."
+            raise CrewError("input", message, "Name the task that the step is from.")
         if self.is_program:
             message = (
                 f"Task {self.task} was steered by a program's own code (crew.task), which no record holds."
