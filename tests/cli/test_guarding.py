@@ -142,7 +142,7 @@ def test_function_stages_from_python_are_guarded_and_accepted(direct):
     with crew_with(2) as crew:
         crew.sync(crew.send("Go"))
         saved = crew.save_test()
-    assert (saved.command, saved.pytest) == ("", "assert_replays('tests/crew-go.task.json', crew)")
+    assert (saved.command, saved.pytest) == ("", "assert_replays('tests/crew-go.program.json', crew)")
     sent.clear()
     assert_replays(saved.path, crew_with(2))
     with pytest.raises(AssertionError, match="parameters of a stage's function differ"):
@@ -204,5 +204,6 @@ def test_a_sent_file_has_its_ratings_and_runs_no_code_and_sends_no_key_unasked(
     assert (done.returncode, provider.requests[-1].results) == (0, ["6"])
     assert "+ Doubt large prices." in shell("feedback", file, "--retry").output  # the crew has been run now
     shell("feedback", file, "--down", "-m", "Still wrong")
+    assert shell("ratings", named[1]).exit_code == shell("history").exit_code == 0
     ratings = json.loads(shell("show", file, "--json").output)["ratings"]
     assert [each["comment"][:8] for each in ratings] == ["Too dear", "Still wr"]

@@ -18,6 +18,7 @@ from axcrew_tui.engine.history.recording import Recording
 from axcrew_tui.engine.history.redactions import without_names
 
 SUFFIX = ".task.json"
+_PROGRAM_SUFFIX = ".program.json"  # kept apart, as only the program's own test can replay it
 _PYTEST_FILE = "test_replays.py"
 _PYTEST_TEXT = '''"""Replays each task that is saved in this folder."""
 
@@ -65,20 +66,22 @@ def save_test(
     require_replayable(recording)
     secrets, crew = list(secrets), Path(recording.crew) if recording.crew else None
     folder = project_folder(None if is_bundled(crew) else crew) / "tests"
+    needs_program = needs_program or not crew
+    suffix = _PROGRAM_SUFFIX if needs_program else SUFFIX
     if not name:
         stem = _stem_for(as_exported(recording, folder / SUFFIX, secrets))
-        paths = (folder / f"{stem}{f'-{number}' if number > 1 else ''}{SUFFIX}" for number in count(1))
+        paths = (folder / f"{stem}{f'-{number}' if number > 1 else ''}{suffix}" for number in count(1))
         path = next(each for each in paths if not os.path.lexists(each) or _holds(each, recording))
     else:
         path = user_path(name)
         path = folder / path if str(name) == path.name and not path.suffix else path
-        path = path if path.suffix == ".json" else path.with_name(path.name + SUFFIX)
+        path = path if path.suffix == ".json" else path.with_name(path.name + suffix)
         if os.path.lexists(path) and not _holds(path, recording):
             raise CrewError("input", f"{_shown(path)} exists, and is not this task.", "Choose another name.")
     if not path.exists():
         write_export(recording, path, secrets)
     path, shown, warnings = path.absolute(), _shown(path), tuple(unguarded(recording))
-    if needs_program or not crew:
+    if needs_program:
         return SavedTest(path, "", f"assert_replays({shown!r}, crew)", warnings)
     runner = path.with_name(_PYTEST_FILE)
     is_run = path.name.endswith(SUFFIX) and _provide(runner)

@@ -18,7 +18,7 @@ from axcrew_tui.engine.history.redactions import without_names
 from axcrew_tui.engine.run.crew_code import code_key
 from axcrew_tui.engine.run.runner import Runner
 
-_NOT_REPEATABLE = ("CurrentDateTime", "DaysBetweenDates", ASK_USER)  # they go by the clock, or the user
+_BY_THE_CLOCK = ("CurrentDateTime", "DaysBetweenDates")
 _MOST_NAMED = 5
 _TYPED_IN = "the result was typed in, or the call was denied"
 _OLDER = "the result is from an older version of the code"
@@ -50,6 +50,8 @@ class Unchecked:
 
 
 class ToolChecks:
+    """The tool calls of one replay, and what came of them."""
+
     def __init__(self, runner: Runner, playback: Playback, *, run_tools: bool, accept: bool) -> None:
         self._runner, self._playback, self._run_tools, self._accept = runner, playback, run_tools, accept
         self._versions, self._calls = playback.versions, RealCalls(runner, playback.recording)
@@ -68,7 +70,8 @@ class ToolChecks:
             return None
         key = code_key(pending.agent, tool)
         now, made_by = self._runner.code.fingerprints.get(key, ""), self._versions.of_result(step, key)
-        if made_by == TYPED or (not now and tool.function in _NOT_REPEATABLE):
+        is_by_clock = tool.function in _BY_THE_CLOCK and not has_new_request
+        if made_by == TYPED or (not now and (is_by_clock or tool.function == ASK_USER)):
             return self._take_recorded(step, _TYPED_IN if now else "")
         if now:
             self.made_by[step.id] = ResultReused(step.started.task, step.id, step.started.agent, key, made_by)

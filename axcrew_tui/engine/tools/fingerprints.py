@@ -9,8 +9,10 @@ from enum import Enum
 from functools import lru_cache, partial
 from numbers import Number
 from pathlib import Path
+from re import Pattern
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
+from uuid import uuid4
 
 from axcrew_tui.engine.tools.modules import home_of
 from axcrew_tui.engine.tools.results import is_secret
@@ -22,7 +24,14 @@ _first_values: dict[int, str] = {}  # by a function's id: it may change what it 
 
 
 def fingerprint(source: Any, files: UserFiles) -> str:
-    """Of a function in any of its forms."""
+    """Of a function in any of its forms. One that cannot be read counts as changed every time."""
+    try:
+        return _fingerprint(source["func"] if isinstance(source, Mapping) else source, files)
+    except Exception:  # an object's attributes and `repr` may raise anything, and must fail no task
+        return digest_of([str(uuid4())])
+
+
+def _fingerprint(source: Any, files: UserFiles) -> str:
     code = UsedCode(files)
     home = home_of(source)
     if home and (module := files.module_at(Path(home.loader.path), {"__loader__": home.loader})):
@@ -34,7 +43,7 @@ def fingerprint(source: Any, files: UserFiles) -> str:
     if not objects.has_globals:
         values = _first_values.get(id(source), values)
     if id(source) not in _first_values:
-        with suppress(TypeError):  # a dict has no weak references
+        with suppress(TypeError):  # it has no weak references
             weakref.finalize(source, _first_values.pop, id(source), None)
             _first_values[id(source)] = values
     return digest_of([values, *sorted(code.words)])
@@ -52,11 +61,13 @@ class _Objects:
         pending: list[tuple[Any, Any]] = [("", source)]
         seen: set[int] = set()
         for number, (name, value) in enumerate(pending):
-            if isinstance(value, str | bytes | Number | date | timedelta | Enum | None):
+            if isinstance(value, str | bytes | Number | date | timedelta | Enum | Pattern | None):
                 yield "" if is_secret(str(name), value) else f"{name}={value!a}"  # a key differs by machine
+            elif isinstance(value, Path):
+                yield f"{name}={value.name}"  # its folder differs by machine
             elif isinstance(value, set | frozenset):
                 yield f"{name}={sorted(map(ascii, value))}"
-            elif id(value) not in seen and number < _MOST_VALUES:
+            elif id(value) not in seen and (number < _MOST_VALUES or callable(value)):
                 seen.add(id(value))
                 yield f"{name}:{value.__qualname__ if isinstance(value, FunctionType | type) else ''}"
                 pending += self._parts_of(value)

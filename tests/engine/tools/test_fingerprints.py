@@ -146,6 +146,15 @@ def test_a_function_from_python_is_known_by_the_values_that_it_holds(make):
     assert of(make(2)) == of(make(2)) != of(make(3))
 
 
+def test_a_function_that_cannot_be_read_counts_as_changed():
+    class Unreadable(int):
+        def __repr__(self):
+            raise RuntimeError
+
+    function = scaled(Unreadable())
+    assert of(function) != of(function)
+
+
 def test_a_programs_function_is_known_by_the_code_that_runs_and_not_by_its_key(write):
     def loaded(text):
         return runpy.run_path(str(write("program.py", text)))["scale"]
