@@ -25,11 +25,13 @@ from axcrew_tui.engine.history.recording import Recording
 from axcrew_tui.engine.run.runner import RunOptions
 from axcrew_tui.ui.app.dispatch import Dispatch
 from axcrew_tui.ui.app.palette import Everything
+from axcrew_tui.ui.app.step_actions import StepActions
 from axcrew_tui.ui.app.workspace import Workspace
 from axcrew_tui.ui.commands.chat.messages import MessageCommands
 from axcrew_tui.ui.commands.chat.navigation import NavigationCommands
 from axcrew_tui.ui.commands.chat.prompts import is_prompt
 from axcrew_tui.ui.commands.debug.commands import DebugCommands
+from axcrew_tui.ui.commands.debug.cursor import CursorCommands
 from axcrew_tui.ui.commands.evals.commands import EvalCommands
 from axcrew_tui.ui.commands.history.commands import HistoryCommands
 from axcrew_tui.ui.commands.learning.commands import LearningCommands
@@ -40,7 +42,8 @@ from axcrew_tui.ui.panes.crews.pane import CrewsPane
 from axcrew_tui.ui.panes.pane import Pane
 from axcrew_tui.ui.panes.pause_bar import KEYS, PauseBar
 from axcrew_tui.ui.panes.playbook.pane import PlaybookPane
-from axcrew_tui.ui.panes.trace.pane import TracePane
+from axcrew_tui.ui.panes.state.pane import StatePane
+from axcrew_tui.ui.panes.trace.waterfall import Waterfall
 from axcrew_tui.ui.state import command_table as commands
 from axcrew_tui.ui.state.live_session import can_run
 from axcrew_tui.ui.state.session import Session
@@ -49,6 +52,10 @@ from axcrew_tui.ui.widgets.drawing import PromptScreen
 from axcrew_tui.ui.widgets.footer import Footer
 from axcrew_tui.ui.widgets.frames import PaneTabs
 
+_TAKEN = ("f6", "f7")  # from a text area, which would select its line or its text
+_LEAST_NEEDED = (
+    "ctrl+p f2 ctrl+g ctrl+n f3 plus minus dollar_sign s c r f4 v e ctrl+s f7 ctrl+b ctrl+f ctrl+q"
+)
 _WATCH_SECONDS = 1
 _BREATH_SECONDS = 0.002  # between crews, for keys and frames
 
@@ -58,13 +65,16 @@ class MainScreen(PromptScreen):
     COMMANDS = {Everything}
     BINDINGS = [
         Binding("f5", "results", "Results"),  # in the footer only once there are some
-        Binding("f6", "command('row')", show=False, priority=True),  # a text area would select its line
         *(
-            Binding(c.key, f"command('{c.slash}')", c.footer, show=bool(c.footer))
+            Binding(key, f"paused('{name}')", show=False, priority=True)
+            for name, (key, _) in KEYS.items()
+            if name != "over"
+        ),
+        *(
+            Binding(c.key, f"command('{c.slash}')", c.footer, show=bool(c.footer), priority=c.key in _TAKEN)
             for c in commands.COMMANDS
             if c.key
         ),
-        *(Binding(key, f"paused('{name}')", show=False, priority=True) for name, (key, _) in KEYS.items()),
         Binding("ctrl+c", "interrupt", show=False),
     ]
 
@@ -83,12 +93,16 @@ class MainScreen(PromptScreen):
         self._learning = LearningCommands(host, panes.chat, panes.composer)
         self._evals = EvalCommands(host, panes.chat, self._debugging.fork, self._learning.rate_task)
         groups = self._view, self._messages, self.navigation, self._debugging, self._history, self._learning
-        self.commands = Dispatch(host, *groups, self._evals, host.models, host.approvals, host.quitting)
+        self._cursor = cursor = CursorCommands(host, panes)
+        self.commands = Dispatch(
+            host, *groups, cursor, self._evals, host.models, host.approvals, host.quitting
+        )
+        self._steps = StepActions(host, self.commands, cursor, self._debugging, self._history, self._learning)
 
     def compose(self) -> ComposeResult:
         yield self.host.header
         yield self.panes
-        yield Footer("ctrl+p", "f2", "ctrl+g", "ctrl+n", "f3", "r", "ctrl+q")
+        yield Footer(*_LEAST_NEEDED.split())
 
     def on_mount(self) -> None:
         for session in self.host.sessions:
@@ -194,22 +208,27 @@ class MainScreen(PromptScreen):
         else:
             self.host.attempt(inspect(self.host, event.row))
 
-    @on(TracePane.Moved)
-    def _trace_moved(self) -> None:
+    @on(Waterfall.Moved)
+    def _trace_moved(self, event: Waterfall.Moved) -> None:
+        self._cursor.follow_trace(event.is_picked)
         self._history.follow_trace()
 
-    @on(TracePane.Opened)
-    def _step_opened(self, event: TracePane.Opened) -> None:
-        act = self._history.copy_curl if event.as_curl else self._history.open_step
-        self.commands.once("step", partial(act, event.task, event.step))
+    @on(Transcript.Moved)
+    def _chat_moved(self, event: Transcript.Moved) -> None:
+        if event.transcript is self.panes.chat.transcript:
+            self._cursor.follow_chat()
 
-    @on(TracePane.ForkRequested)
-    def _fork(self, event: TracePane.ForkRequested) -> None:
-        self.commands.once("fork", partial(self._debugging.fork, event.task, event.step, confirm=True))
+    @on(PauseBar.Reached)
+    def _paused(self, event: PauseBar.Reached) -> None:
+        self._cursor.follow_pause(event.pause)
 
-    @on(TracePane.BreakRequested)
-    def _break_at_step(self, event: TracePane.BreakRequested) -> None:
-        self.host.attempt(self._debugging.toggle_at(event.started))
+    @on(StatePane.OriginRequested)
+    async def _origin_in_state(self, event: StatePane.OriginRequested) -> None:
+        await self._cursor.origin_in_state(event.path, event.value)
+
+    @on(Pane.Unfolded)
+    def _unfolded(self, event: Pane.Unfolded) -> None:
+        self.panes.go_to(event.pane)
 
     @on(CrewsPane.BreakRequested)
     def _break_at_row(self, event: CrewsPane.BreakRequested) -> None:
@@ -231,6 +250,9 @@ class MainScreen(PromptScreen):
     def on_screen_suspend(self) -> None:
         self.panes.bar.unchoose()  # a second Enter, meant for a dialog, must not step
 
+    def make_room(self, rows: int) -> None:
+        self.panes.make_room(rows)
+
     def expect_text(self, text: str) -> None:
         """What no pane has a use for belongs in the message box."""
         self.set_focus(self.panes.composer.box)
@@ -238,11 +260,21 @@ class MainScreen(PromptScreen):
             self.panes.composer.set_draft_aside()
 
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:
+        panes = self.panes
+        if event.widget is not self.focused:  # a later key has moved it on
+            return
         pane = next((node for node in event.widget.ancestors_with_self if isinstance(node, Pane)), None)
-        if pane or not self.panes.are_tabs:
-            self.panes.bring_forward(pane or self.panes.chat)
-        if pane is not self.panes.trace and not (pane in self.panes.right and self.panes.are_tabs):
-            self.panes.trace.let_go()
+        if pane or not panes.are_tabs:
+            panes.bring_forward(pane or panes.chat)
+        if event.widget is not panes.inspector.origin:
+            panes.close_origin()
+        if pane not in panes.debug_panes and not (
+            pane in panes.right and (panes.are_tabs or panes.is_debugging)
+        ):
+            panes.trace.let_go()
+
+    async def action_step(self, action: str) -> None:
+        await self._steps.run(action)
 
     def action_command(self, slash: str, argument: str = "") -> None:
         self.commands.run(slash, argument)

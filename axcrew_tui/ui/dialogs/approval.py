@@ -44,9 +44,9 @@ async def ask_approval(app: App[Any], crew: str, request: ApprovalRequest) -> An
         choices = ["Use recorded", *choices] if request.has_recorded else choices
         note = printable(request.repeat.warning)
     text.append(f"\n{note} {_ABOUT_READ_ONLY}", palette.muted)
-    while (choice := await ask(app, Approval(title, text, choices))) == "Edit":
+    while (choice := await ask(app, Approval(title, text, choices).as_sheet())) == "Edit":
         form = ArgumentsForm(f"Edit the call of {request.tool.name}", request.tool, request.arguments, "Run")
-        if await ask(app, form) is not None:
+        if await ask(app, form.as_sheet()) is not None:
             return form.arguments
     answers: dict[str | None, Answer | ReadOnly] = {"Once": True, "Always": Always(), "Deny": False}
     answers |= {"Run again": True, "Use recorded": UseRecorded(), "Read-only": ReadOnly()}

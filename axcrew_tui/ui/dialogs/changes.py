@@ -75,7 +75,7 @@ async def decide(app: App[Any], pending: Pending, action: str) -> Decision:
     tool = pending.tool.spec if pending.tool else None
     if action == "edit" and tool and isinstance(pending.request, dict):
         form = ArgumentsForm(f"Edit {where}", tool, pending.request, "Run")
-        return None if await ask(app, form) is None else GoOnWith(form.arguments)
+        return None if await ask(app, form.as_sheet()) is None else GoOnWith(form.arguments)
     shown = result_text(pending.kind, pending.signature, pending.result)
     heading, button, fields = {
         "edit": (f"Edit {where}", "Run", _request_fields(pending.request)),
@@ -113,7 +113,7 @@ async def decide(app: App[Any], pending: Pending, action: str) -> Decision:
             )
             decision = GoOnWith(request)
 
-    await ask(app, Form(heading, fields, accept, button))
+    await ask(app, Form(heading, fields, accept, button).as_sheet())
     return decision
 
 
@@ -148,9 +148,10 @@ async def plan_fork(
             Alteration(new_result, _arguments(changed) if changed else None, other_model, new_writes),
         )
 
-    about = "Earlier steps are reused for free. Change one thing, or nothing to just run it again."
-    await ask(app, Form(f"Fork at {at} {started.name}", fields, accept, "Fork", about=about, submit_at=0))
+    about = "Earlier steps are reused. Change one thing, or nothing to run it again."
+    form = Form(f"Fork at {at} {started.name}", fields, accept, "Fork", about=about, submit_at=0)
+    await ask(app, form.as_sheet())
     if fork and confirm:
         question = Question(f"Fork at {at}?", Text("The task goes on live from there."), ["Fork", "Cancel"])
-        return fork if await ask(app, question) == "Fork" else None
+        return fork if await ask(app, question.as_sheet()) == "Fork" else None
     return fork

@@ -1,7 +1,7 @@
 """The frame that all dialogs share, and the simplest of them: a question."""
 
 from collections.abc import Iterable, Sequence
-from typing import TypeVar
+from typing import Protocol, Self, TypeVar, runtime_checkable
 
 from rich.text import Text
 from textual import events, on
@@ -19,6 +19,18 @@ from axcrew_tui.ui.widgets.text_box import TextBox
 
 Result = TypeVar("Result")
 _SCROLL_KEYS = {"up": -1, "down": 1, "pageup": -10, "pagedown": 10, "home": -1_000_000, "end": 1_000_000}
+
+
+@runtime_checkable
+class MakesRoom(Protocol):
+    def make_room(self, rows: int) -> None:
+        """A sheet covers this many rows at the foot of the screen."""
+
+
+class _Frame(Vertical):
+    def on_resize(self) -> None:
+        if isinstance(self.screen, Dialog):
+            self.screen.tell_beneath(self.outer_size.height)
 
 
 class Dialog(Modal[Result]):
@@ -45,6 +57,10 @@ class Dialog(Modal[Result]):
     Dialog #buttons Button.-primary { color: $accent; text-style: bold; }
     Dialog #buttons Button.-primary:blur:nocolor { color: $foreground; text-style: bold underline; }
     Dialog #buttons Button:focus, Dialog #buttons Button:hover { background: $accent; color: $background; }
+    Dialog.sheet { align: center bottom; background: $background 0%; }
+    Dialog.sheet #frame { width: 100%; padding: 0 2; }
+    Dialog.sheet #buttons { margin: 1 0 0 0; align-horizontal: left; }
+    Dialog.sheet #buttons Button { margin: 0 2 0 0; }
     Dialog .muted { color: $text-muted; }
     """
     BINDINGS = [
@@ -58,6 +74,22 @@ class Dialog(Modal[Result]):
         super().__init__()
         self._heading, self._buttons = heading, buttons
 
+    def as_sheet(self) -> Self:
+        """At the foot of the screen, with the panes in view above it: for a decision about a step."""
+        return self.add_class("sheet")
+
+    def tell_beneath(self, rows: int) -> None:
+        if self.has_class("sheet"):
+            for screen in self.app.screen_stack:
+                if isinstance(screen, MakesRoom):
+                    screen.make_room(rows)
+
+    def on_unmount(self) -> None:
+        sheets = (each for each in self.app.screen_stack if each.has_class("sheet") and each is not self)
+        self.tell_beneath(
+            max((frame.outer_size.height for each in sheets for frame in each.query("#frame")), default=0)
+        )
+
     def body(self) -> Iterable[Widget]:
         raise NotImplementedError
 
@@ -65,7 +97,7 @@ class Dialog(Modal[Result]):
         raise NotImplementedError
 
     def compose(self) -> ComposeResult:
-        with Vertical(id="frame") as frame:
+        with _Frame(id="frame") as frame:
             frame.border_title, frame.border_subtitle = Content(one_line(self._heading)), self.CLOSING_HINT
             yield VerticalScroll(*self.body(), id="body", can_focus=False)
             with Vertical(id="foot"):
@@ -88,7 +120,10 @@ class Dialog(Modal[Result]):
         self.query_one("#body").scroll_relative(y=rows, animate=False)
 
     def on_resize(self) -> None:
-        self.query_one("#body").styles.max_height = max(self.size.height - 6, 3)
+        most = self.size.height - 6
+        if self.has_class("sheet"):
+            most = min(most, max(self.size.height * 2 // 3 - 4, 13))
+        self.query_one("#body").styles.max_height = max(most, 3)
 
     def show_problem(self, text: str) -> None:
         problem = self.query_one("#problem", Static)

@@ -33,6 +33,7 @@ class MessageBox(TextBox):
 | `↑` `↓` | Earlier messages |
 | `/` | Commands; `Tab` completes, and `//` sends a plain slash |
 | `PgUp` `PgDn` | Scroll the chat |
+| `Shift+Tab` | Go into the chat, to pick a step |
 """
     BINDINGS = [
         Binding("tab", "complete", priority=True, show=False),
@@ -164,6 +165,8 @@ class Composer(Vertical, CachedWidget):
             status = "paused · typing runs nothing" if session.debugger.pauses else "working · Esc stops"
         elif session.is_resuming:
             status = "reading · Esc goes back"
+        elif not status and (task := session.timeline.latest) and task.started.forked_at:
+            status = "/compare shows what the fork changed"
         self.border_subtitle = Content(status)
 
     def show_question(self, question: OpenQuestion | None) -> None:

@@ -1,4 +1,4 @@
-"""Where the panes are: in three columns, or one at a time under tabs when narrow or zoomed."""
+"""Where the panes are: in three columns, in the debug layout, or under tabs when narrow or zoomed."""
 
 from collections.abc import Sequence
 from typing import Generic, TypeVar
@@ -13,6 +13,8 @@ NARROW_WIDTH, SHORT_HEIGHT = 124, 26
 
 
 class PaneLayout(Holder, Generic[Pane]):
+    """The last pane on the left is the trace, and the first on the right is its inspector."""
+
     DEFAULT_CSS = """
     PaneLayout {
         PaneTabs { display: none; }
@@ -23,14 +25,22 @@ class PaneLayout(Holder, Generic[Pane]):
         #crews { height: 3fr; }
         #trace { height: 4fr; }
         #metrics { min-height: 12; }
+        Frame.folded {
+            height: 1 !important; min-height: 1 !important;
+            border-bottom: none !important;
+        }
+        #right.folded { dock: none; layout: horizontal; width: 100%; max-width: 100%; height: 1; }
+        &.debug {
+            #left { dock: none; width: 100%; max-width: 100%; height: 3fr; }
+            #right { width: 40%; max-width: 90; }
+            #chat { min-height: 5; }
+            #inspector { height: 3fr; }
+        }
         &.single {
             PaneTabs { display: block; }
-            #left, #right { dock: none; width: 100%; max-width: 100%; height: 1fr; display: none; }
-            #left.current, #right.current { display: block; }
-            Frame { display: none; min-height: 0; }
-            Frame.current, #flow.current, #crews.current, #trace.current {
-                display: block; height: 1fr; max-height: 100%;
-            }
+            #left, #right { dock: none; width: 100%; max-width: 100%; height: 1fr; }
+            #metrics { min-height: 0; }
+            #right.current { height: 2fr; }
         }
     }
     """
@@ -41,34 +51,73 @@ class PaneLayout(Holder, Generic[Pane]):
         super().__init__()
         self.panes = [centre, *left, *right]
         self.current = centre
-        self.is_zoomed = False
-        self.titles = [pane.title for pane in self.panes]
-        self._tabs = PaneTabs(self.titles)
-        self._columns = [Holder(*left, id="left"), Holder(*right, id="right")]
-        self._below = below
+        self.is_zoomed = self.is_debugging = False
+        self.debug_panes = left[-1], right[0]
+        self.tabs = [pane for pane in self.panes if pane is not right[0]]
+        self.titles = [pane.title for pane in self.tabs]
+        self._tab_bar = PaneTabs(self.titles)
+        self._columns = {Holder(*left, id="left"): left, Holder(*right, id="right"): right}
+        self._left, self._right, self._below = left, right, below
 
     @property
     def are_tabs(self) -> bool:
         width, height = self.app.size
         return self.is_zoomed or width < NARROW_WIDTH or height < SHORT_HEIGHT
 
+    @property
+    def current_tab(self) -> Pane:
+        return self.debug_panes[0] if self.current in self.debug_panes else self.current
+
     def compose(self) -> ComposeResult:
         self.arrange_panes()  # before they are mounted, so that each is styled once
-        yield self._tabs
+        yield self._tab_bar
         yield from self._columns
         yield self.panes[0]
         yield from self._below
+
+    def make_room(self, rows: int) -> None:
+        """For a dialog that covers this many rows at the foot of the screen."""
+        below = 1 + sum(widget.outer_size.height for widget in self._below if widget.display)
+        self.styles.margin = (0, 0, max(rows - below, 0), 0)
 
     def on_resize(self) -> None:
         self.arrange_panes()
 
     def bring_forward(self, pane: Pane) -> None:
         self.current = pane
+        if pane is self.debug_panes[1] or pane in self._left[:-1]:
+            self.is_debugging = pane in self.debug_panes
         self.arrange_panes()
 
     def arrange_panes(self) -> None:
-        self.set_class(self.are_tabs, "single")
-        for widget in list[Widget]([*self.panes, *self._columns]):
-            widget.set_class(widget in (self.current, self.current.parent), "current")
-        self._tabs.current = self.current.title
-        self._tabs.refresh()
+        are_tabs = self.are_tabs
+        if are_tabs and not self.is_zoomed:
+            self.is_debugging = self.current in self.debug_panes
+        self.set_class(are_tabs, "single")
+        self.set_class(self.is_debugging and not are_tabs, "debug")
+        shown = self._shown()
+        unfolded = [pane for pane in shown if are_tabs or not self._folds(pane)]
+        for pane in self.panes:
+            pane.display = pane in shown
+            pane.set_class(pane in shown and pane not in unfolded, "folded")
+        for column, panes in self._columns.items():
+            filled = [pane for pane in panes if pane in unfolded]
+            column.display = any(pane in shown for pane in panes)
+            column.set_class(not filled and not are_tabs, "folded")
+            column.set_class(are_tabs and self.current in panes, "current")
+            taker = max(filled, key=lambda pane: pane.rows is None, default=None)  # of the room that is left
+            for pane in panes:
+                fits = pane in filled and pane not in (taker, self.current)
+                pane.styles.max_height = pane.rows + 2 if pane.rows and fits else None
+        self._tab_bar.current = self.current_tab.title
+        self._tab_bar.refresh()
+
+    def _shown(self) -> Sequence[Pane]:
+        if not self.are_tabs:
+            return [self.panes[0], self._left[-1], *self._right] if self.is_debugging else self.tabs
+        return self.debug_panes if self.is_debugging and not self.is_zoomed else [self.current]
+
+    def _folds(self, pane: Pane) -> bool:
+        if pane is self.current or (self.is_debugging and pane in self.debug_panes):
+            return False
+        return pane.is_slight or (self.is_debugging and pane in self._right[2:])

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 
+from axcrew_tui.engine.core.step_id import StepId
 from axcrew_tui.ui.panes.chat.pane import ChatPane
 from axcrew_tui.ui.panes.composer import Composer
 from axcrew_tui.ui.panes.crews.pane import CrewsPane
 from axcrew_tui.ui.panes.flow.pane import FlowPane
+from axcrew_tui.ui.panes.inspector.pane import InspectorPane
 from axcrew_tui.ui.panes.layout import PaneLayout
 from axcrew_tui.ui.panes.metrics.pane import MetricsPane
 from axcrew_tui.ui.panes.pane import Pane
@@ -23,19 +25,59 @@ class MainPanes(PaneLayout[Pane]):
         session, self._sessions, self.setup_line, self.bar = sessions[0], sessions, setup_line, bar
         self.chat, self.crews = ChatPane(session), CrewsPane(session, sessions)
         self.trace, self.playbook = TracePane(session), PlaybookPane(session)
-        self.question = QuestionBar()
+        self.inspector, self.question = InspectorPane(session, self._walk), QuestionBar()
+        self._is_debugging_for_now = False  # a pause opened the layout, and the task's end closes it
         self.composer = Composer(
             self._arguments_of, lambda: self.chat.session.prompt_commands(), bar, self.question
         )
         self.right = [StatePane(session), MetricsPane(session), self.playbook]  # these can show the past
         left = [self.crews, FlowPane(session), self.trace]
-        super().__init__(self.chat, left, self.right, [setup_line, bar, self.question, self.composer])
+        below = [setup_line, bar, self.question, self.composer]
+        super().__init__(self.chat, left, [self.inspector, *self.right], below)
 
     def show(self, session: Session) -> None:
         for pane in self.panes:
             pane.show(session)
         self.bar.show(session.debugger.pauses, session.agents)
         self.composer.show_question(session.question)
+        if self._is_debugging_for_now and not session.is_busy:
+            self._is_debugging_for_now = False
+            if not any(pane.has_focus_within for pane in self.debug_panes):
+                self.is_debugging = False
+                self.bring_forward(self.chat if self.current in self.debug_panes else self.current)
+
+    def debug(self) -> None:
+        """The debug layout, with the keys in the trace."""
+        self._open_debug_layout()
+        self.trace.focus_list()
+        self.close_origin()
+
+    def debug_while_busy(self) -> None:
+        """The debug layout, with the keys left where they are."""
+        if not self.is_debugging:
+            self._is_debugging_for_now = True
+            if self.are_tabs and self.chat.has_focus_within:
+                self.screen.set_focus(self.composer.box)
+            self._open_debug_layout()
+
+    def _open_debug_layout(self) -> None:
+        self.is_debugging, self.is_zoomed = True, False
+        self.bring_forward(self.trace)
+        self.trace.redraw()
+
+    def _walk(self, step: StepId, way: frozenset[str]) -> None:
+        if start := self.inspector.origin_start:
+            self.trace.mark(way)
+            self.trace.select(start[0].started.task, step or start[1], is_picked=True)
+
+    def close_origin(self) -> None:
+        self.inspector.close_origin()
+        self.trace.mark(())
+
+    def back_to_chat(self) -> None:
+        self.is_zoomed = self.is_debugging = self._is_debugging_for_now = False
+        self.trace.clear_filter()
+        self.go_to(self.chat)
 
     def go_to(self, pane: Pane) -> None:
         self.bring_forward(pane)

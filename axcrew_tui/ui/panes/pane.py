@@ -3,13 +3,16 @@
 from time import monotonic
 from typing import ClassVar
 
+from textual import events
 from textual.content import Content
+from textual.message import Message
 from textual.timer import Timer
 from textual.widget import Widget
 from textual.widgets import Static
 
 from axcrew_tui.engine.core.events import Event
 from axcrew_tui.text.display import one_line
+from axcrew_tui.ui.panes.layout import PaneLayout
 from axcrew_tui.ui.state.session import Session
 from axcrew_tui.ui.widgets.frames import Frame
 from axcrew_tui.ui.widgets.textual_private import set_caption
@@ -27,11 +30,13 @@ class Empty(Static, can_focus=True):
 
 class Pane(Frame):
     TITLE: ClassVar[str]
+    STARTS_EMPTY: ClassVar[bool] = False
     REDRAWN_BY: ClassVar[tuple[type[Event], ...]] = ()
     DEFAULT_CSS = """
     Pane {
         &:focus-within { border: round $accent; border-title-color: $accent; border-title-style: bold; }
         &.past { border: round $warning 50%; border-title-color: $warning; }
+        &.past.folded { border: round $border-blurred; border-title-color: $text-muted; }
         &:focus-within:nocolor { border: heavy $accent; }
         Tree, OptionList, OptionList:focus, Tree:focus {
             background: $background; background-tint: $background 0%; border: none; padding: 0 1;
@@ -48,12 +53,17 @@ class Pane(Frame):
     }
     """
 
+    class Unfolded(Message):
+        def __init__(self, pane: "Pane") -> None:
+            super().__init__()
+            self.pane = pane
+
     _redraw_timer: Timer | None = None
     _is_behind = False
     _last_turn: ClassVar[float] = 0
 
     def __init__(self, session: Session) -> None:
-        super().__init__(self.TITLE)
+        super().__init__(self.TITLE, is_slight=self.STARTS_EMPTY)
         self.session = session
 
     @property
@@ -66,17 +76,24 @@ class Pane(Frame):
     def set_title(self, detail: str = "") -> None:
         set_caption(self, "title", Content(f"{self.TITLE} · {one_line(detail)}" if detail else self.TITLE))
 
-    def show_moment(self, detail: str = "") -> None:
+    def fit(self, *, is_slight: bool, rows: int | None = None) -> None:
+        """It does not fold while the cursor is in the past, or the panes would jump at each step."""
+        is_slight &= self.is_slight or self.session.visited is None
+        if (is_slight, rows) != (self.is_slight, self.rows) and self.is_attached:
+            self.is_slight, self.rows = is_slight, rows
+            self.query_ancestor(PaneLayout).arrange_panes()
+
+    def show_moment(self, detail: str = "", gist: str = "") -> None:
         """For the title of a pane that can show the past."""
         moment = self.session.moment
-        self.set_title(" · ".join(filter(None, [detail, moment.label if moment else ""])))
+        self.set_title(" · ".join(filter(None, [detail, moment.label if moment else "", gist])))
         is_visit = self.session.visited is not None
         note = "read-only · Esc goes back" if is_visit else "read-only" if moment else ""
         set_caption(self, "subtitle", Content(note))
         self.set_class(is_visit, "past")
 
     def show_either(self, content: Widget, empty: Empty, *, is_filled: bool) -> None:
-        had_focus = self.has_focus_within
+        had_focus = self.screen.focused in (content, empty)
         content.display, empty.display = is_filled, not is_filled
         if had_focus:
             self.screen.set_focus(content if is_filled else empty)
@@ -84,6 +101,10 @@ class Pane(Frame):
     def on_mount(self) -> None:
         self.app.theme_changed_signal.subscribe(self, lambda _: self.redraw())
         self.redraw()
+
+    def on_click(self, event: events.Click) -> None:
+        if self.has_class("folded"):
+            self.post_message(self.Unfolded(self))
 
     def on_resize(self) -> None:
         self.redraw_soon()

@@ -1,10 +1,12 @@
 """A paused step, above the message box, with all that can be done about it."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from rich.style import Style
 from rich.text import Text
 from textual.content import Content
+from textual.message import Message
 from textual.widget import Widget
 
 from axcrew_tui.engine.core.hooks import Pending
@@ -72,11 +74,18 @@ and marked in the record.
 | `Ctrl+↓` `Ctrl+↑` | Step into this agent, or out to the end of its caller |
 | `Ctrl+E` | Edit its arguments, inputs or prompt. After the step, that runs it again |
 | `←` `→` `Enter` | In the empty message box: choose any action, and do it. Enter steps again |
+| `F12` | Go to the trace, to look at other steps. `Esc` comes back |
 | `Esc` | Stop the task |
 
 `answer` and `result` put your own in the step's place, `model` tries another model, `state` goes to the
 State pane, and `refuse` gives the step's caller your reason.
 """
+
+    @dataclass
+    class Reached(Message):
+        """It shows another pause."""
+
+        pause: Pause
 
     def __init__(self, act: Callable[[Pause, str], None]) -> None:
         super().__init__()
@@ -99,11 +108,13 @@ State pane, and `refuse` gives the step's caller your reason.
             self.pause = next(iter(pauses), None)
             if self.pause and not (self.pause.reason == "stepped" and self._chosen in _REPEATED):
                 self._chosen = ""
+            if self.pause:
+                self.post_message(self.Reached(self.pause))
         self.display = self.pause is not None
         if self.pause:
             place = f" · {self._pauses.index(self.pause) + 1} of {len(pauses)}" if len(pauses) > 1 else ""
             self.border_title = Content(one_line(f"Paused · {self.pause.reason}") + place)
-            self.border_subtitle = "← → choose · Enter does it · Esc stops"
+            self.border_subtitle = "← → choose · Enter does it · F12 looks around · Esc stops"
         self.refresh(layout=True)
 
     def move(self, by: int) -> None:
@@ -128,6 +139,7 @@ State pane, and `refuse` gives the step's caller your reason.
         if action == "branch":
             self.pause = self._pauses[(self._pauses.index(self.pause) + 1) % len(self._pauses)]
             self.show(self._pauses, self._agents)
+            self.post_message(self.Reached(self.pause))
         else:
             self._act(self.pause, action)
 
@@ -145,15 +157,13 @@ State pane, and `refuse` gives the step's caller your reason.
         )
         name = step_label(pending) if pending.kind == "group" else one_line(pending.name)
         head.append("" if pending.kind == "agent" else f" · {name}", palette.text)
-        lines = [head, Text(one_line(_request(pending), 400), palette.muted)]
         if pending.moment == "after":
             outcome = pending.error.message if pending.error else _result(pending)
-            lines.append(
-                Text(f"→ {one_line(outcome, 400)}", palette.error if pending.error else palette.success)
-            )
-        for line in lines:
-            line.truncate(width, overflow="ellipsis")
-        lines.append(Text())
+            head.append(f" → {one_line(outcome, 400)}", palette.error if pending.error else palette.success)
+        else:
+            head.append(f"  {one_line(_request(pending), 400)}", palette.muted)
+        head.truncate(width, overflow="ellipsis")
+        lines = [head, Text()]
         for action, label in self.actions.items():
             key = f"{KEYS[action][1]} " if action in KEYS else ""
             choice = Text.assemble((key, f"bold {palette.warning}"), (label, palette.text))

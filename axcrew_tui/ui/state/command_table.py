@@ -13,6 +13,11 @@ class Command:
 
 
 COMMANDS = (
+    Command("debug", "Open or leave the debug layout: the trace and the inspector", "f12", "Debug"),
+    Command("break", "Stop before an agent or tool, or list the breakpoints", "ctrl+b", "Break", "NAME"),
+    Command("step", "Stop at the next step, and then go step by step", "ctrl+s", "Step"),
+    Command("fork", "Fork the shown task at the cursor, or at a step", "f7", "Fork", "STEP"),
+    Command("origin", "Find where a value came from", argument="TEXT"),
     Command("new", "Start a new conversation", "ctrl+n", "New"),
     Command("resume", "Resume an earlier conversation", "ctrl+o"),
     Command("history", "Browse and search all recorded tasks", "ctrl+g", "History", "TEXT"),
@@ -20,10 +25,8 @@ COMMANDS = (
     Command("export", "Export the shown task to a file"),
     Command("stop", "Stop the running task", "escape"),
     Command("retry", "Send the last message again", "ctrl+r"),
-    Command("break", "Stop before an agent or tool, or list the breakpoints", argument="NAME"),
     Command("pause", "Pause at the next step, or continue", "f8"),
     Command("continue", "Continue a paused or unfinished task"),
-    Command("fork", "Fork the shown task at a step", argument="STEP"),
     Command("readonly", "List the tools that you marked read-only, to unmark one"),
     Command("edit", "Open the crew's file in your editor", "f9"),
     Command("good", "Rate the last answer as good", argument="COMMENT"),
@@ -36,7 +39,7 @@ COMMANDS = (
     Command("row", "Add the last answer to a file, as a row for eval", "f6", argument="FILE"),
     Command("train", "Train the crew on rows of data", argument="FILE"),
     Command("ablate", "Find which bullets earn their place", argument="FILE"),
-    Command("find", "Search the chat", "ctrl+f", argument="TEXT"),
+    Command("find", "Search the chat, or the trace", "ctrl+f", argument="TEXT"),
     Command("copy", "Copy the last answer"),
     Command("inputs", "Fill in the agent's inputs in a form"),
     Command("agent", "Talk to one agent, or with no name to the crew", argument="NAME"),

@@ -1,15 +1,20 @@
 """The tasks of a conversation as the trace shows them."""
 
 from collections import Counter
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, TypeVar
 
+from axcrew_tui.engine.base.threads import in_thread
 from axcrew_tui.engine.core import events
 from axcrew_tui.engine.core.tree import FLEETING, StepTree
 from axcrew_tui.engine.history.checkpoint import Checkpoint
 from axcrew_tui.engine.history.recording import Recording
 from axcrew_tui.engine.history.store import Store
 
+if TYPE_CHECKING:
+    from axcrew_tui.ui.state.readers import Readers
+
+T = TypeVar("T")
 _NOT_KEPT = (*FLEETING, events.ToolProgressed)
 
 
@@ -24,6 +29,7 @@ class TaskLog:
         self.stored: Recording | None = None
         self.groups_done: Counter[str] = Counter()  # by the step that holds them, such as a forEach
         self._steps: StepTree | None = None
+        self._readers: Readers | None = None  # kept once it has ended
 
     @property
     def steps(self) -> StepTree:
@@ -48,7 +54,7 @@ class TaskLog:
             recording = self.stored or store.recording(self.started.task)
             self.stored = recording if self.finished else None
             return recording
-        return Recording(
+        recording = self.stored or Recording(
             "",
             "",
             self.finished.status if self.finished else "running",
@@ -56,6 +62,21 @@ class TaskLog:
             list(self.events),
             lambda step: self.steps.by_id[step].started.request,
         )
+        self.stored = recording if recording.status != "running" else None
+        return recording
+
+    async def read(self, store: Store, work: "Callable[[Readers], T]") -> T:
+        """Off the UI's thread, unless the task is running: its tree grows on that thread."""
+        from axcrew_tui.ui.state.readers import Readers
+
+        steps, has_ended = self.steps, self.finished is not None
+
+        def read() -> T:
+            readers = self._readers or Readers(self.recording(store), steps)
+            self._readers = readers if has_ended else None
+            return work(readers)
+
+        return await in_thread(read) if has_ended or self._state is None else read()
 
 
 class Timeline:
@@ -70,10 +91,14 @@ class Timeline:
         if (task := self.tasks.get(event.task)) and not isinstance(event, _NOT_KEPT):
             task.observe(event)
 
+    @property
+    def latest(self) -> TaskLog | None:
+        return next(reversed(self.tasks.values()), None)
+
     def fold_latest(self) -> None:
         """Ahead of the trace pane, which would do it on the UI's thread."""
-        if self.tasks:
-            _ = next(reversed(self.tasks.values())).steps
+        if self.latest:
+            _ = self.latest.steps
 
     def events_before(self, task: str) -> Iterator[events.Event]:
         earlier = list(self.tasks.values())[: list(self.tasks).index(task)]

@@ -6,9 +6,11 @@ from typing import Any
 
 from axcrew_tui.engine.base.errors import Failure
 from axcrew_tui.engine.core import events
+from axcrew_tui.engine.core.step_id import StepId
 from axcrew_tui.engine.core.tree import StepTree
 from axcrew_tui.text.display import as_text, duration, one_line
 from axcrew_tui.ui.transcript.entry import Entry
+from axcrew_tui.ui.transcript.groups import Item
 from axcrew_tui.ui.transcript.messages import (
     Ending,
     ErrorCard,
@@ -41,6 +43,7 @@ class Builder:
         self.retryable: Ending | None = None
         self.first_changed = 0  # of the root's children, by the latest event
         self._tasks: dict[str, _Task] = {}
+        self._calls: dict[str, dict[str, Call]] = {}  # by task and step, also of the tasks that have ended
         self._unseen: set[str] = set()  # tasks that a card or a dialog reports
         self._progress: ProgressLine | None = None
         for event in past:
@@ -48,10 +51,23 @@ class Builder:
 
     def prepend(self, older: "Builder") -> None:
         older._offer_retry(None)
+        self._calls |= older._calls
         self.last_answer = self.last_answer or older.last_answer
         entries, self.root.children = [*older.root.children, *self.root.children], []
         for entry in entries:
             self.root.add(entry)
+
+    def entry_of(self, task: str, step: StepId) -> Entry | None:
+        """A model call has no entry. It goes by the first call that it asked for, or else by its answer."""
+        calls = self._calls.get(task, {})
+        if own := calls.get(step) or calls.get(step.parent.child(step.number + 1)):
+            return own
+        agent = calls.get(step.parent)
+        return agent.answer[0] if isinstance(agent, AgentCall) and agent.answer else agent
+
+    def answer_around(self, task: str, step: StepId) -> AgentCall | None:
+        calls = map(self._calls.get(task, {}).get, step.lineage())
+        return next((call for call in calls if isinstance(call, AgentCall)), None)
 
     def apply(self, event: events.Event) -> bool:
         """False where the event is not one that the chat shows."""
@@ -114,6 +130,7 @@ class Builder:
 
     def _start_task(self, event: events.TaskStarted) -> None:
         self._tasks[event.task] = _Task(len(self.root.children), Staging(event, self.root))
+        self._calls[event.task] = self._tasks[event.task].calls
         self._offer_retry(None)
         inputs = {name: _input_text(value) for name, value in event.inputs.items()}
         if event.purpose == "again":
@@ -141,7 +158,8 @@ class Builder:
             call = task.staging.group_for(step)
         else:
             call = ToolCall(event.name, event.request)
-        call.mark = mark_of(step)
+        call.mark, call.place = mark_of(step), (event.task, event.step)
+        call.number = "" if isinstance(call, Item) else event.step
         task.calls[event.step] = call
         if parent:
             parent.call(call)
@@ -193,7 +211,7 @@ class Builder:
             self._offer_retry(Stopped(event.task))
         elif event.status == "failed":
             failure = event.error or Failure("internal", "The task failed.")
-            card = ErrorCard(event.task, failure)
+            card = ErrorCard(event.task, failure, has_step=bool(task.calls))
             if failure.traceback:
                 card.add(traceback_of(failure))
             self._offer_retry(card)

@@ -13,7 +13,7 @@ from axcrew_tui.ui.transcript.look import Inks
 from axcrew_tui.ui.transcript.markdown import markdown_rows
 from axcrew_tui.ui.transcript.rows import Row, blank, span, wrap
 
-Form = Literal["markdown", "code", "plain", "aside", "error"]
+Form = Literal["markdown", "code", "plain", "aside", "error", "added"]
 
 
 class Document:
@@ -84,7 +84,7 @@ def _index_at(chunks: list[TextBlock], offset: int) -> int:
 
 def _chunk_rows(chunk: TextBlock, form: Form, width: int, inks: Inks) -> list[Row]:
     if form not in ("markdown", "code"):
-        style = {"aside": inks.aside, "error": inks.error}.get(form, inks.text)
+        style = {"aside": inks.aside, "error": inks.error, "added": inks.success}.get(form, inks.text)
         return wrap([span(chunk.text, style)], width)
     fence = chunk.context.fence or chunk.following.fence
     if not fence and chunk.text.isspace():

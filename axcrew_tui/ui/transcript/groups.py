@@ -127,7 +127,7 @@ class Item(Group):
 
     def __init__(self, step: StepNode, stage: Stage | None) -> None:
         super().__init__(step, None)
-        self.title, self._number = item_name(step.started), step.id.number
+        self.title = item_name(step.started)
 
     def finish(self, result: Any, failure: Failure | None, seconds: float | None) -> None:
         super().finish(result, failure, seconds)
@@ -135,12 +135,16 @@ class Item(Group):
             self.parent.count(self)
 
     def name(self, width: int, look: Look) -> Spans:
-        """Numbers and names line up with those of the other items."""
+        """Ids and names line up with those of the other items."""
         digits, column = self.parent.columns if isinstance(self.parent, ForEach) else (0, 0)
         room = max(width // 2, 8) if self.is_folded else width
         name = shorten([span(self.title, look.inks.text)], room)
         gap = blank(min(column, room) - width_of(name)) if self.is_folded else blank(0)
-        return (Segment(f"{self._number:>{digits}} ", look.inks.muted), *name, gap)
+        return (
+            Segment(f"{self.place[1]:{len(self.place[1].parent) + 1 + digits}} ", look.inks.muted),
+            *name,
+            gap,
+        )
 
     def progress(self, width: int, look: Look) -> Spans:
         if not (self.is_folded and self.status == "running"):
@@ -244,7 +248,10 @@ class Skipped(Group):
         if not self.is_folded:
             return super().head(width, look)
         why = span(f": {one_line(self._reason, _LONGEST_REASON)}", look.inks.aside)
-        rows = hang(wrap([*self.summary(width, look), why], width - 2), self.sign(look))
+        rows = hang(
+            wrap([Segment(f"{self.number} ", look.inks.muted), *self.summary(width, look), why], width - 2),
+            self.sign(look),
+        )
         return [row._replace(action="fold") for row in rows]
 
 

@@ -30,6 +30,7 @@ class Inks:
         self.surface_edge = Style(color=palette.surface)
         self.button = Style(color=palette.accent, bgcolor=palette.panel, bold=True)
         self.selected = Style(bgcolor=palette.selection)
+        self.resting = Style(bgcolor=palette.panel)  # the cursor, where the keys are elsewhere
         self.match = Style(color=palette.warning, bgcolor=palette.panel, underline=True)
         self.current_match = Style(color=palette.background, bgcolor=palette.warning)
 

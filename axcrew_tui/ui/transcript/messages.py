@@ -136,8 +136,9 @@ class Stopped(Ending):
 
 
 class ErrorCard(Ending):
-    def __init__(self, task: str, failure: Failure) -> None:
+    def __init__(self, task: str, failure: Failure, has_step: bool) -> None:
         super().__init__(task)
+        self._has_step = has_step
         self.document = Document(failure.message, "plain")
         self.failure = failure
         self.title = in_the_app(failure)
@@ -157,7 +158,11 @@ class ErrorCard(Ending):
             hint = wrap([span(self.title, look.inks.muted)], max(width - 6, 4))
             rows += hang(hint, Segment("→ ", look.inks.accent))
         if self.action:
-            rows += [Row(end=""), Row(left=self._retry_button(look), end="", action=self.action)]
+            ways = shorten(
+                [Segment("  F12 inspects the failed step · F7 forks there", look.inks.muted)], width - 11
+            )
+            button = (*self._retry_button(look), *(ways if self._has_step else ()))
+            rows += [Row(end=""), Row(left=button, end="", action=self.action)]
         return [*boxed(rows, look.inks.error), self._edge("╰", "╯", width, look)]
 
     def _edge(self, start: str, corner: str, width: int, look: Look) -> Row:

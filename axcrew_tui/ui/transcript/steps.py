@@ -8,6 +8,7 @@ from typing import Any, Literal
 from rich.segment import Segment
 
 from axcrew_tui.engine.base.errors import Failure
+from axcrew_tui.engine.core.step_id import StepId
 from axcrew_tui.engine.core.tree import StepNode, Totals
 from axcrew_tui.text.display import as_text, cost_label, count, duration, one_line, without_media
 from axcrew_tui.ui.transcript.buttons import button
@@ -41,6 +42,7 @@ class Foldable(Entry):
     is_branch = True
     is_compact = True
     action = "fold"
+    number = ""  # before its summary, such as its step's id
 
     def summary(self, width: int, look: Look) -> Spans:
         return (span(self.title, look.inks.muted),)
@@ -61,13 +63,14 @@ class Foldable(Entry):
 
     def head(self, width: int, look: Look) -> list[Row]:
         figures, controls = self.figures(), self.controls(look)
-        width -= width_of(controls)
+        number = (Segment(f"{self.number:{4 * self.is_branch}} ", look.inks.muted),) if self.number else ()
+        width -= width_of((*number, *controls))
         while len(" · ".join(figures)) > width - 6 - self.least_width(width) and figures:
             figures.pop()
         right = (Segment("  " + " · ".join(figures), look.inks.muted),) if figures else ()
         room = width - 2 - width_of(right)
         summary = shorten(self.summary(room, look), room)
-        return [Row(summary, (self.sign(look),), (*right, *controls), action="fold")]
+        return [Row(summary, (self.sign(look), *number), (*right, *controls), action="fold")]
 
 
 class Detail(Foldable):
@@ -109,6 +112,7 @@ class Call(Foldable):
     status: Literal["running", "done", "failed", "stopped"] = "running"
     failure: Failure | None = None
     seconds: float | None = None
+    place: tuple[str, StepId]  # its task and its step
     mark = ""
     _failure_entries: Sequence[Entry] = ()
 

@@ -57,6 +57,7 @@ class EntryView(ScrollView):
         self._viewport = Viewport(Layout(root, 80, Look(inks_of(DARK))))
         self._ruler = Ruler(root)
         self._cursor: Entry | None = None
+        self._is_led = False  # the trace has put the cursor here, so it shows without the focus
         self._search: Search | None = None
         self._selection: Selection | None = None
         self._draw_soon()
@@ -116,9 +117,8 @@ class EntryView(ScrollView):
         self._viewport.resize(size.width - MARGINS, size.height)
         self._viewport.settle()
         before = self._painted
-        self._painted = paint(
-            self._viewport, self._cursor if self.has_focus else None, self._search, self._selection
-        )
+        cursor = self._cursor if self.has_focus or self._is_led else None
+        self._painted = paint(self._viewport, cursor, self._search, self._selection)
         changed = [y for y in range(size.height) if before[y : y + 1] != self._painted[y : y + 1]]
         if changed:
             self.refresh(*(Region(0, y, size.width, 1) for y in changed))

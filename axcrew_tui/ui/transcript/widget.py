@@ -10,6 +10,7 @@ from textual.message import Message
 from textual.timer import Timer
 
 from axcrew_tui.engine.core.events import Event, TaskStarted
+from axcrew_tui.engine.core.step_id import StepId
 from axcrew_tui.ui.transcript import buttons
 from axcrew_tui.ui.transcript.builder import Builder
 from axcrew_tui.ui.transcript.entry import Entry
@@ -20,9 +21,10 @@ from axcrew_tui.ui.transcript.paint import GUTTER
 from axcrew_tui.ui.transcript.rows import Action
 from axcrew_tui.ui.transcript.search import Index, Search
 from axcrew_tui.ui.transcript.selection import Point, Selection
-from axcrew_tui.ui.transcript.steps import AgentCall
+from axcrew_tui.ui.transcript.steps import AgentCall, Call
 from axcrew_tui.ui.transcript.view import EntryView
 from axcrew_tui.ui.widgets.clipboard import copy_text
+from axcrew_tui.ui.widgets.step_keys import STEP_HELP, STEP_KEYS
 
 _READING_ROWS = 3
 _AUTO_SCROLL_SECONDS = 0.05
@@ -30,7 +32,7 @@ _AUTO_SCROLL_SECONDS = 0.05
 
 class Transcript(EntryView):
     FOCUS_ON_CLICK = False  # typing goes on in the message box
-    HELP = """\
+    HELP = f"""\
 ## Chat
 
 What the agents say and do, as it happens. Tool calls, sub-agents and thinking fold to one line.
@@ -39,13 +41,11 @@ With stages, `◆ Answer` marks the task's answer. Each item and each finished r
 
 | Key | Action |
 |---|---|
-| `↑` `↓` | Move between entries |
-| `Enter`, or a click | Fold or unfold |
-| `←` `→` | Fold, unfold |
-| `c` | Copy the entry |
+| `↑` `↓` | Move between entries. The trace follows |
+| `Enter` | Open the step in the inspector |
+{STEP_HELP}| `Space` `←` `→`, or a click | Fold or unfold |
 | `Ctrl+C` | Copy the selection: drag, or double-click a word |
 | `n` `N` | Next and previous match |
-| `+` `-`, or the thumbs | Rate the answer, and teach its agents |
 | `t` `e` `u` | On a lesson: try again, edit, undo |
 | `r` | On a lesson that failed or was stopped: retry. For a task, that is `Ctrl+R` |
 | `Shift+↑` `Shift+↓` `PgUp` `PgDn` `Home` | Scroll |
@@ -56,15 +56,14 @@ With stages, `◆ Answer` marks the task's answer. Each item and each finished r
         Binding("down,j", "move(1)", "Next entry", show=False),
         Binding("shift+up", "scroll_rows(-1)", "Scroll up", show=False),
         Binding("shift+down", "scroll_rows(1)", "Scroll down", show=False),
-        Binding("enter,space", "activate", "Fold"),
+        Binding("enter", "open", "Open"),
+        *STEP_KEYS,
+        Binding("space", "activate", "Fold", show=False),
         Binding("left,h", "fold(True)", "Fold, or go to the parent", show=False),
         Binding("right,l", "fold(False)", "Unfold", show=False),
-        Binding("c,y", "copy_entry", "Copy"),
         Binding("ctrl+c,super+c", "copy_selection", "Copy the selection", show=False),
         Binding("n", "match(False)", "Next match", show=False),
         Binding("N", "match(True)", "Previous match", show=False),
-        Binding("plus,equals_sign", "press('good')", "Good", key_display="+"),
-        Binding("minus", "press('bad')", "Bad", key_display="-"),
         Binding("t", "press('again')", "Try again", show=False),
         Binding("e", "press('edit')", "Edit the lesson", show=False),
         Binding("u", "press('undo')", "Undo the lesson", show=False),
@@ -79,15 +78,21 @@ With stages, `◆ Answer` marks the task's answer. Each item and each finished r
         total: int
 
     @dataclass
+    class Moved(Message):
+        """The user has put the cursor on a step."""
+
+        transcript: "Transcript"
+
+    @dataclass
     class RetryRequested(Message):
         task: str
 
     @dataclass
     class Pressed(Message):
-        """A thumb or a lesson's button. `entry` is None where the key was pressed on neither."""
+        """A thumb or a lesson's button."""
 
         action: str
-        entry: Entry | None
+        entry: Entry
 
     def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:  # noqa: A002
         super().__init__(id=id, classes=classes)
@@ -149,6 +154,23 @@ With stages, `◆ Answer` marks the task's answer. Each item and each finished r
     def last_answer(self) -> str | None:
         return self.builder.last_answer.source() if self.builder.last_answer else None
 
+    @property
+    def selected_step(self) -> tuple[str, StepId] | None:
+        around = shown_in_place_of(self._cursor).lineage() if self._cursor else ()
+        return next((each.place for each in around if isinstance(each, Call) and each.place[1]), None)
+
+    def select_step(self, task: str, step: StepId) -> None:
+        """Follows the trace's cursor."""
+        if entry := self.builder.entry_of(task, step):
+            self._cursor, self._is_led = shown_in_place_of(entry), True
+            if not self._viewport.shows(self._cursor):
+                self._viewport.put(Place(self._cursor), self._viewport.height // 2)
+            self._draw_soon()
+
+    def text_to_copy(self) -> str:
+        cursor = self._visible_cursor()
+        return self.selected_text() or (cursor.source() if cursor else self.last_answer() or "")
+
     def search(self, query: str) -> None:
         self._index = (self._index or Index(self.builder.root, self._older_index)) if query else None
         self._search = Search(query, self._index) if self._index else None
@@ -180,8 +202,14 @@ With stages, `◆ Answer` marks the task's answer. Each item and each finished r
         self.post_message(self.Searched(position, total))
 
     def _refolded(self, entry: Entry) -> None:
-        self._cursor, self._selection = entry, None
+        self._selection = None
+        self._move_to(entry)
         self._ruler.forget(entry.path()[0])
+
+    def _move_to(self, entry: Entry) -> None:
+        self._cursor = entry
+        if self.selected_step:
+            self.post_message(self.Moved(self))
 
     def _visible_cursor(self) -> Entry | None:
         self._viewport.settle()
@@ -192,14 +220,23 @@ With stages, `◆ Answer` marks the task's answer. Each item and each finished r
         """An entry that goes on beyond the screen is scrolled through before the cursor leaves it."""
         viewport, cursor = self._viewport, self._visible_cursor()
         if cursor is None:
-            self._cursor = viewport.lines[-1 if direction < 0 else 0].place.entry if viewport.lines else None
+            if viewport.lines:
+                self._move_to(viewport.lines[-1 if direction < 0 else 0].place.entry)
         elif viewport.continues(direction) is cursor:
             viewport.scroll(direction * _READING_ROWS)
         elif neighbour := viewport.layout.neighbour(cursor, direction):
-            self._cursor = neighbour
+            self._move_to(neighbour)
             if not viewport.shows(neighbour) or viewport.continues(direction) is neighbour:
                 viewport.scroll(direction * min(_READING_ROWS, viewport.height))
         self._draw()
+
+    async def action_open(self) -> None:
+        """An entry that is no step, such as a traceback or a button, has an action of its own."""
+        cursor = self._visible_cursor()
+        if cursor and cursor.action and not isinstance(cursor, Call):
+            self._perform(cursor.action, cursor)
+        elif cursor is None or self.selected_step:
+            await self.run_action("screen.step('open')")
 
     def action_activate(self) -> None:
         if cursor := self._visible_cursor():
@@ -210,7 +247,7 @@ With stages, `◆ Answer` marks the task's answer. Each item and each finished r
         if cursor and cursor.action == "fold" and cursor.is_folded != is_folded:
             self._perform("fold", cursor)
         elif cursor and is_folded and cursor.parent and cursor.parent.parent:
-            self._cursor = cursor.parent
+            self._move_to(cursor.parent)
             if not self._viewport.shows(cursor.parent):
                 self._viewport.put(Place(cursor.parent), 0)
             self._draw()
@@ -225,11 +262,11 @@ With stages, `◆ Answer` marks the task's answer. Each item and each finished r
 
     def action_press(self, action: str) -> None:
         cursor = self._visible_cursor()
-        kind = AgentCall if action in ("good", "bad") else LessonCard
-        around = cursor.lineage() if cursor else ()
-        entry = next((each for each in around if isinstance(each, kind)), None)
-        if entry or kind is AgentCall:  # a stray letter must not undo a lesson that is out of sight
-            self.post_message(self.Pressed(action, entry))
+        around = (
+            cursor.lineage() if cursor else ()
+        )  # a stray letter must not undo a lesson that is out of sight
+        if card := next((each for each in around if isinstance(each, LessonCard)), None):
+            self.post_message(self.Pressed(action, card))
 
     def action_retry(self) -> None:
         if isinstance(self._visible_cursor(), LessonCard):
@@ -240,23 +277,15 @@ With stages, `◆ Answer` marks the task's answer. Each item and each finished r
     def action_match(self, backwards: bool) -> None:
         self.next_match(backwards)
 
-    def action_copy_entry(self) -> None:
-        cursor = self._visible_cursor()
-        self._copy(self.selected_text() or (cursor.source() if cursor else self.last_answer()))
-
     def action_copy_selection(self) -> None:
         if not (text := self.selected_text()):
             raise SkipAction
-        self._copy(text)
+        copy_text(self.app, text)
         self._selection = None
         self._draw()
 
     def selected_text(self) -> str:
         return self._selection.text(self._viewport.layout) if self._selection else ""
-
-    def _copy(self, text: str | None) -> None:
-        if text:
-            copy_text(self.app, text)
 
     def watch_has_focus(self, has_focus: bool) -> None:
         super().watch_has_focus(has_focus)
@@ -308,7 +337,7 @@ With stages, `◆ Answer` marks the task's answer. Each item and each finished r
         if event.button != 1 or self._selection or not 0 <= y < len(self._viewport.lines):
             return
         line = self._viewport.lines[y]
-        self._cursor = line.place.entry
+        self._move_to(line.place.entry)
         if pressed := event.style.meta.get(buttons.KEY):
             if event.chain == 1:
                 self.post_message(self.Pressed(pressed, line.place.entry))

@@ -1,7 +1,7 @@
 """The line that names a screen's keys."""
 
 from rich.text import Text
-from textual.binding import Binding
+from textual.binding import ActiveBinding, Binding
 
 from axcrew_tui.ui.widgets.frames import Bar, spread
 from axcrew_tui.ui.widgets.theme import palette_of
@@ -22,11 +22,18 @@ class Footer(Bar):
         self.screen.bindings_updated_signal.subscribe(self, lambda _: self.refresh())
 
     def render(self) -> Text:
-        palette_key, by_action = self.app.COMMAND_PALETTE_BINDING, dict[str, Binding]()
-        for key, active in self.screen.active_bindings.items():
-            if active.binding.show or key == palette_key:
-                by_action.setdefault(active.binding.action, active.binding)
-        labels = {binding.key: self._label(binding) for binding in by_action.values()}
+        palette_key, by_label = self.app.COMMAND_PALETTE_BINDING, dict[str, Binding]()
+        order = {each.key: at for at, each in enumerate(Binding.make_bindings(self.screen.BINDINGS), 1)}
+        order |= {each.key: len(order) + 1 for each in Binding.make_bindings(self.app.BINDINGS)}
+
+        def place(active: ActiveBinding) -> int:
+            """A pane's own keys come first."""
+            return order.get(active.binding.key, 0) if active.node in (self.screen, self.app) else 0
+
+        for active in sorted(self.screen.active_bindings.values(), key=place):
+            if active.binding.show or active.binding.key == palette_key:
+                by_label.setdefault(active.binding.description, active.binding)
+        labels = {binding.key: self._label(binding) for binding in by_label.values()}
         for key in self._least_needed:
             if sum(len(label) + 2 for label in labels.values()) - 2 > self.size.width:
                 labels.pop(key, None)

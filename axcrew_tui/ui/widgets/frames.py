@@ -33,9 +33,12 @@ class Frame(Vertical, CachedWidget):
     }
     """
 
-    def __init__(self, title: str) -> None:
+    rows: int | None = None  # that its content needs, if it knows
+
+    def __init__(self, title: str, *, is_slight: bool = False) -> None:
+        """One that `is_slight` has at most a line to show, and folds to its title."""
         super().__init__(id=title.lower())
-        self.title = title
+        self.title, self.is_slight = title, is_slight
         self.border_title = Content(title)
 
 

@@ -84,6 +84,12 @@ class DebugCommands:
         told = f"It will pause {when}." if debugger.wants_pause else "It will not pause."
         self._host.app.notify(told, timeout=3)
 
+    def do_step(self) -> None:
+        if self._bar.pause:
+            self._bar.action_do("over")
+        else:
+            self.do_pause()
+
     async def act(self, pause: Pause, action: str) -> None:
         from axcrew_tui.ui.dialogs.changes import decide
 
@@ -95,6 +101,8 @@ class DebugCommands:
             pause.resume(decision)
 
     async def do_fork(self, step: str) -> None:
+        if not step:
+            self._trace.start_at_the_outcome()
         if chosen := self._trace.selected:
             await self.fork(chosen[0], step or chosen[1])
         else:

@@ -18,6 +18,7 @@ from axcrew_tui.ui.widgets.asking import ask
 from axcrew_tui.ui.widgets.clipboard import copy_text
 
 _SETTLE_SECONDS = 0.04  # a held key passes over many steps
+_SETTLE_PER_EVENT = 1e-5  # in a long task, making a moment would slow the next key
 
 
 class HistoryCommands:
@@ -31,10 +32,12 @@ class HistoryCommands:
         session = self._host.session
 
         async def travel(task: str, step: str) -> None:
-            await asyncio.sleep(_SETTLE_SECONDS)
             if log := session.timeline.tasks.get(task):
+                await asyncio.sleep(_SETTLE_SECONDS + _SETTLE_PER_EVENT * len(log.events))
+                if task not in session.timeline.tasks:  # a new conversation has begun
+                    return
                 earlier = session.timeline.events_before(task)
-                with suppress(CrewError):  # opening the step says why the record cannot be read
+                with suppress(CrewError):  # the inspector says why the record cannot be read
                     moment = await in_thread(lambda: moment_at(log.recording(session.store), step, earlier))
                     self._visited.add(session)
                     self._show(session, moment)
@@ -46,14 +49,6 @@ class HistoryCommands:
         else:
             while self._visited:
                 self._show(self._visited.pop(), None)
-
-    async def open_step(self, task: TaskLog, step: str) -> None:
-        from axcrew_tui.ui.dialogs.step import StepDialog
-        from axcrew_tui.ui.panes.trace.sections import sections_of
-
-        host, store, found = self._host, self._host.session.store, task.steps.by_id[step]
-        sections = await in_thread(lambda: sections_of(task.recording(store), found))
-        await ask(host.app, StepDialog(found, sections, lambda: host.attempt(self.copy_curl(task, step))))
 
     async def copy_curl(self, task: TaskLog, step: str) -> None:
         host, store, found = self._host, self._host.session.store, task.steps.by_id[step]

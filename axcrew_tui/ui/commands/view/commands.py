@@ -15,10 +15,19 @@ class ViewCommands:
         if panes.composer.close_menu():
             return
         is_beside_pause = (panes.bar.pause or panes.question.open) and panes.screen.focused is not box
-        if panes.chat.close_search():
+        if panes.chat.search.close():
             box.focus()
+        elif panes.inspector.has_focus_within:
+            if start := panes.inspector.origin_start:
+                panes.trace.select(start[0].started.task, start[1], is_picked=True)
+            panes.debug()
+        elif panes.trace.has_focus_within and panes.trace.clear_filter():
+            pass
+        elif is_beside_pause and panes.is_debugging:
+            panes.screen.set_focus(box)
+            panes.trace.let_go()
         elif panes.trace.has_focus_within or panes.trace.looked_at or is_beside_pause:
-            self._back_to_chat()
+            panes.back_to_chat()
         elif self._host.session.is_busy:
             self._host.session.cancel()
         elif self._host.session.question:
@@ -26,12 +35,8 @@ class ViewCommands:
             self._host.redraw()
         elif panes.setup_line.display:
             panes.setup_line.cancel()
-        elif not (box.has_focus and self._host.leave_recording()):
-            self._back_to_chat()
-
-    def _back_to_chat(self) -> None:
-        self._panes.is_zoomed = False
-        self._panes.go_to(self._panes.chat)
+        elif panes.is_debugging or not (box.has_focus and self._host.leave_recording()):
+            panes.back_to_chat()
 
     def interrupt(self) -> None:
         host, panes = self._host, self._panes
@@ -43,9 +48,11 @@ class ViewCommands:
             host.app.notify("Ctrl+Q quits.")
 
     def do_pane(self, title: str) -> None:
-        layout, panes = self._panes, self._panes.panes
+        layout, panes = self._panes, self._panes.tabs
         index = (
-            index_of(self._host, "pane", title, layout.titles) if title else panes.index(layout.current) + 1
+            index_of(self._host, "pane", title, layout.titles)
+            if title
+            else panes.index(layout.current_tab) + 1
         )
         if index is not None:
             layout.go_to(panes[index % len(panes)])
@@ -55,8 +62,13 @@ class ViewCommands:
         self._panes.arrange_panes()
 
     def do_find(self, text: str) -> None:
-        self._panes.bring_forward(self._panes.chat)
-        self._panes.chat.open_search(text)
+        panes = self._panes
+        if panes.current in panes.debug_panes:
+            panes.debug()
+            panes.trace.open_search(text)
+        else:
+            panes.bring_forward(panes.chat)
+            panes.chat.search.open(text)
 
     def do_copy(self) -> None:
         if answer := self._panes.chat.transcript.last_answer():

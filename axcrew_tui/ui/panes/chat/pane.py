@@ -2,8 +2,7 @@
 
 from textual import on
 from textual.app import ComposeResult
-from textual.containers import Horizontal
-from textual.widgets import Input, Static
+from textual.widgets import Input
 
 from axcrew_tui.engine.core.events import Event, TaskStarted
 from axcrew_tui.ui.panes.chat.welcome import Welcome
@@ -11,9 +10,10 @@ from axcrew_tui.ui.panes.pane import Pane
 from axcrew_tui.ui.state.session import Session
 from axcrew_tui.ui.transcript.builder import Builder
 from axcrew_tui.ui.transcript.widget import Transcript
+from axcrew_tui.ui.widgets.search_line import SearchLine
 
 
-class SearchLine(Horizontal):
+class ChatSearch(SearchLine):
     HELP = """\
 ## Search
 
@@ -29,28 +29,17 @@ and `Esc` closes it.
 class ChatPane(Pane):
     TITLE = "Chat"
     HELP = Transcript.HELP
-    DEFAULT_CSS = """
-    ChatPane {
-        Transcript { height: 1fr; }
-        SearchLine {
-            display: none; dock: bottom; height: 1; background: $surface; padding: 0 1;
-            Static { width: auto; color: $text-muted; }
-            Input, Input:focus { width: 1fr; background: $surface; background-tint: $surface 0%; }
-        }
-    }
-    """
+    DEFAULT_CSS = "ChatPane Transcript { height: 1fr; }"
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._transcripts: dict[Session, Transcript] = {}
         self._welcome = Welcome()
-        self._query = Input(compact=True)
-        self._found = Static(markup=False)
-        self._search = SearchLine(Static("Find  "), self._query, self._found)
+        self.search = ChatSearch()
 
     def compose(self) -> ComposeResult:
         yield self._welcome
-        yield self._search
+        yield self.search
 
     @property
     def transcript(self) -> Transcript:
@@ -84,16 +73,6 @@ class ChatPane(Pane):
         if current.is_empty:
             self._welcome.show(self.session, self.palette)
 
-    def open_search(self, text: str) -> None:
-        self._search.display = True
-        self._query.value = text or self._query.value
-        self._query.focus()
-
-    def close_search(self) -> bool:
-        was_open, self._search.display = self._search.display, False
-        self._query.value = ""
-        return was_open
-
     @on(Input.Changed)
     def _search_anew(self, event: Input.Changed) -> None:
         self.transcript.search(event.value)
@@ -104,5 +83,5 @@ class ChatPane(Pane):
 
     @on(Transcript.Searched)
     def _count_matches(self, event: Transcript.Searched) -> None:
-        nothing = "no match" if self._query.value else ""
-        self._found.update(f"{event.position} of {event.total}" if event.total else nothing)
+        nothing = "no match" if self.search.input.value else ""
+        self.search.tell(f"{event.position} of {event.total}" if event.total else nothing)

@@ -22,6 +22,12 @@ _LETTERS = (
     ("█▀▀ ", "██▄ "),
     ("█   █", "▀▄▀▄▀"),
 )
+_WAYS = {
+    "Ctrl+B": "break before a call",
+    "Ctrl+S": "step through a task",
+    "F12": "inspect any step",
+    "F7": "fork from it",
+}
 
 
 class Welcome(VerticalScroll, can_focus=False):
@@ -29,6 +35,7 @@ class Welcome(VerticalScroll, can_focus=False):
     Welcome {
         height: 1fr; align: center middle; padding: 0 2;
         & > Static { width: 100%; max-width: 78; text-align: center; }
+        & > #ways { margin-top: 1; }
         & > Static.broken { text-align: left; }
         #questions, #questions:focus {
             width: 100%; max-width: 78; height: auto; margin-top: 1; padding: 0 1;
@@ -44,17 +51,19 @@ class Welcome(VerticalScroll, can_focus=False):
 
     def __init__(self) -> None:
         super().__init__()
-        self._text, self._list = Static(), OptionList(id="questions")
+        self._text, self._ways, self._list = Static(), Static(id="ways"), OptionList(id="questions")
         self._list.border_title = "Try"
         self._questions: list[str] = []
 
     def compose(self) -> ComposeResult:
         yield self._text
         yield self._list
+        yield self._ways
 
     def show(self, session: Session, palette: Palette) -> None:
         self._text.update(_greeting(session, palette) if session.crew else _faults(session, palette))
         self._text.set_class(session.crew is None, "broken")
+        self._ways.update(_debugging(palette) if session.crew else "")
         self._questions = session.crew.config.questions if session.crew else []
         self._list.set_options(
             Text.assemble(("❯ ", palette.accent), one_line(text)) for text in self._questions
@@ -77,7 +86,16 @@ def _greeting(session: Session, palette: Palette) -> Text:
     direct = session.active_agent
     about = session.crew.agents[direct].description if direct else session.crew.config.description
     text.append(f"\n{one_line(direct or session.name)}\n", f"bold {palette.text}")
-    return text.append(one_line(about, 400) or "Type a message below to begin.", palette.muted)
+    text.append(one_line(about, 400) or "Type a message below to begin.", palette.muted)
+    return text
+
+
+def _debugging(palette: Palette) -> Text:
+    ways = [
+        Text.assemble((key, f"bold {palette.accent}"), (f" {deed}", palette.muted))
+        for key, deed in _WAYS.items()
+    ]
+    return Text("   ").join(ways[:2]) + Text("\n") + Text("   ").join(ways[2:])
 
 
 def _faults(session: Session, palette: Palette) -> Text:

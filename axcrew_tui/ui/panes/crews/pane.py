@@ -92,6 +92,7 @@ working while you look at another.
             if node.is_expanded:
                 self._update(node)
         self._tree.repaint()
+        self.fit(is_slight=False, rows=self._tree.last_line + 1)
 
     def _update(self, node: TreeNode[CrewRow]) -> None:
         rows = node.data.children() if node.data else []
@@ -113,6 +114,10 @@ working while you look at another.
         if event.node.data:
             event.node.data.session.read()
             self.redraw()
+
+    @on(Tree.NodeCollapsed)
+    def _shrink(self) -> None:
+        self.redraw()
 
     @on(Tree.NodeSelected)
     def _pick(self, event: Tree.NodeSelected[CrewRow]) -> None:

@@ -68,6 +68,8 @@ it held, beside `each` the items that are done, and beside `repeat` the round. `
         self._list.set_options(map(self._line_at, rows))
         self._list.highlighted = min(highlighted or 0, len(rows) - 1) if rows else None
         self.show_either(self._list, self._empty, is_filled=bool(rows))
+        self.set_title(rows[0].agent if len(rows) == 1 else "")
+        self.fit(is_slight=len(rows) < 2 and all(row.agent for row in rows), rows=len(rows))
         agents = crew.config.crew if crew else []
         calls = "─▶ calls" if any(agent.agents for agent in agents) else ""
         handoffs = "╌▷ hands off" if any(agent.handoffs for agent in agents) else ""
@@ -76,6 +78,7 @@ it held, beside `each` the items that are done, and beside `repeat` the round. `
     def _make_room(self) -> None:
         """Stages need more rows than the pane's usual share."""
         height = min(len(self._rows) + 2, self.app.size.height * 2 // 5) if self._row_of else None
+        height = None if self.is_slight else height
         if height != self._least_height:  # setting it lays out the whole screen
             self.styles.min_height = self._least_height = height
 

@@ -24,6 +24,7 @@ _COLUMNS = {"Calls": 7, "Errors": 8, "In": 8, "Out": 8, "Latency": 9, "Tok/s": 7
 
 class MetricsPane(Pane):
     TITLE = "Metrics"
+    STARTS_EMPTY = True
     REDRAWN_BY = (ModelCharged, StepFinished, TaskStarted)
     HELP = """\
 ## Metrics
@@ -68,8 +69,13 @@ what is set aside for calls of unknown cost. The sparkline shows each call's tok
         self.screen.query("Header").refresh()
 
     def redraw(self) -> None:
-        self.show_moment()
         tallies, width = self._tallies, max(self.size.width - 3, 20)
+        total = self._source.metrics.total
+        spent = (
+            f"{plural(total.requests, 'call')} · {cost_label(total.cost)}" if self.has_class("folded") else ""
+        )
+        self.show_moment(gist=spent if tallies else "no calls")
+        self.fit(is_slight=not tallies)
         self.show_either(self._figures, self._empty, is_filled=bool(tallies))
         if tallies:
             by_agent = self._table(width) if width >= sum(_COLUMNS.values()) + 12 else self._cards(width)

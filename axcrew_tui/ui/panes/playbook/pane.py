@@ -30,6 +30,7 @@ _MOST_TOLD = 5
 
 class PlaybookPane(Pane):
     TITLE = "Playbook"
+    STARTS_EMPTY = True
     REDRAWN_BY = (TaskStarted, TaskFinished)
     HELP = """\
 ## Playbook
@@ -93,23 +94,25 @@ example, with a bar for each lesson or run.
     def redraw(self) -> None:
         session, playbook, worth = self.session, EMPTY, {}
         note = Text("Rate an answer with a thumb, and what the agent learns appears here.")
-        moment = session.moment
-        self.show_moment(moment.agent if moment else session.selected_agent)
+        moment, is_broken = session.moment, False
         if moment:
             playbook, note = moment.playbook, Text("Its prompt held no bullets.")
         elif session.crew:
             try:
                 playbook = self._playbook_store.load()
             except CrewError as error:
-                note = Text(printable(str(error)), self.palette.error)
+                note, is_broken = Text(printable(str(error)), self.palette.error), True
         has_bullets = any(playbook.sections.values())
+        text = moment.playbook_text if moment and not has_bullets else ""
+        is_empty = not (has_bullets or text or is_broken)
+        self.show_moment(moment.agent if moment else session.selected_agent, "empty" if is_empty else "")
+        self.fit(is_slight=is_empty)
         if has_bullets and not moment:
             from axcrew_tui.engine.evals.ablation import saved_ablation
 
             worth = saved_ablation(self._playbook_store)
             self.border_subtitle = budget_use(playbook, self._playbook_store.options)
         self._show_score(playbook if not moment else EMPTY)
-        text = moment.playbook_text if moment and not has_bullets else ""
         shown = (playbook, self.size.width, set(session.new_bullets), worth, not moment, text)
         if self._shown != shown:
             self._shown = shown

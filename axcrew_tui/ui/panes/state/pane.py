@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from rich.text import Text
 from textual import on, work
 from textual.app import ComposeResult
 from textual.binding import Binding
+from textual.message import Message
 from textual.widgets import Tree
 from textual.widgets.tree import TreeNode
 
@@ -32,6 +34,7 @@ _LONGEST_EDIT = 200_000
 
 class StatePane(Pane):
     TITLE = "State"
+    STARTS_EMPTY = True
     REDRAWN_BY = (StateChanged, TaskStarted)
     HELP = """\
 ## State
@@ -46,6 +49,7 @@ at which step. `●` marks the keys that the latest task changed.
 | `Ctrl+D` `Delete` | Delete the key |
 | `Ctrl+Z` | Undo a deletion or an edit |
 | `c` | Copy the value |
+| `o` | Origin: where the value came from |
 | `←` `→` | Fold, unfold |
 """
     BINDINGS = [
@@ -54,7 +58,13 @@ at which step. `●` marks the keys that the latest task changed.
         Binding("ctrl+d,delete", "delete", "Delete"),
         Binding("ctrl+z", "undo", "Undo", show=False),
         Binding("c", "copy", "Copy", show=False),
+        Binding("o", "origin", "Origin"),
     ]
+
+    @dataclass
+    class OriginRequested(Message):
+        path: Path
+        value: Any
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
@@ -78,7 +88,8 @@ at which step. `●` marks the keys that the latest task changed.
 
     def redraw(self) -> None:
         state = self._values
-        self.show_moment()
+        self.show_moment(gist="" if state else "empty")
+        self.fit(is_slight=not state)
         self._empty.update("The state was empty." if self.session.moment else _ABOUT)
         line = self._tree.cursor_line
         self._tree.root.remove_children()
@@ -180,6 +191,12 @@ at which step. `●` marks the keys that the latest task changed.
         if self._replaced:
             state, key, value = self._replaced.pop()
             state[key] = value
+
+    def action_origin(self) -> None:
+        row = self._tree.cursor_node.data if self._tree.cursor_node else None
+        if row and (key := self._key) is not None:
+            path, value = (row.path, row.value) if row.kind == "member" else ((key,), self._values[key])
+            self.post_message(self.OriginRequested(path, snapshot(value)))
 
     def action_copy(self) -> None:
         if (key := self._key) is not None:

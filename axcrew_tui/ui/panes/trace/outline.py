@@ -6,6 +6,7 @@ from typing import NamedTuple
 from axcrew_tui.engine.core.step_id import StepId
 from axcrew_tui.engine.core.tree import StepNode, StepTree
 from axcrew_tui.text.stages import MOST_LISTED, form_of, item_count
+from axcrew_tui.ui.panes.trace.finding import Filter
 
 
 class Line(NamedTuple):
@@ -17,14 +18,15 @@ class Line(NamedTuple):
 
 
 class Outline:
-    """A large forEach and each of its items fold when they end well."""
+    """A large forEach and each of its items fold when they end well. A filter looks inside what is folded."""
 
-    def __init__(self, steps: StepTree) -> None:
-        self._steps = steps
+    def __init__(self, steps: StepTree, wanted: Filter) -> None:
+        self._steps, self._filter = steps, wanted
+        self.longest_id = 0
         self.lines: list[Line] = []
         self.folded: set[str] = set()
         self._seen = 0  # of the runs
-        self._is_stale = True
+        self.is_stale = True
         self._to_fold: list[StepNode] = []
         self._waiting: list[StepId] = []
 
@@ -32,10 +34,20 @@ class Outline:
         index = self._place(step.path)
         return index if index < len(self.lines) and self.lines[index].id == step else None
 
+    def nearest(self, step: StepId) -> int:
+        """Its line, or that of the step that hides it. Among filtered steps, that of the next."""
+        if self._filter:
+            return max(min(self._place(step.path), len(self.lines) - 1), 0)
+        return next((index for index in map(self.index_of, step.lineage()) if index is not None), 0)
+
+    def unfold_to(self, step: StepId) -> None:
+        self.folded.difference_update(step.parent.lineage())
+        self.is_stale = True
+
     def toggle(self, step: StepId) -> None:
         self.folded ^= {step}
         self._to_fold = [each for each in self._to_fold if each.id != step]
-        self._is_stale = True
+        self.is_stale = True
 
     def catch_up(self, picked: StepId) -> None:
         """What holds the step that the user `picked` stays open."""
@@ -44,6 +56,7 @@ class Outline:
         self._waiting = []
         new = self._steps.runs[self._seen :]
         self._seen = len(self._steps.runs)
+        self.longest_id = max([self.longest_id, *(len(step.id) for step in new)])
         self._to_fold += filter(self._is_one_of_many, new)
         ended = [each for each in self._to_fold if each.finished]
         self._to_fold = [each for each in self._to_fold if not each.finished]
@@ -52,7 +65,7 @@ class Outline:
                 self.folded.add(step.id)
                 *outer, number = step.id.path
                 del self.lines[self._place((*outer, number, 0)) : self._place((*outer, number + 1))]
-        if self._is_stale or any(step.earlier for step in new):
+        if self.is_stale or self._filter or any(step.earlier for step in new):
             self._list_all()
         else:
             for step in new:
@@ -66,11 +79,13 @@ class Outline:
         return bool(group and form_of(group.started) == "forEach" and item_count(group.started) > MOST_LISTED)
 
     def _list_all(self) -> None:
-        self.lines, self._is_stale, pending = [], False, self._steps.top[::-1]
+        self.lines, self.is_stale, pending = [], False, self._steps.top[::-1]
+        is_filtered = bool(self._filter)
         while pending:
             step = pending.pop()
-            self.lines.append(Line(step.id, step))
-            if step.id not in self.folded:
+            if not is_filtered or self._filter.keeps(step):
+                self.lines.append(Line(step.id, step))
+            if is_filtered or step.id not in self.folded:
                 pending += step.children[::-1]
 
     def _insert(self, line: Line) -> bool:

@@ -1,5 +1,7 @@
 """A task's steps as the rows of a waterfall."""
 
+from collections.abc import Container
+from dataclasses import dataclass
 from math import ceil
 
 from rich.segment import Segment
@@ -9,6 +11,7 @@ from axcrew_tui.engine.core.events import ModelRetried, ReplyRejected
 from axcrew_tui.engine.core.tree import StepNode, Totals
 from axcrew_tui.text.display import count, duration, money, one_line
 from axcrew_tui.text.stages import form_of, item_count, item_name, step_label
+from axcrew_tui.text.step_summary import decision, summary_of
 from axcrew_tui.ui.panes.trace.outline import Line
 from axcrew_tui.ui.state.timeline import TaskLog
 from axcrew_tui.ui.transcript.look import Look
@@ -16,101 +19,148 @@ from axcrew_tui.ui.transcript.rows import Row, Spans, blank, shorten, span, widt
 from axcrew_tui.ui.transcript.steps import mark_of
 
 RICH_WIDTH = 60
-_FIGURES = {"Time": 9, "Tokens": 8, "Cost": 11}
+_FIGURES = {"Time": (8, RICH_WIDTH), "Tokens": (8, 120), "Cost": (10, 88)}  # cells, and the least width
 
 
-def heading(width: int, look: Look, seconds: float) -> Row:
-    room = _bar_width(width)
-    end = f" {duration(seconds)}"
-    scale = "0 " + "┄" * (room - 2 - len(end)) + end
-    right = scale + "".join(name.rjust(cells) for name, cells in _FIGURES.items())
-    return Row((Segment("  Step", look.inks.muted),), right=(Segment(right, look.inks.muted),))
+@dataclass(slots=True)
+class Painter:
+    """Draws the rows of one task at one width. A wide row has the step's id, its request and its result."""
 
+    task: TaskLog
+    now: float
+    width: int
+    look: Look
+    id_width: int
+    marked: Container[str]  # the steps on a value's way
+    is_flat: bool  # as when it is filtered
 
-def draw(line: Line, task: TaskLog, now: float, is_folded: bool, width: int, look: Look) -> Row:
-    inks, step, is_rich = look.inks, line.step, width >= RICH_WIDTH
-    right = _bar(step, task, now, _bar_width(width), look) + (_figures(step, now, look) if is_rich else ())
-    room = width - width_of(right) - 1
-    indent = blank(min(line.id.depth * (2 if is_rich else 1), room // 3))
-    if step is None:
-        name = span(one_line(line.name), inks.text)
-    elif step.kind == "model":
-        name = span(one_line(step.name.rpartition("/")[2]) if is_rich else "model", inks.muted)
-    elif step.kind == "agent":
-        name = span(one_line(step.started.name), look.agent(step.started.agent))
-    else:
-        form = form_of(step.started)
-        words = item_name(step.started) if form == "item" else step_label(step.started)
-        name = span(words, inks.muted if form == "skipped" else inks.text)
-    marks = tuple(
-        Segment(f" {word if is_rich else sign}", style) for word, sign, style in _marks(line, task, look)
-    )
-    number = (Segment(f"{line.id} ", inks.muted),) if is_rich else ()
-    label = shorten([indent, _sign(line, task, is_folded, look), *number, name], room - width_of(marks))
-    return Row((*label, *marks), right=right)
+    @property
+    def _is_rich(self) -> bool:
+        return self.width >= RICH_WIDTH
 
+    @property
+    def _columns(self) -> dict[str, int]:
+        return {name: cells for name, (cells, least) in _FIGURES.items() if self.width >= least}
 
-def _bar_width(width: int) -> int:
-    if width < RICH_WIDTH:
-        return width // 4
-    return (width - sum(_FIGURES.values())) // (3 if width < 100 else 2)
-
-
-def _sign(line: Line, task: TaskLog, is_folded: bool, look: Look) -> Segment:
-    inks, step = look.inks, line.step
-    if step is None or line.id in task.steps.paused:
-        return Segment("‖ ", inks.warning + Style(bold=True))
-    if step.children:
-        return Segment("▸ " if is_folded else "▾ ", inks.muted)
-    if form_of(step.started) == "skipped":
-        return Segment("○ ", inks.muted)
-    if step.finished is None and not task.finished:
-        return Segment(f"{look.spinner()} ", inks.accent)
-    return Segment("◇ " if step.kind == "model" else "• ", inks.muted)
-
-
-def _marks(line: Line, task: TaskLog, look: Look) -> list[tuple[str, str, Style]]:
-    """Each as a word, and as a sign for a narrow pane."""
-    inks, step = look.inks, line.step
-    marks = [("paused", "", inks.warning)] if line.id in task.steps.paused else []
-    if step is None:
-        return marks
-    end, form = step.finished, form_of(step.started)
-    if form == "skipped":
-        marks.append(("skipped", "", inks.aside))
-    elif form == "forEach" and not (end and end.source == "answered"):
-        done, total = task.groups_done[step.id], item_count(step.started)
-        marks.append((f"{done}/{total}", f"{done}/{total}" if done < total else str(total), inks.muted))
-    if mark := mark_of(step):
-        marks.append((mark, "↺", inks.aside) if mark == "recorded" else (mark, "✎", inks.accent))
-    if any(type(note) in (ModelRetried, ReplyRejected) for note in step.notes):
-        marks.append(("retried", "!", inks.warning))
-    if end and end.error:
-        marks.append(
-            ("stopped", "■", inks.muted) if end.error.kind == "cancelled" else ("failed", "×", inks.error)
+    @property
+    def _bar_width(self) -> int:
+        return self.width // (
+            5 if self.width >= 120 else 10 if self.width >= 88 else 15 if self._is_rich else 6
         )
-    return marks
+
+    def heading(self) -> Row:
+        end = f" {duration(self.now - self.task.started.at)}"
+        scale = "0 " + "┄" * (self._bar_width - 2 - len(end)) + end if self._bar_width > 12 else ""
+        right = scale + "".join(name.rjust(cells) for name, cells in self._columns.items())
+        muted = self.look.inks.muted
+        return Row((Segment(" Step", muted),), right=(Segment(right, muted),))
+
+    def sign_column(self, line: Line) -> int:
+        """Where the sign that folds it is."""
+        if not self._is_rich:
+            return min(line.id.depth, self.width // 4)
+        return self.id_width + 2 + (0 if self.is_flat else min(line.id.depth * 2, self.width // 8))
+
+    def row(self, line: Line, is_folded: bool, has_cursor: bool) -> Row:
+        inks, step = self.look.inks, line.step
+        right = (*self._bar(step), *self._figures(step))
+        left: Spans = ()
+        if self._is_rich:
+            is_marked = line.id in self.marked
+            edge = Segment("▎" if has_cursor else "•" if is_marked else " ", inks.accent)
+            left = (edge, Segment(line.id, inks.heading if is_marked else inks.muted))
+        left += (blank(max(self.sign_column(line) - width_of(left), bool(left))), self._sign(line, is_folded))
+        marks = tuple(
+            Segment(f" {word if self._is_rich else sign}", style) for word, sign, style in self._marks(line)
+        )
+        room = self.width - width_of((*left, *marks, *right)) - 1
+        words = self._words(step, room) if step else (span(one_line(line.name), inks.text),)
+        return Row((*left, *shorten(words, room), *marks), right=right)
+
+    def _words(self, step: StepNode, room: int) -> Spans:
+        inks, started, form = self.look.inks, step.started, form_of(step.started)
+        if step.kind == "model" and not self._is_rich:
+            return (span(decision(step, self.task.steps) or "model", inks.muted),)
+        style = {"agent": self.look.agent(started.agent), "model": inks.muted}.get(step.kind, inks.text)
+        label = item_name(started) if form == "item" else step_label(started)
+        name = span(label, inks.muted if form == "skipped" else style)
+        if not self._is_rich or form in ("skipped", "forEach"):
+            return (name,)
+        summary = summary_of(step, self.task.steps)
+        ink = {"done": inks.success if step.kind == "tool" else inks.muted, "failed": inks.error}
+        words = summary.outcome.removeprefix(f"{summary.status}: ")
+        result = span(words, ink.get(summary.status, inks.warning))
+        if step.kind == "model":
+            who = started.agent if self.is_flat else ""
+            said = _answer_of(step) if words == "answers" else ""
+            words_of_reply = (result,) if words else (span(summary.name, inks.muted),)
+            return (span(who and f"{one_line(who)} ", inks.muted), *words_of_reply, span(said, inks.aside))
+        outcome = (Segment(" → ", inks.muted), result) if words and summary.status != "stopped" else ()
+        if not summary.given:
+            return (name, *outcome)
+        room -= name.cell_length + 2
+        given = shorten([span(summary.given, inks.muted)], max(room - width_of(outcome), room // 3))
+        return (name, Segment("(", inks.muted), *given, Segment(")", inks.muted), *outcome)
+
+    def _sign(self, line: Line, is_folded: bool) -> Segment:
+        inks, step = self.look.inks, line.step
+        if step is None or line.id in self.task.steps.paused:
+            return Segment("‖ ", inks.warning + Style(bold=True))
+        if (step.run_children or step.children) and not self.is_flat:
+            return Segment("▸ " if is_folded else "▾ ", inks.muted)
+        if form_of(step.started) == "skipped":
+            return Segment("○ ", inks.muted)
+        if step.finished is None and not self.task.finished:
+            return Segment(f"{self.look.spinner()} ", inks.accent)
+        return Segment("◇ " if step.kind == "model" else "• ", inks.muted)
+
+    def _marks(self, line: Line) -> list[tuple[str, str, Style]]:
+        """Each as a word, and as a sign for a narrow pane."""
+        inks, step = self.look.inks, line.step
+        marks = [("paused", "", inks.warning)] if line.id in self.task.steps.paused else []
+        if step is None:
+            return marks
+        end, form = step.finished, form_of(step.started)
+        if form == "skipped":
+            marks.append(("skipped", "", inks.aside))
+        elif form == "forEach" and not (end and end.source == "answered"):
+            done, total = self.task.groups_done[step.id], item_count(step.started)
+            marks.append((f"{done}/{total}", f"{done}/{total}" if done < total else str(total), inks.muted))
+        if mark := mark_of(step):
+            marks.append(("↺", "↺", inks.muted) if mark == "recorded" else (f"✎ {mark}", "✎", inks.accent))
+        if any(type(note) in (ModelRetried, ReplyRejected) for note in step.notes):
+            marks.append(("retried", "!", inks.warning))
+        if end and end.error:
+            is_stopped = end.error.kind == "cancelled"
+            marks.append(("stopped", "■", inks.muted) if is_stopped else ("failed", "×", inks.error))
+        return marks
+
+    def _bar(self, step: StepNode | None) -> Spans:
+        """In half cells, so that a narrow bar still shows the order of steps."""
+        room, start, inks = self._bar_width, self.task.started.at, self.look.inks
+        halves = room * 2
+        if step is None or not room or form_of(step.started) == "skipped":
+            return (blank(room),)
+        scale = halves / max(self.now - start, 1e-6)
+        end = step.totals.ended_at if step.finished else self.now
+        first = min(max(int((step.started.at - start) * scale), 0), halves - 1)
+        last = min(max(ceil((end - start) * scale), first + 1), halves)
+        cells = (" ╸╺━"[(first <= 2 * at < last) + 2 * (first <= 2 * at + 1 < last)] for at in range(room))
+        style = self.look.agent(step.started.agent) + Style(bold=False, dim=step.kind == "agent")
+        if step.started.stage and step.kind != "agent":  # it is no agent's
+            style = inks.muted + Style(dim=step.kind == "group")
+        return (Segment("".join(cells), inks.error if step.finished and step.finished.error else style),)
+
+    def _figures(self, step: StepNode | None) -> Spans:
+        totals, cells = step.totals if step else Totals(), dict.fromkeys(_FIGURES, "")
+        if step:
+            seconds = step.finished.seconds if step.finished else max(self.now - step.started.at, 0)
+            cells["Time"] = duration(seconds)
+        if totals.cost:
+            cells |= {"Tokens": count(totals.tokens) if totals.tokens else "", "Cost": money(totals.cost)}
+        text = "".join(cells[name].rjust(room) for name, room in self._columns.items())
+        return (Segment(text, self.look.inks.text if step and step.run_children else self.look.inks.muted),)
 
 
-def _bar(step: StepNode | None, task: TaskLog, now: float, room: int, look: Look) -> Spans:
-    """In half cells, so that a narrow bar still shows the order of steps."""
-    halves = room * 2
-    if step is None or not room or form_of(step.started) == "skipped":
-        return (blank(room),)
-    scale = halves / max(now - task.started.at, 1e-6)
-    end = step.totals.ended_at if step.finished else now
-    first = min(max(int((step.started.at - task.started.at) * scale), 0), halves - 1)
-    last = min(max(ceil((end - task.started.at) * scale), first + 1), halves)
-    cells = (" ╸╺━"[(first <= 2 * cell < last) + 2 * (first <= 2 * cell + 1 < last)] for cell in range(room))
-    style = look.agent(step.started.agent) + Style(bold=False, dim=step.kind == "agent")
-    if step.started.stage and step.kind != "agent":  # it is no agent's
-        style = look.inks.muted + Style(dim=step.kind == "group")
-    return (Segment("".join(cells), look.inks.error if step.finished and step.finished.error else style),)
-
-
-def _figures(step: StepNode | None, now: float, look: Look) -> Spans:
-    totals = step.totals if step else Totals()
-    time = duration(step.finished.seconds if step.finished else max(now - step.started.at, 0)) if step else ""
-    cells = time, count(totals.tokens) if totals.tokens else "", money(totals.cost) if totals.cost else ""
-    text = "".join(cell.rjust(room) for cell, room in zip(cells, _FIGURES.values(), strict=True))
-    return (Segment(text, look.inks.text if step and step.children else look.inks.muted),)
+def _answer_of(step: StepNode) -> str:
+    return f"  {one_line(step.finished.result.text)}" if step.finished else ""

@@ -1,0 +1,129 @@
+"""The one cursor of the chat, the trace and the inspector, and the debug layout that shows it."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from axcrew_tui.engine.core.step_id import ROOT, StepId
+from axcrew_tui.engine.core.tree import StepNode
+from axcrew_tui.engine.debug.debugger import Pause
+from axcrew_tui.text.display import as_text, without_media
+from axcrew_tui.ui.commands.host import Host
+from axcrew_tui.ui.panes.inspector.origin import Pick
+from axcrew_tui.ui.panes.main_panes import MainPanes
+from axcrew_tui.ui.transcript.widget import Transcript
+from axcrew_tui.ui.widgets.clipboard import copy_text
+
+if TYPE_CHECKING:
+    from axcrew_tui.engine.debug.origins.tokens import Path
+
+
+class CursorCommands:
+    def __init__(self, host: Host, panes: MainPanes) -> None:
+        self._host, self._panes, self._trace = host, panes, panes.trace
+        self._paused_task = ""  # the latest whose pause opened the debug layout
+
+    def follow_trace(self, is_picked: bool) -> None:
+        panes, line = self._panes, self._trace.line
+        panes.inspector.follow(self._trace.shown_task, line.id if line else None)
+        if is_picked and (selected := self._trace.selected):
+            panes.chat.transcript.select_step(*selected)
+
+    def follow_chat(self) -> None:
+        """With no step under its cursor, the chat's keys are meant for the last answer."""
+        transcript = self._panes.chat.transcript
+        answer = transcript.last_answered
+        if place := transcript.selected_step or (answer and answer.place):
+            self._trace.select(*place, is_picked=False)
+
+    def follow_pause(self, pause: Pause) -> None:
+        """Only a task's first pause opens the debug layout, so that the user can step in any other."""
+        panes, pending = self._panes, pause.pending
+        self._trace.follow(pending.task, pending.step)
+        if pending.task != self._paused_task and panes.current is panes.chat:
+            panes.debug_while_busy()
+        self._paused_task = pending.task
+
+    def do_debug(self) -> None:
+        panes = self._panes
+        if panes.is_debugging and any(pane.has_focus_within for pane in panes.debug_panes):
+            panes.back_to_chat()
+            return
+        if panes.chat.transcript.has_focus:
+            self.follow_chat()
+        self._trace.start_at_the_outcome()
+        panes.debug()
+
+    def open(self) -> None:
+        """Into the debug layout, and from its trace into the inspector."""
+        panes = self._panes
+        if panes.is_debugging and self._trace.has_focus_within:
+            panes.bring_forward(panes.inspector)
+            panes.inspector.redraw()
+            panes.screen.set_focus(panes.inspector.details)
+        else:
+            panes.debug()
+
+    def copy(self) -> None:
+        from axcrew_tui.engine.debug.origins.chain import result_of
+
+        focused = self._panes.screen.focused
+        if text := isinstance(focused, Transcript) and focused.text_to_copy():
+            copy_text(self._host.app, text)
+        elif step := self._trace.selected_step():
+            result = without_media(result_of(step))
+            if isinstance(result, dict) and len(result) == 1 and step.kind == "agent":
+                (result,) = result.values()
+            copy_text(self._host.app, as_text(result))
+
+    async def do_origin(self, text: str) -> None:
+        if text.strip():
+            await self._show_origin([Pick(text, None)])
+        else:
+            self._trace.start_at_the_outcome()
+            await self.origin()
+
+    async def origin(self) -> None:
+        """Of the selected text, or else of the values of the step under the cursor."""
+        from axcrew_tui.engine.debug.origins import Place, values_in
+
+        focused, step = self._panes.screen.focused, self._trace.selected_step()
+        if step is None:
+            return
+        text = focused.selected_text().strip() if isinstance(focused, Transcript) else ""
+        picks: dict[str, Pick] = {}
+        for group, part, data in _parts_of(step):
+            for value in values_in(data):
+                picks.setdefault(value.text, Pick(value.text, Place(step.id, part, value.path), group))
+        await self._show_origin([picks.get(text) or Pick(text, None)] if text else list(picks.values()))
+
+    async def origin_in_state(self, path: "Path", value: Any) -> None:
+        from axcrew_tui.engine.debug.origins import Place, values_in
+
+        visited, write = self._trace.looked_at, self._host.session.activity.writes.get(str(path[0]))
+        if write and write.step and not visited:
+            self._trace.select(write.task, StepId(write.step), is_picked=False)
+        step = visited[1] if visited else ROOT
+        found = values_in(value)
+        await self._show_origin(
+            [Pick(each.text, Place(step, "state", (*path, *each.path))) for each in found]
+        )
+
+    async def _show_origin(self, picks: list[Pick]) -> None:
+        task, line = self._trace.shown_task, self._trace.line
+        if not (task and picks):
+            self._host.app.notify("There is no value to trace here." if task else "There is no task yet.")
+            return
+        self._trace.hold()
+        self._panes.bring_forward(self._panes.inspector)
+        await self._panes.inspector.open_origin(task, line.id if line else ROOT, picks)
+
+
+def _parts_of(step: StepNode) -> Iterator[tuple[str, Any, Any]]:
+    """A tool's result is mostly its own, so its arguments come first."""
+    from axcrew_tui.engine.debug.origins.chain import result_of
+
+    if step.kind == "tool":
+        yield "arguments", "request", step.started.request
+    yield {"tool": "result", "model": "reply"}.get(step.kind, "outputs"), "result", result_of(step)
+    if step.kind in ("agent", "group"):
+        yield "inputs", "request", step.started.request
