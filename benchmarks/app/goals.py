@@ -10,11 +10,11 @@ from typing import NamedTuple
 from benchmarks.app import texts
 from benchmarks.app.records import FIRST_WORD, record_conversation
 from benchmarks.app.stage import CREW, READY, Stage, send
-from benchmarks.app.terminal import ENTER, PAGE_UP, WIDTH, Terminal, control, delays
+from benchmarks.app.terminal import END, ENTER, F12, PAGE_UP, UP, WIDTH, Terminal, control, delays
 from tests.support.provider import Reply
 
 COLUMNS = ("Job", "axcrew-tui", "Baseline", "Ratio", "Goal", "Met")
-_TWO_FRAMES = 33
+_FRAME, _TWO_FRAMES = 17, 33
 _IDLE = 2  # ms a second, which `top` shows as 0.2% of a core
 _MARKS_A_STREAM = 10_000
 _TAKEN_AS_EQUAL = 1.25  # two medians of the same keys differ by this much
@@ -140,6 +140,32 @@ def idle(stage: Stage) -> Iterator[Result]:
     yield Result("CPU of an idle second", "ms", *_both(stage, cpu), limit=_IDLE)
 
 
+def cursor(stage: Stage) -> Iterator[Result]:
+    """In the debug layout of a resumed task of 10,000 steps, going up from its end."""
+    record_conversation(stage, turns=1, tool_calls=4999)
+    with stage.ready_app() as terminal:
+        terminal.settled(terminal.shown(texts.LAST_WORD, choose_conversation(terminal)) - 0.001)
+        terminal.settled(terminal.press(F12), quiet=1)
+        terminal.settled(terminal.press(END), quiet=1)
+        moves, cpu, inspections = list[float](), terminal.cpu, dict[str, list[float]](model=[], tool=[])
+        for number in range(9998, 9898, -1):
+            pressed = terminal.press(UP)
+            moves.append((terminal.shown("▎", pressed) - pressed) * 1000)
+            shown = terminal.shown(f"New since step 1.{number - 2}" if number % 2 else "Arguments", pressed)
+            inspections["model" if number % 2 else "tool"].append((shown - pressed) * 1000)
+            time.sleep(0.08)
+        cpu = (terminal.cpu - cpu) * 1000 / len(moves)
+        yield Result("A key to the cursor, in 10,000 steps: median", "ms", median(moves), limit=_FRAME)
+        yield Result("The same, 95th percentile", "ms", quantiles(moves, n=20)[-1], limit=_FRAME)
+        for kind, waits in inspections.items():
+            yield Result(f"The key to its {kind} call in the inspector: median", "ms", median(waits))
+        yield Result("All the CPU that such a key takes", "ms", cpu)
+        terminal.settled(terminal.press(END), quiet=1)
+        pressed = terminal.press("o")
+        wait = terminal.shown("Helper reply", pressed) - pressed
+        yield Result("A key to the origin of a value in its answer", "ms", wait * 1000, limit=100)
+
+
 def choose_conversation(terminal: Terminal) -> float:
     """Resumes the newest, and says when Enter was pressed."""
     terminal.settled(terminal.shown(FIRST_WORD, terminal.press(control("o"))) - 0.001)
@@ -196,5 +222,6 @@ JOBS: dict[str, Callable[[Stage], Iterator[Result]]] = {
     "eight": eight_agents,
     "5000": partial(long_chat, 5000),
     "50000": partial(long_chat, 50_000),
+    "cursor": cursor,
     "idle": idle,
 }

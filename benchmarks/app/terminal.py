@@ -14,6 +14,7 @@ from pathlib import Path
 
 WIDTH, HEIGHT = 140, 40
 ENTER, ESCAPE, PAGE_UP, END = "\r", "\x1b", "\x1b[5~", "\x1b[F"
+UP, F12 = "\x1b[A", "\x1b[24~"
 _BACKSPACE = "\x7f"
 _PATIENCE = 60
 _QUIET_SECONDS = 0.25

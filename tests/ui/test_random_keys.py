@@ -21,11 +21,11 @@ from tests.support.provider import call
 
 KEYS = int(os.environ.get("RANDOM_KEYS", 400))
 SEED = int(os.environ.get("RANDOM_SEED", 1))
-LETTERS = [*"aaaccdddeeefhijklmnoprstuxyCN  019+-[].,?'\"{é中"]
+LETTERS = [*"aaaccdddeeefhijklmnoprstuvxyCEN$  019+-[].,?'\"{é中"]
 MOVES = ["up", "down", "left", "right", "tab", "shift+tab", "home", "end", "pageup", "pagedown"]
-CHORDS = [f"ctrl+{key}" for key in [*"acdefgjnoprstuwxz", "up", "down", "right_square_bracket"]]
+CHORDS = [f"ctrl+{key}" for key in [*"abcdefgjnoprstuwxz", "up", "down", "right_square_bracket"]]
 ANY_KEY = [*LETTERS, *MOVES * 2, *CHORDS, *["enter"] * 12, *["escape"] * 4, "/", "backspace", "delete"]
-ANY_KEY += ["f1", "f2", "f3", "f4", "f5", "f6", "f8"]
+ANY_KEY += ["f1", "f2", "f3", "f4", "f5", "f6", "f7", "f8", "f12"]
 WORDS = [
     "cancel",
     "continue",
@@ -249,7 +249,8 @@ SCENES = [
     after(1, lambda user: user.opens("/history", "History")),
     after(1, lambda user: user.opens("/resume", "Conversations")),
     after(1, lambda user: user.opens("/fork 1.2", "Form")),
-    after(1, lambda user: user.presses_in("trace", ["enter"], "StepDialog")),
+    after(1, lambda user: user.press("f12", "down", "down", "enter")),
+    after(1, lambda user: user.press("f12", "down", "down", "o")),
     after(2, lambda user: user.opens("/compare", "ComparisonDialog")),
 ]
 

@@ -105,9 +105,10 @@ def test_answered(look, planner, keys, size):
 
 @pytest.mark.parametrize(
     ("keys", "seen", "size"),
-    [(["down"], "after 1.1", WIDE), (["f3", "down"], "Tokens", WIDE), (["ctrl+t", "down"], "Tokens", SMALL),
-     (["end", "enter"], "Reply", WIDE), (["end", "enter"], "Definition", SMALL)],
-    ids=["narrow", "zoomed", "small", "step", "step-small"],
+    [(["down"], "after 1.1", WIDE), (["f3", "down"], "Tokens", WIDE), (["ctrl+t", "down"], "Step 1.1", SMALL),
+     (["end", "enter"], "New since", WIDE), (["end", "enter"], "New since", SMALL),
+     (["end", "o"], "came from", WIDE), (["end", "o"], "came from", SMALL)],
+    ids=["narrow", "zoomed", "small", "step", "step-small", "origin", "origin-small"],
 )  # fmt: skip
 def test_trace(look, planner, keys, seen, size):
     async def act(user):

@@ -125,7 +125,7 @@ async def test_breaking_on_an_item_opening_a_step_and_forking_one_item(
         await user.press("f8")
         await user.waits()
         await user.press("end", "enter")
-        await user.sees("Step 3 · Style", "skipped · stages[2]", "Why it was skipped", "does not hold")
+        await user.sees("Step 3 · Style", "skipped · stages[2]", "Skipped: ", "does not hold")
         await user.press("escape")
         provider.requests.clear()
         await user.enter("/fork 2.2")

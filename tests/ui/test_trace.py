@@ -39,11 +39,15 @@ async def test_a_step_opens_with_its_attempts_and_prompt(using, provider, crew_f
         await user.enter("/pane trace")
         await user.sees("State · after 1")
         await user.press("down", "enter")
-        await user.sees("Attempt 1 failed", "Count [/] well.", "Tools", "reported 100 in and 10 out")
-        await user.press("escape", "down", "enter")
-        await user.sees("Step 1.2", "Arguments", '"2027-03-09"', "Result")
+        await user.sees("Attempt 1 failed", "its first call", "Tools", "100 in, 10 out")
+        await user.clicks("System prompt")
+        await user.sees("Count [/] well.")
+        await user.press("n")
+        await user.sees("Step 1.2", "Arguments", "endDate    2027-03-09", "Result")
+        await user.press("n")
+        await user.sees("New since step 1.1", "1 earlier message", "Count [/] well.")  # it stays unfolded
         await user.press("escape", "left", "left")
-        await user.sees("▸ Helper")
+        await user.sees("▸ Helper(")
 
 
 async def test_a_selected_step_shows_the_past(using, provider, crew_file, write):
@@ -56,9 +60,7 @@ async def test_a_selected_step_shows_the_past(using, provider, crew_file, write)
         await user.enter("/pane trace")
         await user.sees("State · after 1")
         await user.press("[", "down")
-        await user.sees(
-            "State · after 1.1", "The state was empty.", "1 call ", "A · after 1.1", "• Be brief."
-        )
+        await user.sees("State · after 1.1 · empty", "1 call ", "A · after 1.1", "• Be brief.")
         await user.press("]", "escape")
         await user.until(lambda: "read-only" not in user.screen)
         await user.sees("4 calls")
@@ -110,13 +112,14 @@ async def test_the_mouse_turns_folds_and_opens(using, provider, crew_file):
         await two_tasks(user, provider)
         await user.clicks("[ 2/2")
         await user.sees("1/2")
-        await user.clicks("◇ model")
+        await user.clicks("◇ answers")
         await user.sees("State · after 1.1")
         await user.pilot.double_click("Waterfall", offset=(6, 1))
         await user.sees("Step 1.1", "Reply")
-        await user.clicks("Close")
-        await user.pilot.click("Waterfall", offset=(1, 0))
-        await user.until(lambda: "◇ model" not in user.screen)
+        await user.clicks("▾ Helper(")
+        await user.until(lambda: "◇ answers" not in user.screen)
+        await user.clicks("Metrics · ")
+        await user.sees("tokens/call")
 
 
 async def test_the_curl_command_repeats_the_call(using, provider, crew_file, monkeypatch):
@@ -126,7 +129,7 @@ async def test_the_curl_command_repeats_the_call(using, provider, crew_file, mon
         await user.send("It's `x` $(echo y) \\ é\nJSON\n")
         await user.enter("/pane trace")
         await user.sees("after 1")
-        await user.press("down", "c")
+        await user.press("down", "C")
         await user.until(lambda: user.app.clipboard)
         command = user.app.clipboard
     assert "sk-not" not in command

@@ -174,9 +174,8 @@ async def test_a_tool_is_one_line_until_unfolded_and_the_text_before_it_stays():
         assert 'Days(to: "Christmas") → 358' in chat.text()
         await chat.pilot.click(offset=chat.find("Days"))
         assert '{"to": "Christmas"}' in chat.text()
-        await chat.pilot.press("c")
-        assert chat.app.clipboard == "358"
-        await chat.pilot.press("enter")
+        assert chat.transcript.text_to_copy() == "358"
+        await chat.pilot.press("space")
         assert "arguments" not in chat.text()
 
 
@@ -267,7 +266,7 @@ async def test_without_animations_the_spinner_stands_still():
     async with open_chat() as chat:
         chat.app.animation_level = "none"
         chat.ask()
-        assert "◐ Manager" in chat.text()
+        assert "◐ 1 Manager" in chat.text()
         assert chat.transcript._frame_timer is None
 
 

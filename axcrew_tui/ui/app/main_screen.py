@@ -54,7 +54,7 @@ from axcrew_tui.ui.widgets.frames import PaneTabs
 
 _TAKEN = ("f6", "f7")  # from a text area, which would select its line or its text
 _LEAST_NEEDED = (
-    "ctrl+p f2 ctrl+g ctrl+n f3 plus minus dollar_sign s c r f4 v e ctrl+s f7 ctrl+b ctrl+f ctrl+q"
+    "ctrl+p f2 ctrl+g ctrl+n f3 plus minus dollar_sign s c r v e ctrl+s f7 ctrl+b f4 ctrl+f ctrl+q"
 )
 _WATCH_SECONDS = 1
 _BREATH_SECONDS = 0.002  # between crews, for keys and frames
@@ -275,6 +275,9 @@ class MainScreen(PromptScreen):
 
     async def action_step(self, action: str) -> None:
         await self._steps.run(action)
+
+    def action_go_up(self) -> None:
+        self._cursor.go_up()
 
     def action_command(self, slash: str, argument: str = "") -> None:
         self.commands.run(slash, argument)

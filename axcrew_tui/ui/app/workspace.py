@@ -195,6 +195,13 @@ class Workspace:
 
         self._screen.run_worker(reported())
 
+    def tell(self, text: str, session: Session) -> None:
+        """In the chat, where it stays and can be copied."""
+        chat = self.panes.chat.transcript_of(session)
+        chat.add_notice(text)
+        chat.action_scroll_end()
+        self._show_chat()
+
     def warn(self, text: str) -> None:
         self.app.notify(text, severity="warning")
 

@@ -37,6 +37,7 @@ class MessageBox(TextBox):
 """
     BINDINGS = [
         Binding("tab", "complete", priority=True, show=False),
+        Binding("shift+tab", "screen.go_up", show=False),
         Binding("pageup", "screen.page(-1)", show=False),
         Binding("pagedown", "screen.page(1)", show=False),
     ]
@@ -166,7 +167,7 @@ class Composer(Vertical, CachedWidget):
         elif session.is_resuming:
             status = "reading · Esc goes back"
         elif not status and (task := session.timeline.latest) and task.started.forked_at:
-            status = "/compare shows what the fork changed"
+            status = "/compare shows what the fork changed · /test saves it as a test"
         self.border_subtitle = Content(status)
 
     def show_question(self, question: OpenQuestion | None) -> None:

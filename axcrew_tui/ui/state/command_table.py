@@ -22,6 +22,7 @@ COMMANDS = (
     Command("resume", "Resume an earlier conversation", "ctrl+o"),
     Command("history", "Browse and search all recorded tasks", "ctrl+g", "History", "TEXT"),
     Command("compare", "Compare the shown task with its original, or the one before", argument="TASK"),
+    Command("test", "Save the shown task as a test, which replays it", argument="NAME"),
     Command("export", "Export the shown task to a file"),
     Command("stop", "Stop the running task", "escape"),
     Command("retry", "Send the last message again", "ctrl+r"),

@@ -37,7 +37,7 @@ class RecordedSession(Session):
         if recording.finished is None:
             failure = Failure("cancelled", "The record ends here.")
             past.append(TaskFinished(started.task, ROOT, started.agent, "cancelled", {}, failure, 0))
-        self.past = past
+        self.past, self.ratings = past, recording.ratings
         for event in past:
             self.activity.observe(event)
             self.timeline.observe(event)

@@ -11,6 +11,7 @@ from axcrew_tui.engine.config.definition import CrewDefinition
 from axcrew_tui.engine.config.stages import Stage
 from axcrew_tui.engine.core.events import Event, EventBus, HandedOff, Listener, StepFinished, ToolAwaited
 from axcrew_tui.engine.core.metrics import Metrics
+from axcrew_tui.engine.core.rating import Rating
 from axcrew_tui.engine.core.state import State
 from axcrew_tui.engine.core.tool import Tool
 from axcrew_tui.engine.core.traces import Trace, Traces
@@ -52,6 +53,7 @@ class Session:
         self.events, self.debugger, self.budget = EventBus(), Debugger(), Budget()
         self.metrics, self.activity, self.traces, self.timeline = Metrics(), Activity(), Traces(), Timeline()
         self.past: Sequence[Event] = ()  # what had happened when it was opened
+        self.ratings: Sequence[Rating] = ()  # of that
         self.ending: Snapshot | None = None  # set where nothing more can happen
         self.visited: Snapshot | None = None  # that of the step which is selected in the trace
         self.selected_agent = ""  # whose playbook is shown

@@ -9,8 +9,10 @@ from textual.geometry import Offset, clamp
 from textual.message import Message
 from textual.timer import Timer
 
-from axcrew_tui.engine.core.events import Event, TaskStarted
+from axcrew_tui.engine.core.events import Event, StepResumed, TaskStarted
+from axcrew_tui.engine.core.rating import Rating
 from axcrew_tui.engine.core.step_id import StepId
+from axcrew_tui.text.display import as_text
 from axcrew_tui.ui.transcript import buttons
 from axcrew_tui.ui.transcript.builder import Builder
 from axcrew_tui.ui.transcript.entry import Entry
@@ -102,6 +104,9 @@ With stages, `◆ Answer` marks the task's answer. Each item and each finished r
         self.clear()
 
     def apply(self, event: Event) -> None:
+        if self._is_led and type(event) in (TaskStarted, StepResumed):  # it goes on with the task
+            self._viewport.top, self._is_led = None, False
+            self._draw_soon()
         if self.builder.apply(event):
             if isinstance(event, TaskStarted):
                 self._viewport.top = self._cursor = None
@@ -126,6 +131,16 @@ With stages, `◆ Answer` marks the task's answer. Each item and each finished r
             if isinstance(entry, AgentCall) and entry.place == (task, step):
                 entry.is_good = is_good
         self._changed()
+
+    def show_rating(self, rating: Rating) -> None:
+        """One that came with a recording."""
+        if rating.is_good is not None:
+            answer = self.last_answered
+            self.mark_rated(rating.task, rating.step or (answer.place[1] if answer else ""), rating.is_good)
+        verdict = {True: "Rated good", False: "Rated bad", None: "A comment"}[rating.is_good]
+        told = f"{verdict} at step {rating.step}" if rating.step else verdict
+        right = f"The right answer: {as_text(rating.answer)}" if rating.answer else ""
+        self.add_notice(f"{told}: {rating.comment}" if rating.comment else f"{told}.", hint=right)
 
     @property
     def last_answered(self) -> AgentCall | None:
@@ -166,6 +181,10 @@ With stages, `◆ Answer` marks the task's answer. Each item and each finished r
             if not self._viewport.shows(self._cursor):
                 self._viewport.put(Place(self._cursor), self._viewport.height // 2)
             self._draw_soon()
+
+    def show_cursor(self) -> None:
+        if not self._visible_cursor():
+            self.action_move(-1)
 
     def text_to_copy(self) -> str:
         cursor = self._visible_cursor()

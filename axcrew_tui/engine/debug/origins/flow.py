@@ -62,6 +62,7 @@ class Origins:
             passed.add(here)
             if (match := hops[-1].match) and not match.is_exact:
                 value = sought(match.spelling)
+            hops += self._stages.relays(hops[-1])
             link = self._back_from(hops[-1], link.moment, value)
 
     def trace_in(self, text: str, step: StepId) -> Origin:

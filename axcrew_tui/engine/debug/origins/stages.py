@@ -67,6 +67,42 @@ class Stages:
             return Link(Hop(ROOT, "request", match), "message")
         return self.output(self._in_scope(step), value, ())  # an agent that took over names it otherwise
 
+    def relays(self, hop: Hop) -> Iterator[Hop]:
+        """The hops behind a function's result, as long as functions in a row hand on one field as it is.
+
+        It is only a quicker way to the hops that the other rules give: a long `repeat` has thousands.
+        """
+        step, match = self._steps.by_id.get(hop.step), hop.match
+        if not (step and step.started.stage and match and match.is_exact and len(match.path) == 1):
+            return
+        parent, key, at = self._steps.by_id.get(step.id.parent), match.path[0], step.id.number - 1
+        siblings = parent.run_children if parent else self._steps.top
+        leaf = self._plain_field(step, key) if hop.part == "result" else None
+        if leaf is None or (parent and parent.started.is_side_by_side) or siblings[at : at + 1] != [step]:
+            return
+        while at and _is_same(step.started.request.get(key), leaf):
+            if not _is_same(self._plain_field(siblings[at - 1], key), leaf):
+                return
+            yield Hop(step.started.step, "request", match)
+            step = siblings[at := at - 1]
+            yield Hop(step.started.step, "result", match)
+
+    def _plain_field(self, step: StepNode, key: str | int) -> Any:
+        """A number or text in the result of a function that simply ran, with no `args` and no `output`."""
+        started, end = step.started, step.finished
+        if not (
+            started.kind == "tool" and end and end.source in ("ran", "recorded") and started.name != ASK_USER
+        ):
+            return None
+        stage = self.written(step)
+        is_plain = (
+            type(end.result) is type(started.request) is dict
+            and "args" not in stage
+            and "output" not in stage
+        )
+        leaf = end.result.get(key) if is_plain else None
+        return leaf if type(leaf) in (int, float, str) else None
+
     def _named(self, step: StepNode, value: Sought, path: Path) -> Link | None:
         if not path:
             return None
@@ -98,3 +134,7 @@ class Stages:
             return ""
         usual = "" if isinstance(result, dict) else "answer" if step.started.name == ASK_USER else "result"
         return str(self.written(step).get("output") or usual)
+
+
+def _is_same(one: Any, other: Any) -> bool:
+    return type(one) is type(other) and one == other

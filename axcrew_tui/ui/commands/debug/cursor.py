@@ -53,6 +53,15 @@ class CursorCommands:
         self._trace.start_at_the_outcome()
         panes.debug()
 
+    def go_up(self) -> None:
+        """From the message box into the steps that are shown above it."""
+        panes, transcript = self._panes, self._panes.chat.transcript
+        if panes.chat.display and transcript.display:
+            panes.screen.set_focus(transcript)
+            transcript.show_cursor()
+        else:
+            panes.screen.focus_previous()
+
     def open(self) -> None:
         """Into the debug layout, and from its trace into the inspector."""
         panes = self._panes

@@ -86,6 +86,16 @@ class HistoryCommands:
         else:
             host.app.notify("There is no task to export yet.")
 
+    async def do_test(self, name: str) -> None:
+        from axcrew_tui.engine.debug.saved_tests import save_test
+
+        host, session = self._host, self._host.session
+        if shown := self._trace.shown_task:
+            saved = await in_thread(lambda: save_test(session.recording_of(shown.started.task), name.strip()))
+            host.tell(str(saved), session)
+        else:
+            host.app.notify("There is no task to save yet.")
+
     async def do_compare(self, names: str) -> None:
         from axcrew_tui.ui.dialogs.comparison import show_comparison
 

@@ -52,6 +52,8 @@ class ChatPane(Pane):
             transcript.display = False
             if session.past:
                 transcript.show(past or Builder(session.past))
+            for rating in session.ratings:
+                transcript.show_rating(rating)
             session.watch(transcript.apply)
             self.mount(transcript)
         return self._transcripts[session]

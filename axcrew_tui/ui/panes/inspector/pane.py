@@ -128,7 +128,8 @@ class InspectorPane(Pane):
     async def _inspect(self, task: TaskLog, step: StepNode, note: str) -> None:
         name = step.name if step.kind == "model" else step_label(step.started)
         agent = step.started.agent if step.kind in ("model", "tool") and not step.started.stage else ""
-        facts = " · ".join(filter(None, [step_kind(step.started), note, mark_of(step), *facts_of(step)]))
+        key = step.started.stage.key if step.started.stage else ""
+        facts = " · ".join(filter(None, [step_kind(step.started), key, note, mark_of(step), *facts_of(step)]))
         self._label(
             " · ".join(filter(None, [f"Step {step.id}", agent, name])), "" if self._is_tall else facts
         )
@@ -147,7 +148,7 @@ class InspectorPane(Pane):
 
     def _label(self, title: str, subtitle: str) -> None:
         set_caption(self, "title", Content(one_line(title)))
-        set_caption(self, "subtitle", Content(subtitle))
+        set_caption(self, "subtitle", Content(one_line(subtitle)))
 
     def _remember_folds(self) -> None:
         for section, was_folded in self._sections.items():
