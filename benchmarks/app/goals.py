@@ -161,9 +161,10 @@ def cursor(stage: Stage) -> Iterator[Result]:
             yield Result(f"The key to its {kind} call in the inspector: median", "ms", median(waits))
         yield Result("All the CPU that such a key takes", "ms", cpu)
         terminal.settled(terminal.press(END), quiet=1)
-        pressed = terminal.press("o")
+        cpu, pressed = terminal.cpu, terminal.press("o")
         wait = terminal.shown("Helper reply", pressed) - pressed
         yield Result("A key to the origin of a value in its answer", "ms", wait * 1000, limit=100)
+        yield Result("The CPU until then", "ms", (terminal.cpu - cpu) * 1000)
 
 
 def choose_conversation(terminal: Terminal) -> float:

@@ -39,7 +39,7 @@ class StepActions:
 
     async def run(self, action: str) -> None:
         """The next key waits for an origin, so it finds the cursor at its step."""
-        if self._host.panes.chat.transcript.has_focus:
+        if self._host.app.focused is self._host.panes.chat.transcript:
             self._cursor.follow_chat()
         if action == "origin":
             await self._cursor.origin()

@@ -48,7 +48,7 @@ class CursorCommands:
         if panes.is_debugging and any(pane.has_focus_within for pane in panes.debug_panes):
             panes.back_to_chat()
             return
-        if panes.chat.transcript.has_focus:
+        if panes.screen.focused is panes.chat.transcript:
             self.follow_chat()
         self._trace.start_at_the_outcome()
         panes.debug()
@@ -123,7 +123,6 @@ class CursorCommands:
             self._host.app.notify("There is no value to trace here." if task else "There is no task yet.")
             return
         self._trace.hold()
-        self._panes.bring_forward(self._panes.inspector)
         await self._panes.inspector.open_origin(task, line.id if line else ROOT, picks)
 
 

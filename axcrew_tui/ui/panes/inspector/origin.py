@@ -73,7 +73,6 @@ For any other text, select it and press `o`, or type `/origin TEXT`.
         self, picks: Sequence[Pick], steps: StepTree, trace: Callable[[Pick], Awaitable[Origin]]
     ) -> None:
         self._picks, self._steps, self._trace, self._origin = picks, steps, trace, None
-        self._note = "Reading the record…"
         await self.action_pick(0)
 
     async def action_turn(self, by: int) -> None:
@@ -81,7 +80,6 @@ For any other text, select it and press `o`, or type `/origin TEXT`.
 
     async def action_pick(self, index: int) -> None:
         self._pick = index
-        self.refresh()
         try:
             self._origin = origin = await self._trace(self._picks[index])
         except CrewError as error:

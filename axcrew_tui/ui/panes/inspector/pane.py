@@ -1,7 +1,7 @@
 """The inspector: all that is known of the step under the cursor, or the origin of one of its values."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
 from textual.app import ComposeResult
@@ -13,6 +13,7 @@ from axcrew_tui.engine.core.events import StepFinished, StepStarted
 from axcrew_tui.engine.core.hooks import Pending
 from axcrew_tui.engine.core.step_id import ROOT, StepId
 from axcrew_tui.engine.core.tree import StepNode, Totals
+from axcrew_tui.engine.debug.origins import Origin
 from axcrew_tui.text.display import one_line
 from axcrew_tui.text.stages import step_kind, step_label
 from axcrew_tui.ui.panes.inspector.entries import Section, entries_of, facts_of
@@ -27,6 +28,7 @@ from axcrew_tui.ui.transcript.entry import Entry
 from axcrew_tui.ui.transcript.messages import Notice, Passage
 from axcrew_tui.ui.transcript.steps import mark_of
 from axcrew_tui.ui.transcript.widget import Transcript
+from axcrew_tui.ui.widgets.precedence import gives_way
 from axcrew_tui.ui.widgets.step_keys import STEP_HELP, STEP_KEYS
 from axcrew_tui.ui.widgets.textual_private import set_caption
 
@@ -95,14 +97,16 @@ class InspectorPane(Pane):
 
     async def open_origin(self, task: TaskLog, step: StepId, picks: Sequence[Pick]) -> None:
         store, self.origin_start = self.session.store, (task, step)
-        self.details.display, self._empty.display, self.origin.display = False, False, True
-        self.screen.set_focus(self.origin)
-        self._label("Where did this come from?", "← → value · ↑ ↓ walk · Enter inspects")
-        await self.origin.show(
-            picks,
-            task.steps,
-            lambda pick: task.read(store, lambda it: it.origins.trace(pick.text, pick.place)),
-        )
+
+        def trace(pick: Pick) -> Awaitable[Origin]:
+            return task.read(store, lambda readers: readers.origins.trace(pick.text, pick.place))
+
+        await self.origin.show(picks, task.steps, trace)
+        if self.origin_start:  # all is drawn in one frame
+            self.query_ancestor(PaneLayout).bring_forward(self)
+            self.details.display, self._empty.display, self.origin.display = False, False, True
+            self.screen.set_focus(self.origin)
+            self._label("Where did this come from?", "← → value · ↑ ↓ walk · Enter inspects")
 
     def close_origin(self) -> None:
         if self.origin_start:
@@ -111,6 +115,8 @@ class InspectorPane(Pane):
 
     async def _read(self) -> None:
         """One step at a time, so that a held key passes over those that it leaves meanwhile."""
+        gives_way.set(True)  # the cursor is drawn first
+        await asyncio.sleep(0)
         while self._place and self.is_running and not self.origin_start:
             task, at = self._place
             waiting = {(each.pending.task, each.pending.step): each for each in self.session.debugger.pauses}
@@ -130,17 +136,18 @@ class InspectorPane(Pane):
         agent = step.started.agent if step.kind in ("model", "tool") and not step.started.stage else ""
         key = step.started.stage.key if step.started.stage else ""
         facts = " · ".join(filter(None, [step_kind(step.started), key, note, mark_of(step), *facts_of(step)]))
-        self._label(
-            " · ".join(filter(None, [f"Step {step.id}", agent, name])), "" if self._is_tall else facts
-        )
+        title, is_tall = " · ".join(filter(None, [f"Step {step.id}", agent, name])), self._is_tall
         self._remember_folds()
         try:
-            found = await task.read(self.session.store, lambda readers: readers.inspector.inspect(step))
+            entries = await task.read(
+                self.session.store,
+                lambda readers: entries_of(readers.inspector.inspect(step), self._folds, is_roomy=is_tall),
+            )
         except CrewError as error:
-            self._show_entries([Notice(str(error), "error")])
-        else:
-            entries = entries_of(found, self._folds, is_roomy=self._is_tall)
-            self._show_entries([Passage(Document(facts, "aside")), *entries] if self._is_tall else entries)
+            entries = [Notice(str(error), "error")]
+        if self.is_running and not self.origin_start:
+            self._label(title, "" if is_tall else facts)
+            self._show_entries([Passage(Document(facts, "aside")), *entries] if is_tall else entries)
 
     @property
     def _is_tall(self) -> bool:
