@@ -209,6 +209,8 @@ class Workspace:
         chat, failure = self.panes.chat, error.failure
         chat.transcript_of(session).add_notice(failure.message, "error", in_the_app(failure))
         chat.redraw()
+        if not chat.display:
+            self.app.notify(str(error), severity="error")
 
     def _report_broken_save(self, session: Session, error: CrewError) -> None:
         hint = f"{error.failure.hint} The last good crew stays in use.".strip()

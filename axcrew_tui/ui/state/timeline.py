@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from axcrew_tui.engine.base.threads import in_thread
 from axcrew_tui.engine.core import events
@@ -10,9 +10,7 @@ from axcrew_tui.engine.core.tree import FLEETING, StepTree
 from axcrew_tui.engine.history.checkpoint import Checkpoint
 from axcrew_tui.engine.history.recording import Recording
 from axcrew_tui.engine.history.store import Store
-
-if TYPE_CHECKING:
-    from axcrew_tui.ui.state.readers import Readers
+from axcrew_tui.ui.state.readers import Readers
 
 T = TypeVar("T")
 _NOT_KEPT = (*FLEETING, events.ToolProgressed)
@@ -65,10 +63,8 @@ class TaskLog:
         self.stored = recording if recording.status != "running" else None
         return recording
 
-    async def read(self, store: Store, work: "Callable[[Readers], T]") -> T:
+    async def read(self, store: Store, work: Callable[[Readers], T]) -> T:
         """Off the UI's thread, unless the task is running: its tree grows on that thread."""
-        from axcrew_tui.ui.state.readers import Readers
-
         steps, has_ended = self.steps, self.finished is not None
 
         def read() -> T:

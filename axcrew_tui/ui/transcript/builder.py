@@ -84,7 +84,7 @@ class Builder:
             case events.ThinkingDelta() if parent:
                 self._end_progress()
                 parent.think(event.text)
-            case events.TaskStarted(purpose="lesson" | "row" | "judge"):
+            case events.TaskStarted(purpose="lesson" | "row" | "judge" | "try"):
                 self._unseen.add(event.task)
                 return False
             case events.Event() if event.task in self._unseen:

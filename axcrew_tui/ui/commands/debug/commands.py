@@ -85,9 +85,10 @@ class DebugCommands:
         self._host.app.notify(told, timeout=3)
 
     def do_step(self) -> None:
+        session = self._host.session
         if self._bar.pause:
             self._bar.action_do("over")
-        else:
+        elif not (session.is_busy and session.debugger.wants_pause):
             self.do_pause()
 
     async def act(self, pause: Pause, action: str) -> None:

@@ -1,20 +1,20 @@
 """The one cursor of the chat, the trace and the inspector, and the debug layout that shows it."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from axcrew_tui.engine.core.step_id import ROOT, StepId
 from axcrew_tui.engine.core.tree import StepNode
 from axcrew_tui.engine.debug.debugger import Pause
+from axcrew_tui.engine.debug.origins import Place, values_in
+from axcrew_tui.engine.debug.origins.chain import Part, result_of
+from axcrew_tui.engine.debug.origins.tokens import Path
 from axcrew_tui.text.display import as_text, without_media
 from axcrew_tui.ui.commands.host import Host
 from axcrew_tui.ui.panes.inspector.origin import Pick
 from axcrew_tui.ui.panes.main_panes import MainPanes
 from axcrew_tui.ui.transcript.widget import Transcript
 from axcrew_tui.ui.widgets.clipboard import copy_text
-
-if TYPE_CHECKING:
-    from axcrew_tui.engine.debug.origins.tokens import Path
 
 
 class CursorCommands:
@@ -73,8 +73,6 @@ class CursorCommands:
             panes.debug()
 
     def copy(self) -> None:
-        from axcrew_tui.engine.debug.origins.chain import result_of
-
         focused = self._panes.screen.focused
         if text := isinstance(focused, Transcript) and focused.text_to_copy():
             copy_text(self._host.app, text)
@@ -93,8 +91,6 @@ class CursorCommands:
 
     async def origin(self) -> None:
         """Of the selected text, or else of the values of the step under the cursor."""
-        from axcrew_tui.engine.debug.origins import Place, values_in
-
         focused, step = self._panes.screen.focused, self._trace.selected_step()
         if step is None:
             return
@@ -105,9 +101,7 @@ class CursorCommands:
                 picks.setdefault(value.text, Pick(value.text, Place(step.id, part, value.path), group))
         await self._show_origin([picks.get(text) or Pick(text, None)] if text else list(picks.values()))
 
-    async def origin_in_state(self, path: "Path", value: Any) -> None:
-        from axcrew_tui.engine.debug.origins import Place, values_in
-
+    async def origin_in_state(self, path: Path, value: Any) -> None:
         visited, write = self._trace.looked_at, self._host.session.activity.writes.get(str(path[0]))
         if write and write.step and not visited:
             self._trace.select(write.task, StepId(write.step), is_picked=False)
@@ -126,10 +120,8 @@ class CursorCommands:
         await self._panes.inspector.open_origin(task, line.id if line else ROOT, picks)
 
 
-def _parts_of(step: StepNode) -> Iterator[tuple[str, Any, Any]]:
+def _parts_of(step: StepNode) -> Iterator[tuple[str, Part, Any]]:
     """A tool's result is mostly its own, so its arguments come first."""
-    from axcrew_tui.engine.debug.origins.chain import result_of
-
     if step.kind == "tool":
         yield "arguments", "request", step.started.request
     yield {"tool": "result", "model": "reply"}.get(step.kind, "outputs"), "result", result_of(step)

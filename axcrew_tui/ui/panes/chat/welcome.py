@@ -86,8 +86,7 @@ def _greeting(session: Session, palette: Palette) -> Text:
     direct = session.active_agent
     about = session.crew.agents[direct].description if direct else session.crew.config.description
     text.append(f"\n{one_line(direct or session.name)}\n", f"bold {palette.text}")
-    text.append(one_line(about, 400) or "Type a message below to begin.", palette.muted)
-    return text
+    return text.append(one_line(about, 400) or "Type a message below to begin.", palette.muted)
 
 
 def _debugging(palette: Palette) -> Text:
