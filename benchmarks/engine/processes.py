@@ -18,7 +18,7 @@ from benchmarks.engine.script import ClientFailedError
 
 PATIENCE = 180  # seconds for one sample
 # Without these, peers download price lists, look for updates and send telemetry.
-_STAY_ON_LOOPBACK = {
+STAY_ON_LOOPBACK = {
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
     "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
     "OPENAI_AGENTS_DISABLE_TRACING": "1",
@@ -26,6 +26,7 @@ _STAY_ON_LOOPBACK = {
     "CREWAI_DISABLE_VERSION_CHECK": "true",
     "CREWAI_TRACING_ENABLED": "false",
     "LANGSMITH_TRACING": "false",
+    "PYDANTIC_AI_NO_VERSION_CHECK": "1",
     "PROMPTFOO_DISABLE_TELEMETRY": "1",
     "PROMPTFOO_DISABLE_UPDATE": "1",
     "PROMPTFOO_DISABLE_SHARING": "1",
@@ -41,7 +42,7 @@ class Process:
 
     def __init__(self, home: Path) -> None:
         self.home = home
-        self._variables = {"PATH": os.environ["PATH"], "HOME": str(home), **_STAY_ON_LOOPBACK}
+        self._variables = {"PATH": os.environ["PATH"], "HOME": str(home), **STAY_ON_LOOPBACK}
         self._variables |= {"AXCREW_HOME": str(home), "SCRIPTED_KEY": KEY}
 
     def run_to_exit(self, command: list[str]) -> dict[str, Any]:
