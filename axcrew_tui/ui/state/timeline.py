@@ -6,14 +6,21 @@ from typing import Any, TypeVar
 
 from axcrew_tui.engine.base.threads import in_thread
 from axcrew_tui.engine.core import events
+from axcrew_tui.engine.core.step_id import ROOT, StepId
 from axcrew_tui.engine.core.tree import FLEETING, StepTree
 from axcrew_tui.engine.history.checkpoint import Checkpoint
 from axcrew_tui.engine.history.recording import Recording
 from axcrew_tui.engine.history.store import Store
+from axcrew_tui.text.stages import form_of
 from axcrew_tui.ui.state.readers import Readers
 
 T = TypeVar("T")
 _NOT_KEPT = (*FLEETING, events.ToolProgressed)
+
+
+def answering_step(steps: StepTree) -> StepId:
+    """The last of a task's own steps that ran."""
+    return next((step.id for step in reversed(steps.top) if form_of(step.started) != "skipped"), ROOT)
 
 
 class TaskLog:

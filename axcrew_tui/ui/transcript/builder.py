@@ -44,6 +44,7 @@ class Builder:
         self.first_changed = 0  # of the root's children, by the latest event
         self._tasks: dict[str, _Task] = {}
         self._calls: dict[str, dict[str, Call]] = {}  # by task and step, also of the tasks that have ended
+        self._answers: dict[str, AgentCall] = {}  # of the tasks with stages
         self._unseen: set[str] = set()  # tasks that a card or a dialog reports
         self._progress: ProgressLine | None = None
         for event in past:
@@ -52,6 +53,7 @@ class Builder:
     def prepend(self, older: "Builder") -> None:
         older._offer_retry(None)
         self._calls |= older._calls
+        self._answers |= older._answers
         self.last_answer = self.last_answer or older.last_answer
         entries, self.root.children = [*older.root.children, *self.root.children], []
         for entry in entries:
@@ -67,7 +69,7 @@ class Builder:
 
     def answer_around(self, task: str, step: StepId) -> AgentCall | None:
         calls = map(self._calls.get(task, {}).get, step.lineage())
-        return next((call for call in calls if isinstance(call, AgentCall)), None)
+        return next((call for call in calls if isinstance(call, AgentCall)), self._answers.get(task))
 
     def apply(self, event: events.Event) -> bool:
         """False where the event is not one that the chat shows."""
@@ -206,7 +208,8 @@ class Builder:
             elif call.failure and call.failure == event.error:
                 call.leave_failure_to_the_task()
         if event.status == "done" and task.staging.is_staged:
-            self.last_answer = task.staging.conclude(event.outputs, task.steps.totals) or self.last_answer
+            if answer := task.staging.conclude(event.outputs, task.steps):
+                self.last_answer = self._answers[event.task] = answer
         elif event.status == "cancelled":
             self._offer_retry(Stopped(event.task))
         elif event.status == "failed":

@@ -10,7 +10,7 @@ from axcrew_tui.engine.base.errors import Failure
 from axcrew_tui.engine.config.stages import Stage
 from axcrew_tui.engine.core.events import StepStarted
 from axcrew_tui.engine.core.step_id import ROOT, StepId
-from axcrew_tui.engine.core.tree import StepNode, Totals
+from axcrew_tui.engine.core.tree import StepNode, StepTree
 from axcrew_tui.engine.signature import field_text
 from axcrew_tui.text.display import as_text, one_line, without_media
 from axcrew_tui.text.stages import (
@@ -23,6 +23,7 @@ from axcrew_tui.text.stages import (
     step_label,
     value_name,
 )
+from axcrew_tui.ui.state.timeline import answering_step
 from axcrew_tui.ui.transcript.document import Document
 from axcrew_tui.ui.transcript.entry import Entry
 from axcrew_tui.ui.transcript.look import Look
@@ -258,9 +259,10 @@ class Skipped(Group):
 class Answer(AgentCall):
     """The task's outputs, where a function or a group gave them."""
 
-    def __init__(self, task: str, rated: StepId, outputs: dict[str, Any], totals: Totals) -> None:
+    def __init__(self, task: str, rated: StepId, outputs: dict[str, Any], steps: StepTree) -> None:
         """Its thumbs stand for those of the step `rated`."""
-        whole = StepNode(StepStarted(task, rated, "", "agent", "Answer", {}, 0), ROOT, None, totals)
+        self._giver = answering_step(steps)
+        whole = StepNode(StepStarted(task, rated, "", "agent", "Answer", {}, 0), ROOT, None, steps.totals)
         super().__init__(whole, is_delegated=False)
         self.status = "done"
         shown = {name: without_media(value) for name, value in outputs.items() if value is not None}
@@ -268,6 +270,10 @@ class Answer(AgentCall):
             label = "" if len(shown) == 1 and isinstance(value, str) else name
             self.answer.append(Passage(_document_of(value), label, max(map(len, shown))))
             self.add(self.answer[-1])
+
+    @property
+    def step(self) -> tuple[str, StepId]:
+        return self.place[0], self._giver
 
     def sign(self, look: Look) -> Segment:
         return Segment("▸ " if self.is_folded else "◆ ", look.inks.accent)

@@ -6,7 +6,7 @@ from typing import Any
 from axcrew_tui.engine.config.stages import Stage, all_stages, keyed
 from axcrew_tui.engine.core.events import TaskStarted
 from axcrew_tui.engine.core.step_id import ROOT, StepId
-from axcrew_tui.engine.core.tree import StepNode, Totals
+from axcrew_tui.engine.core.tree import StepNode, StepTree
 from axcrew_tui.ui.state.written_stages import stages_of
 from axcrew_tui.ui.transcript.entry import Entry
 from axcrew_tui.ui.transcript.groups import GROUPS, Answer, Branches, ForEach, Group, Repeat, Skipped
@@ -63,12 +63,12 @@ class Staging:
         if all(type(each) is Group for each in list(agent.lineage())[1:]):
             self._speaker = agent, outputs
 
-    def conclude(self, outputs: dict[str, Any], totals: Totals) -> AgentCall | None:
+    def conclude(self, outputs: dict[str, Any], steps: StepTree) -> AgentCall | None:
         """Marks the entry that has the task's outputs, or adds one."""
         if self._speaker and self._speaker[1] == outputs:
             self._speaker[0].make_the_answer()
             return self._speaker[0]
-        answer = Answer(self._started.task, self._last_agent, outputs, totals)
+        answer = Answer(self._started.task, self._last_agent, outputs, steps)
         if not answer.answer:
             return None
         self._root.add(answer)

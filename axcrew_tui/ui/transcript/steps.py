@@ -121,6 +121,11 @@ class Call(Foldable):
         self.title = one_line(name)
         self.request = request
 
+    @property
+    def step(self) -> tuple[str, StepId]:
+        """Where the cursor is while it is on this entry."""
+        return self.place
+
     def finish(self, result: Any, failure: Failure | None, seconds: float | None) -> None:
         self.seconds = seconds
         if failure is None:

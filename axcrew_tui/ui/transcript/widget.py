@@ -172,7 +172,7 @@ With stages, `◆ Answer` marks the task's answer. Each item and each finished r
     @property
     def selected_step(self) -> tuple[str, StepId] | None:
         around = shown_in_place_of(self._cursor).lineage() if self._cursor else ()
-        return next((each.place for each in around if isinstance(each, Call) and each.place[1]), None)
+        return next((each.step for each in around if isinstance(each, Call) and each.step[1]), None)
 
     def select_step(self, task: str, step: StepId) -> None:
         """Follows the trace's cursor."""

@@ -32,13 +32,13 @@ class CursorCommands:
         """With no step under its cursor, the chat's keys are meant for the last answer."""
         transcript = self._panes.chat.transcript
         answer = transcript.last_answered
-        if place := transcript.selected_step or (answer and answer.place):
+        if place := transcript.selected_step or (answer and answer.step):
             self._trace.select(*place, is_picked=False)
 
     def follow_pause(self, pause: Pause) -> None:
         """Only a task's first pause opens the debug layout, so that the user can step in any other."""
         panes, pending = self._panes, pause.pending
-        self._trace.follow(pending.task, pending.step)
+        self._trace.follow(pending.step)
         if pending.task != self._paused_task and panes.current is panes.chat:
             panes.debug_while_busy()
         self._paused_task = pending.task
@@ -65,7 +65,7 @@ class CursorCommands:
     def open(self) -> None:
         """Into the debug layout, and from its trace into the inspector."""
         panes = self._panes
-        if panes.is_debugging and self._trace.has_focus_within:
+        if panes.is_debugging and self._trace.has_focus_within and self._trace.line:
             panes.bring_forward(panes.inspector)
             panes.inspector.redraw()
             panes.screen.set_focus(panes.inspector.details)
@@ -121,9 +121,11 @@ class CursorCommands:
 
 
 def _parts_of(step: StepNode) -> Iterator[tuple[str, Part, Any]]:
-    """A tool's result is mostly its own, so its arguments come first."""
-    if step.kind == "tool":
-        yield "arguments", "request", step.started.request
+    """The result of an agent's tool is mostly its own, so its arguments come first."""
+    is_tool = step.kind == "tool"
+    request: tuple[str, Part, Any] = "arguments" if is_tool else "inputs", "request", step.started.request
+    if is_tool and step.caller:
+        yield request
     yield {"tool": "result", "model": "reply"}.get(step.kind, "outputs"), "result", result_of(step)
-    if step.kind in ("agent", "group"):
-        yield "inputs", "request", step.started.request
+    if step.kind != "model" and not (is_tool and step.caller):
+        yield request

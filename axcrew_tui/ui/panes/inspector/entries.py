@@ -19,7 +19,7 @@ from axcrew_tui.ui.transcript.messages import Notice, Passage
 from axcrew_tui.ui.transcript.rows import Row, Spans, hang, span
 from axcrew_tui.ui.transcript.steps import Foldable
 
-_WIDEST_LABEL = 16
+_WIDEST_LABEL = 12
 
 
 class Section(Foldable):
@@ -48,7 +48,7 @@ class Section(Foldable):
         return super().shown_child(direction)
 
     def summary(self, width: int, look: Look) -> Spans:
-        return (span(self.title, look.inks.muted if self.is_folded else look.inks.heading),)
+        return (span(self.title, look.inks.text if self.is_folded else look.inks.heading),)
 
     def figures(self) -> list[str]:
         return [self._figure] if self._figure else []
@@ -90,6 +90,9 @@ def entries_of(inspection: Inspection, folds: Mapping[str, bool], *, is_roomy: b
     for each in inspection.sections:
         if each.key == "notes":
             entries += (_entry_of(block, 0) for block in each.blocks)
+        elif each.title == "Reply":  # whose it is goes without saying
+            said = [block._replace(label=block.label.removeprefix("assistant")) for block in each.blocks]
+            entries.append(Section(each.key, each.title, said.copy, each.is_folded))
         else:
             entries.append(Section(each.key, each.title, each.blocks.__iter__, each.is_folded))
     entries += _prompt_sections(inspection.prompt) if inspection.prompt else ()

@@ -41,8 +41,9 @@ class Outline:
         return next((index for index in map(self.index_of, step.lineage()) if index is not None), 0)
 
     def unfold_to(self, step: StepId) -> None:
-        self.folded.difference_update(step.parent.lineage())
-        self.is_stale = True
+        if hiding := self.folded.intersection(step.parent.lineage()):
+            self.folded -= hiding
+            self.is_stale = True
 
     def toggle(self, step: StepId) -> None:
         self.folded ^= {step}

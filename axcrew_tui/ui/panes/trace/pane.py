@@ -23,9 +23,9 @@ from axcrew_tui.ui.panes.trace.outline import Line
 from axcrew_tui.ui.panes.trace.rows import RICH_WIDTH
 from axcrew_tui.ui.panes.trace.waterfall import Waterfall
 from axcrew_tui.ui.state.session import Session
-from axcrew_tui.ui.state.timeline import TaskLog
+from axcrew_tui.ui.state.timeline import TaskLog, answering_step
 from axcrew_tui.ui.widgets.search_line import SearchLine
-from axcrew_tui.ui.widgets.step_keys import STEP_HELP, STEP_KEYS
+from axcrew_tui.ui.widgets.step_keys import STEP_HELP
 from axcrew_tui.ui.widgets.textual_private import set_caption
 
 _TICK_SECONDS = 0.25
@@ -78,8 +78,6 @@ and `×` failed. `○` is a stage that was skipped.
 | `Esc` | Back to the chat, and to the present |
 """
     BINDINGS = [
-        Binding("enter", "screen.step('open')", "Open"),
-        *STEP_KEYS,
         Binding("ctrl+f", "screen.command('find')", "Find"),
         Binding("v", "view", "Filter"),
         Binding("e", "error(1)", "Error"),
@@ -140,9 +138,11 @@ and `×` failed. `○` is a stage that was skipped.
             self.clear_filter()
         self._list.select(step, is_picked=is_picked)
 
-    def follow(self, task: str, step: StepId) -> None:
+    def follow(self, step: StepId) -> None:
         """Goes to a paused step, and from there on with the task."""
+        self.clear_filter()
         self._earlier, self._list.is_held = "", False
+        self._list.show(self.shown_task, self.session.agents)
         self._list.follow(step)
         self.redraw()
 
@@ -152,7 +152,7 @@ and `×` failed. `○` is a stage that was skipped.
         task = self.shown_task
         if task and task.finished and task.steps.top and self._list.is_following:
             failed = finding.failed_step(task.steps) if task.finished.error else None
-            self._list.select(failed or task.steps.top[-1].id, is_picked=False)
+            self._list.select(failed or answering_step(task.steps), is_picked=False)
 
     def move(self, by: int) -> None:
         self._list.action_move(by)

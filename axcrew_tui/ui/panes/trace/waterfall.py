@@ -21,6 +21,7 @@ from axcrew_tui.ui.state.timeline import TaskLog
 from axcrew_tui.ui.transcript.look import Look, inks_of
 from axcrew_tui.ui.transcript.rows import Row
 from axcrew_tui.ui.widgets.drawing import CachedWidget
+from axcrew_tui.ui.widgets.step_keys import STEP_KEYS
 from axcrew_tui.ui.widgets.textual_private import set_line_count
 from axcrew_tui.ui.widgets.theme import palette_of
 
@@ -31,6 +32,8 @@ class Waterfall(ScrollView, CachedWidget, can_focus=True):
     ALLOW_SELECT = False
     DEFAULT_CSS = "Waterfall { background: $background; overflow: hidden auto; padding: 0 1; }"
     BINDINGS = [
+        Binding("enter", "screen.step('open')", "Open"),
+        *STEP_KEYS,
         Binding("up,k", "move(-1)", show=False),
         Binding("down,j", "move(1)", show=False),
         Binding("pageup", "move(-10)", show=False),
@@ -117,6 +120,7 @@ class Waterfall(ScrollView, CachedWidget, can_focus=True):
         self._move_to(self._outline.nearest(step), is_picked=is_picked)
 
     def follow(self, step: StepId) -> None:
+        self._outline.unfold_to(step)
         self._wanted, self.is_following = step, True
 
     def mark(self, steps: Collection[str]) -> None:
