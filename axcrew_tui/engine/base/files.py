@@ -67,7 +67,7 @@ def write_private(path: Path, text: str) -> None:
         raise CrewError("setup", f"{path} cannot be written: {error.strerror}.") from error
 
 
-def write_atomically(path: Path, text: str, mode: int | None = None) -> None:
+def write_atomically(path: Path, content: str | bytes, mode: int | None = None) -> None:
     """Replace the file in one step. Without a `mode`, it keeps its own. A link stays a link."""
     path = path.resolve()
     if mode is None and path.exists():
@@ -77,8 +77,8 @@ def write_atomically(path: Path, text: str, mode: int | None = None) -> None:
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
     try:
         handle = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode or 0o666)
-        with os.fdopen(handle, "w", encoding="utf-8", errors="replace", newline="\n") as file:
-            file.write(text)
+        with os.fdopen(handle, "wb") as file:
+            file.write(content.encode(errors="replace") if isinstance(content, str) else content)
             file.flush()
             os.fsync(handle)
         draft.replace(path)

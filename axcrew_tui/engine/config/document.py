@@ -45,9 +45,13 @@ def read_document(path: Path) -> Any:
         text = read_text(path)
     except (OSError, UnicodeDecodeError) as error:
         raise DocumentError(describe_read_error(error)) from error
+    return parse_document(text, is_yaml=path.suffix.lower() in YAML_SUFFIXES)
+
+
+def parse_document(text: str, *, is_yaml: bool) -> Any:
     if not text.strip():
         raise DocumentError("is empty.")
-    if path.suffix.lower() in YAML_SUFFIXES:
+    if is_yaml:
         from axcrew_tui.engine.config.yaml_reader import parse_yaml
 
         return parse_yaml(text)
@@ -98,6 +102,11 @@ def parse_json(text: str, first_line: int = 1) -> Any:
         raise DocumentError(f"has a number of more than the limit of {MAX_DIGITS:,} digits.") from error
     check_size(data)
     return data
+
+
+def json_tokens(text: str) -> Iterator[re.Match[str]]:
+    """All but the comments. A key's token has the groups `word` and `colon`."""
+    return (token for token in _tokens(text, pattern=_ANY_TOKEN) if not token[0].startswith(("//", "/*")))
 
 
 def _tokens(text: str, start: int = 0, pattern: re.Pattern[str] = _TOKEN) -> Iterator[re.Match[str]]:

@@ -4,6 +4,7 @@
 """
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -97,12 +98,16 @@ def parse_yaml(text: str) -> Any:
         raise DocumentError(TOO_DEEP) from error
 
 
+def yaml_events(text: str) -> Iterator[Any]:
+    return iter(yaml.parse(text, _Loader))
+
+
 def _check_events(text: str) -> None:
     """Counts what the aliases stand for, before anything is built."""
     values = length = 0
     anchored: dict[str, tuple[int, int]] = {}
     parents, before = [_Collection(None)], None
-    for event in yaml.parse(text, _Loader):
+    for event in yaml_events(text):
         if isinstance(event, yaml.CollectionEndEvent):
             closed = parents.pop()
             anchored[closed.start.anchor] = values - closed.values, length - closed.length

@@ -64,7 +64,7 @@ def summaries(database: sqlite3.Connection, wanted: Filter, limit: int, offset: 
         (wanted.status, (f"{STATUS} = ?", [wanted.status])),
         (wanted.rating is not None, (f"id IN (SELECT task FROM ratings) AND {_RATING} = ?", [wanted.rating])),
         (not wanted.lessons, ("purpose != 'lesson'", [])),
-        (True, ("purpose NOT IN ('row', 'judge')", [])),
+        (True, ("purpose NOT IN ('row', 'judge', 'try')", [])),
         (True, ("started_at >= ?", [wanted.since])),
     ]
     conditions = [condition for applies, condition in candidates if applies]

@@ -16,7 +16,7 @@ from axcrew_tui.engine.models.fallback import beside
 from axcrew_tui.engine.playbook.playbook import Playbook
 from axcrew_tui.engine.playbook.showing import Shown, examples_fit, shown_for
 from axcrew_tui.engine.playbook.store import PlaybookStore
-from axcrew_tui.engine.signature import parse_signature
+from axcrew_tui.engine.signature import Signature, parse_signature
 from axcrew_tui.engine.tools.builtin import is_builtin
 
 
@@ -107,17 +107,27 @@ class Agent:
             self._shown = playbook, shown
         return shown
 
+    @property
+    def definition(self) -> str:
+        """As the crew file has it, or else made from the description."""
+        config = self.config
+        role = config.description and f"You are {self.name}. Your job: {config.description}"
+        return (config.definition or config.prompt or role).strip()
+
     @cached_property
     def _fixed_instructions(self) -> dict[str, str]:
         config, signature = self.config, self.signature
-        role = config.description and f"You are {self.name}. Your job: {config.description}"
-        definition = [config.definition or config.prompt or role, signature.description]
         examples = [f"Example:\n{signature.render_example(example)}" for example in config.examples]
         return {
-            "definition": "\n".join(part.strip() for part in definition if part),
+            "definition": definition_part(self.definition, signature),
             "signature": signature.instructions(),
             "examples": "\n\n".join(examples),
         }
+
+
+def definition_part(definition: str, signature: Signature) -> str:
+    """The first part of the system prompt."""
+    return "\n".join(part.strip() for part in (definition, signature.description) if part)
 
 
 @dataclass(slots=True)
