@@ -15,8 +15,8 @@ from axcrew_tui.engine.base.errors import CrewError
 
 # Each is the function of that name in the module of that name, but for `eval` and `logout`.
 _COMMANDS = (
-    "app check compare doctor eval export feedback forget fork history init login logout playbook prices "
-    "ratings replay results run schema serve show train"
+    "app attach check compare doctor eval export feedback forget fork history init login logout playbook "
+    "prices ratings replay results run schema serve show train"
 )
 
 

@@ -38,6 +38,10 @@ class Debugger:
         self._costs_met: set[Breakpoint] = set()
         self._errors_met: list[Failure] = []
 
+    def may_stop(self) -> bool:
+        """Whether anything is set that could pause a task."""
+        return bool(self.wants_pause or self._goals or any(each.is_enabled for each in self.breakpoints))
+
     async def __call__(self, pending: Pending) -> Decision:
         if pending.purpose not in ("message", "again"):
             return None

@@ -43,10 +43,10 @@ def request_lines(request: Any) -> list[str]:
         ]
     settings = {name: value for name, value in request.settings.items() if name != "response_format"}
     lines += ["[settings]", *json_lines(settings)]
-    return lines + [line for message in request.messages for line in _message_lines(message)]
+    return lines + [line for message in request.messages for line in message_lines(message)]
 
 
-def _message_lines(message: Message) -> list[str]:
+def message_lines(message: Message) -> list[str]:
     text = message.content
     if isinstance(text, str) and text.endswith(MAY_DECLINE):  # our own offer is no part of the crew
         text = text[: -len(MAY_DECLINE) - 1]

@@ -78,7 +78,7 @@ class ModelClient:
             outgoing.fill(encoder, request.system, request.with_nearest(messages))
             aliases = encoder.aliases
             try:
-                async with limits.attempt(step.id, _estimate(target, request, messages, step)):
+                async with limits.attempt(step.id, estimate_of(target, request, messages, step)):
                     if endpoint.provider is not LOCAL:
                         return await Attempt(target, request, step, aliases).make(transport, body)
                     async with self.local.slot_of(target) as slot:
@@ -131,7 +131,7 @@ def _guard_unpriced(endpoint: Endpoint, cap: str, step: Step) -> None:
     step.emit(Warned, message)
 
 
-def _estimate(
+def estimate_of(
     endpoint: Endpoint, request: ModelRequest, messages: tuple[Message, ...], step: Step
 ) -> Estimate:
     characters = size_of(messages) + sum(map(len, request.instructions.values()))

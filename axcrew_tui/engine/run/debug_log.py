@@ -18,13 +18,13 @@ def debug_logger(source: TaskSource, output: Callable[[str], object], *, everyth
     watched = {
         name for name, agent in source.crew.agents.items() if everything or agent.debug or agent.options.debug
     }
-    scrubber = RecordScrubber(source.secrets() if watched else ())
+    scrubber = RecordScrubber(source.secrets() if watched or everything else ())
 
     def write(line: str) -> None:
         output(scrubber.text(line))
 
     def log(event: Event) -> None:
-        if event.agent not in watched:
+        if not (event.agent in watched or (everything and event.agent)):
             return
         scrubber.learn_from(event)
         if isinstance(event, StepStarted):

@@ -1,0 +1,71 @@
+"""The edits to a history. They are kept, as the program sends its own version again in each request."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from axcrew_tui.engine.attach import wire
+from axcrew_tui.engine.core.messages import Message
+
+Key = tuple[str, str, str, int]  # a message's role, call and text, and how many like it came before
+
+
+@dataclass(slots=True)
+class HeldEdits:
+    """By the program's message: what the model gets in its place, and after it."""
+
+    replaced: dict[Key, Message] = field(default_factory=dict)
+    inserted: dict[Key, list[Message]] = field(default_factory=dict)  # calls that the program never saw
+
+    def __bool__(self) -> bool:
+        return bool(self.replaced or self.inserted)
+
+    def copy(self) -> "HeldEdits":
+        return HeldEdits(dict(self.replaced), {key: list(each) for key, each in self.inserted.items()})
+
+    def replace(self, messages: Sequence[Message], index: int, edited: Message) -> None:
+        self.replaced[_keys(messages)[index]] = edited
+
+    def append(self, messages: Sequence[Message], exchange: Sequence[Message]) -> None:
+        self.inserted.setdefault(_keys(messages)[-1], []).extend(exchange)
+
+    def shown(self, messages: tuple[Message, ...]) -> tuple[Message, ...]:
+        """The history as the model gets it."""
+        if not self:
+            return messages
+        return tuple(
+            each
+            for key, message in zip(_keys(messages), messages, strict=True)
+            for each in (self.replaced.get(key, message), *self.inserted.get(key, ()))
+        )
+
+    def learn(self, messages: tuple[Message, ...], edited: Sequence[Message]) -> None:
+        """`edited` is what `shown` gave, with some messages changed."""
+        coming = iter(edited)
+        for key, message in zip(_keys(messages), messages, strict=True):
+            was = self.replaced.get(key, message)
+            if (now := next(coming, was)).role == was.role and now.content != was.content:
+                self.replaced[key] = now
+            if key in self.inserted:
+                self.inserted[key] = [next(coming, each) for each in self.inserted[key]]
+
+    def patch(self, native: wire.NativeRequest) -> wire.NativeRequest:
+        if not self:
+            return native
+        keys = list(enumerate(_keys(native.request.messages)))
+        if not self.inserted:
+            return native.with_messages({at: self.replaced[key] for at, key in keys if key in self.replaced})
+        return native.with_messages(
+            {index: self.replaced[key] for index, key in keys if key in self.replaced},
+            {index: self.inserted[key] for index, key in keys if key in self.inserted},
+        )
+
+
+def _keys(messages: Sequence[Message]) -> list[Key]:
+    """Not by position, as a program may drop the start of a long history."""
+    seen, keys = Counter[tuple[str, str, str]](), list[Key]()
+    for message in messages:
+        like = message.role, message.call_id, message.text
+        keys.append((*like, seen[like]))
+        seen[like] += 1
+    return keys

@@ -1,0 +1,92 @@
+"""The attached program as a child process."""
+
+import asyncio
+import codecs
+import itertools
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from axcrew_tui.engine.base.errors import CrewError
+
+OnOutput = Callable[[str], object]
+_SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".sh", ".rb")
+
+
+def name_of(command: Sequence[str]) -> str:
+    """Its script, its module, or else the command itself."""
+    scripts = [Path(word).name for word in command if word.endswith(_SCRIPTS) and "\n" not in word]
+    modules = [word for option, word in itertools.pairwise(command) if option == "-m"]
+    return next(iter([*scripts, *modules]), Path(command[0]).name if command else "attached")
+
+
+def check_command(command: Sequence[str]) -> None:
+    if command and not shutil.which(command[0]):
+        hint = "Put the whole command after --, such as: axcrew-tui attach -- python my_agent.py"
+        raise CrewError("input", f"The command '{command[0]}' was not found, or cannot be run.", hint)
+
+
+class Program:
+    """With `on_output` it has pipes, and otherwise our own standard streams."""
+
+    def __init__(self, command: Sequence[str], on_output: OnOutput | None) -> None:
+        self._command, self._on_output = command, on_output
+        self._process: asyncio.subprocess.Process | None = None
+        self._lifeline: int | None = None
+
+    async def run(self, environment: Mapping[str, str]) -> int:
+        """Its exit code, once it and its children have ended. If this is cancelled, it ends them first."""
+        command, passed = list(self._command), []
+        if sys.platform == "win32":
+            command[0] = shutil.which(command[0]) or command[0]
+        else:
+            watched, self._lifeline = os.pipe()
+            keeper, passed = str(Path(__file__).with_name("keeper.py")), [watched]
+            command = [sys.executable, "-I", "-S", keeper, str(watched), *command]
+        pipe = subprocess.PIPE if self._on_output else None
+        try:
+            process = self._process = await asyncio.create_subprocess_exec(
+                *command,
+                env={"PYTHONUNBUFFERED": "1", **environment} if pipe else environment,
+                stdin=pipe,
+                stdout=pipe,
+                stderr=subprocess.STDOUT if pipe else None,
+                pass_fds=passed,
+            )
+        except BaseException:
+            self.stop()
+            raise
+        finally:
+            for each in passed:
+                os.close(each)
+        ending = asyncio.ensure_future(self._wait(process))
+        try:
+            return await asyncio.shield(ending)
+        finally:
+            self.stop()
+            await asyncio.wait([ending])
+
+    def type(self, text: str) -> None:
+        """To its input, where it has a pipe."""
+        if self._process and self._process.stdin and not self._process.stdin.is_closing():
+            self._process.stdin.write(text.encode(errors="replace"))
+
+    def end_input(self) -> None:
+        if self._process and self._process.stdin:
+            self._process.stdin.close()
+
+    def stop(self) -> None:
+        if self._lifeline is not None:
+            os.close(self._lifeline)
+            self._lifeline = None
+        elif sys.platform == "win32" and self._process and self._process.returncode is None:
+            subprocess.run(["taskkill", "/F", "/T", "/PID", str(self._process.pid)], capture_output=True)
+
+    async def _wait(self, process: asyncio.subprocess.Process) -> int:
+        decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        while self._on_output and process.stdout and (data := await process.stdout.read(1 << 16)):
+            self._on_output(decoder.decode(data))
+        return await process.wait()

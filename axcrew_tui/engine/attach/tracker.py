@@ -1,0 +1,172 @@
+"""Finding each call's place in the tree: the turn that it goes on with, or the tool where it starts one."""
+
+import asyncio
+from collections.abc import Iterator
+from typing import Any
+
+from axcrew_tui.engine.attach.call import Call
+from axcrew_tui.engine.attach.held_edits import HeldEdits
+from axcrew_tui.engine.attach.names import Agent, handoff_target
+from axcrew_tui.engine.attach.open_tool import OpenTool
+from axcrew_tui.engine.attach.turn import Shared, Turn, last_asked, last_reply_in
+from axcrew_tui.engine.base.errors import Failure
+from axcrew_tui.engine.core.events import Event, StepFinished, StepPaused, StepStarted
+from axcrew_tui.engine.core.messages import Message, ModelRequest
+from axcrew_tui.engine.core.step import Step
+from axcrew_tui.engine.core.step_id import StepId
+
+_SHORTEST_CLUE = 3  # characters of an argument
+
+
+class Tracker:
+    def __init__(self, shared: Shared, root: Step) -> None:
+        self._shared, self._root, self._agents = shared, root, shared.agents
+        self._turns: dict[str, Turn] = {}  # that have not ended, by step
+        self._tasks: dict[Turn, asyncio.Task[None]] = {}
+        self._edits: dict[str, HeldEdits] = {}  # of ended turns, by their answer
+        self.outputs: dict[str, Any] = {}  # of the latest turn at the top
+        self.failure: Failure | None = None  # likewise
+
+    def turn_of(self, step: StepId) -> Turn | None:
+        return next((self._turns[each] for each in step.lineage() if each in self._turns), None)
+
+    def observe(self, event: Event) -> None:
+        if type(event) is StepPaused and (turn := self.turn_of(event.step)):
+            turn.call.hold()
+        elif type(event) is StepStarted and event.is_edited and event.kind == "model":
+            self._turns[event.step.parent].learn(event.request)
+        elif type(event) is StepFinished and event.kind == "tool":
+            for turn in self._turns.values():  # a sub-agent that got no retry, or whose answer was a call
+                if turn.parent.id == event.step and (turn.failure or turn.is_forced):
+                    turn.end()
+
+    def place(self, call: Call) -> None:
+        request = call.native.request
+        agent = self._agents.known(request)
+        waiting = [turn for turn in self._turns.values() if turn.is_waiting]
+        if turn := _continued(waiting, request, agent):
+            handed_to = _handed_to(turn)
+            is_same_cast = turn.agent.tools and turn.agent.tools == {tool.name for tool in request.tools}
+            if turn.failure or agent is turn.agent or (not handed_to and not agent and is_same_cast):
+                turn.go_on(call)
+            else:
+                turn.go_on(call, agent or self._agents.add(request, handed_to))
+            return
+        others = [turn for turn in waiting if turn.agent is not agent]
+        if turn := next((turn for turn in others if _handed_to(turn)), None):  # with a history of its own
+            turn.go_on(call, agent or self._agents.add(request, _handed_to(turn)))
+            return
+        tool = self._tool_around(waiting, request, agent)
+        agent = agent or self._agents.add(request, tool=tool.call.name if tool else "")
+        turn = Turn(self._shared, tool.step if tool else self._root, agent, call, self._edits_for(request))
+        self._start(turn, is_handed_to=False)
+
+    async def close(self, *, is_clean: bool) -> None:
+        """After a clean end, a tool call that got no result was its turn's answer."""
+        for turn in sorted(self._turns.values(), key=lambda each: -each.step.id.depth):
+            if turn.is_waiting and (is_clean or turn.failure):
+                turn.end()
+            elif turn in self._tasks:
+                self._tasks[turn].cancel()
+            if turn in self._tasks:
+                await asyncio.wait([self._tasks[turn]])
+
+    def _start(self, turn: Turn, *, is_handed_to: bool) -> None:
+        self._turns[turn.step.id] = turn
+        self._tasks[turn] = asyncio.create_task(self._follow(turn, is_handed_to))
+
+    async def _follow(self, turn: Turn, is_handed_to: bool) -> None:
+        try:
+            await turn.run(is_handed_to=is_handed_to)
+        finally:
+            del self._turns[turn.step.id], self._tasks[turn]
+        if turn.successor:
+            self._start(
+                Turn(self._shared, turn.parent, turn.successor, turn.call, turn.edits), is_handed_to=True
+            )
+            return
+        if turn.edits:
+            self._edits[_gist(turn.reply)] = turn.edits
+        if turn.parent is self._root:
+            self.outputs, self.failure = turn.outputs, turn.failure.failure if turn.failure else None
+
+    def _edits_for(self, request: ModelRequest) -> HeldEdits:
+        """Those of an earlier turn, where its answer is in this history."""
+        replies = (
+            _gist(each) for each in reversed(request.messages) if self._edits and each.role == "assistant"
+        )
+        return next((self._edits[each].copy() for each in replies if each in self._edits), HeldEdits())
+
+    def _tool_around(
+        self, waiting: list[Turn], request: ModelRequest, agent: Agent | None
+    ) -> OpenTool | None:
+        """An open tool whose arguments the request holds; else, if nothing runs side by side, any."""
+        message = last_asked(request.messages)
+        said = f"{request.system}\n{message}"
+        busy = {turn.parent.id for turn in self._turns.values()}
+        clues = [
+            ((_likeness(tool, said), tool.step.id not in busy, tool.step.id.depth), tool)
+            for turn in waiting
+            for tool in turn.tools
+            if turn.agent is not agent or (message != turn.message and message in _texts(tool.call.arguments))
+        ]
+        if not clues:
+            return None
+        (likeness, *_), tool = max(clues, key=lambda pair: pair[0])
+        holder = self._turns[tool.step.id.parent]
+        if likeness and message != holder.message:
+            return tool
+        in_line = (
+            holder.step.id.is_at_or_under(turn.step.id)
+            or turn.step.id.is_under(holder.step.id)
+            or turn.failure
+            for turn in self._turns.values()
+            if not (turn.is_waiting and turn.is_forced)
+        )
+        return tool if all(in_line) and not holder.is_forced else None
+
+
+def _continued(waiting: list[Turn], request: ModelRequest, agent: Agent | None) -> Turn | None:
+    """The turn whose failed call this repeats, or whose tool calls it answers."""
+    messages = request.messages
+    at = last_reply_in(messages)
+    calls = messages[at].tool_calls if at >= 0 else ()
+    best, best_fit = None, (False,) * 4
+    for turn in waiting:
+        if turn.failure:
+            if turn.agent is agent and turn.messages == messages:
+                return turn
+            continue
+        if at < 0 or not turn.tools:
+            continue
+        namesakes = [(own.call, call) for own in turn.tools for call in calls if own.call.name == call.name]
+        is_grown = len(turn.messages) <= at and messages[: len(turn.messages)] == turn.messages
+        has_id = any(own.id == call.id for own, call in namesakes)
+        has_arguments = any(own.arguments == call.arguments for own, call in namesakes)
+        fit = has_id and has_arguments, is_grown, has_arguments, turn.agent is agent
+        if (has_arguments or (is_grown and (has_id or turn.agent is agent))) and fit > best_fit:
+            best, best_fit = turn, fit
+    is_answered = any(each.role == "tool" for each in messages[at + 1 :])
+    return best if best and (best.failure or is_answered or best.agent is agent) else None
+
+
+def _handed_to(turn: Turn) -> str:
+    return next(filter(None, (handoff_target(each.call.name) for each in turn.tools)), "")
+
+
+def _likeness(tool: OpenTool, said: str) -> int:
+    return sum(
+        len(text) for text in _texts(tool.call.arguments) if len(text) >= _SHORTEST_CLUE and text in said
+    )
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _texts(inner)
+    else:
+        yield str(value)
+
+
+def _gist(reply: Message) -> str:
+    return reply.text.strip() or str([call.arguments for call in reply.tool_calls])
