@@ -243,3 +243,12 @@ def test_an_sdk_takes_our_replies_and_errors_and_its_requests_are_read_and_patch
     assert sent.request.messages == (edits[0], edits[1], results[0], edits[3]) == patched.request.messages
     assert json.loads(native.body) == native.data
     sdk_accepts(sent)
+
+    hidden = (
+        Message("assistant", "", tool_calls=(ToolCall("call_3", "weather", {"city": "Rome"}),)),
+        Message("tool", "Hot", call_id="call_3"),
+    )
+    patched = native.with_messages({3: edits[3]}, {0: hidden, 3: hidden})
+    sent = wire.parse_request("POST", patched.path, patched.body)
+    assert sent.request.messages == (request.messages[0], *hidden, first, results[0], edits[3], *hidden)
+    sdk_accepts(sent)

@@ -85,6 +85,10 @@ class Anthropic(Dialect):
             blocks[entry.span] = self.retexted(blocks[entry.span], text)
         history[entry.turn] = turn | {"content": blocks}
 
+    def exchange(self, parts: list[Json], results: list[tuple[ToolCall, str]]) -> list[Json]:
+        given = [{"type": "tool_result", "tool_use_id": call.id, "content": text} for call, text in results]
+        return [{"role": "assistant", "content": parts}, {"role": "user", "content": given}]
+
     def tools(self, data: Json) -> Iterator[ToolSpec]:
         return (
             tool_spec(tool, tool.get("input_schema"))

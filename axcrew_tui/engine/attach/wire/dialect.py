@@ -57,6 +57,10 @@ class Dialect(ABC):
         """Replaces entries of the list. Those before `entry` keep their places."""
 
     @abstractmethod
+    def exchange(self, parts: list[Json], results: list[tuple[ToolCall, str]]) -> list[Json]:
+        """A reply and its calls' results, as a history holds them."""
+
+    @abstractmethod
     def tools(self, data: Json) -> Iterator[ToolSpec]: ...
 
     @abstractmethod
@@ -96,6 +100,10 @@ class Dialect(ABC):
 
     def history(self, data: Json) -> list[Any]:
         return as_list(data.get(self.history_key))
+
+    def end_of(self, entry: Entry) -> int:
+        """The place in the history after a message."""
+        return entry.turn + 1
 
     def sendable(self, data: Json, model: str) -> Json:
         """A request with a changed history or model, as its provider takes it."""

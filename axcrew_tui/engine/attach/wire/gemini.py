@@ -109,6 +109,16 @@ class Gemini(Dialect):
             parts[entry.span] = self.retexted(parts[entry.span], message.text)
         history[entry.turn] = turn | {"parts": parts}
 
+    def exchange(self, parts: list[Json], results: list[tuple[ToolCall, str]]) -> list[Json]:
+        given = [
+            {"functionResponse": _id_of(call) | {"name": call.name, "response": _response({}, text)}}
+            for call, text in results
+        ]
+        return [{"role": "model", "parts": parts}, {"role": "user", "parts": given}]
+
+    def end_of(self, entry: Entry) -> int:
+        return int(entry.span.stop) if entry.message.role == "assistant" else entry.turn + 1
+
     def sendable(self, data: Json, model: str) -> Json:
         history = list(self.history(data))
         for entry in self.entries(self.history(data)):
@@ -169,7 +179,7 @@ class Gemini(Dialect):
 
     def with_call(self, part: Json, call: ToolCall) -> Json:
         key = _key(part, "functionCall")
-        old = part.get(key) or ({} if _NUMBERED.fullmatch(call.id) else {"id": call.id})
+        old = part.get(key) or _id_of(call)
         return part | {key: old | {"name": call.name, "args": as_object(call.arguments)}}
 
     def collector(self) -> Collector:
@@ -205,6 +215,10 @@ def _key(values: Json, name: str) -> str:
 
 def _get(values: Json, name: str) -> Any:
     return values.get(name) or values.get(_key(values, name))
+
+
+def _id_of(call: ToolCall) -> Json:
+    return {} if _NUMBERED.fullmatch(call.id) else {"id": call.id}
 
 
 def _first_call(parts: list[Any]) -> int | None:

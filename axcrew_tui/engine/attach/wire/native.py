@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Literal
 from urllib.parse import quote, unquote
@@ -16,6 +16,7 @@ from axcrew_tui.engine.attach.wire.values import as_text
 from axcrew_tui.engine.core.messages import Message, ModelRequest
 from axcrew_tui.engine.models.protocols import Json, without_none
 
+NATIVE = "native"  # the key in a message's `private` for what its text and calls don't say
 ProtocolName = Literal["openai", "responses", "anthropic", "gemini"]
 _DIALECTS: dict[ProtocolName, Dialect] = {
     "openai": Chat(),
@@ -109,15 +110,42 @@ class NativeRequest:
     def with_system_suffix(self, text: str) -> "NativeRequest":
         return self.with_system(PARAGRAPH.join(filter(None, (self.dialect.system(self.expanded), text))))
 
-    def with_messages(self, edits: Mapping[int, Message]) -> "NativeRequest":
-        """With other texts and calls in the messages at those places of `request.messages`."""
-        changed = [at for at, new in edits.items() if said(new) != said(self._entries[at].message)]
-        if not changed:
+    def with_messages(
+        self, edits: Mapping[int, Message], inserted: Mapping[int, Sequence[Message]] | None = None
+    ) -> "NativeRequest":
+        """With other texts and calls in the messages at those places of `request.messages`.
+
+        `inserted` has the replies, each with its calls' results, that are to follow a message.
+        """
+        changed = {at for at, new in edits.items() if said(new) != said(self._entries[at].message)}
+        if not (changed or inserted):
             return self
         history = list(self.dialect.history(self.expanded))
-        for at in sorted(changed, reverse=True):
-            self.dialect.edit(history, self._entries[at], edits[at])
+        for at in sorted({*changed, *(inserted or ())}, reverse=True):
+            entry = self._entries[at]
+            if inserted and at in inserted:
+                end = self.dialect.end_of(entry)
+                history[end:end] = self._turns_of(inserted[at])
+            if at in changed:
+                self.dialect.edit(history, entry, edits[at])
         return self.inline(self.expanded | {self.dialect.history_key: history})
+
+    def kept_of(self, reply: Message) -> Json:
+        """What was kept of its native form, if that is in this protocol."""
+        kept: Json = reply.private.get(NATIVE, {})
+        return kept if kept.get("protocol") == self.protocol else {}
+
+    def parts_of(self, reply: Message) -> list[Json]:
+        return self.dialect.edited_reply(self.kept_of(reply).get("parts", []), reply)
+
+    def _turns_of(self, messages: Sequence[Message]) -> Iterator[Json]:
+        for at, reply in enumerate(messages):
+            if reply.role == "assistant":
+                results = messages[at + 1 :]
+                yield from self.dialect.exchange(
+                    self.parts_of(reply),
+                    [(call, result.text) for call, result in zip(reply.tool_calls, results, strict=False)],
+                )
 
     def with_model(self, name: str) -> "NativeRequest":
         if name == self.model:

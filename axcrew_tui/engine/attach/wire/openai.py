@@ -89,6 +89,10 @@ class Chat(OpenAIDialect):
         if message.text == entry.message.text and "content" in turn:
             history[entry.turn]["content"] = turn["content"]
 
+    def exchange(self, parts: list[Json], results: list[tuple[ToolCall, str]]) -> list[Json]:
+        given = ({"role": "tool", "tool_call_id": call.id, "content": text} for call, text in results)
+        return [_message(parts, False), *given]
+
     def tools(self, data: Json) -> Iterator[ToolSpec]:
         for tool in [*as_objects(data.get("tools")), *as_objects(data.get("functions"))]:
             if (named := as_object(tool.get("function") or tool.get("custom") or tool)).get("name"):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from axcrew_tui.engine.attach.wire.native import NativeRequest
+from axcrew_tui.engine.attach.wire.native import NATIVE, NativeRequest
 from axcrew_tui.engine.attach.wire.values import as_arguments, as_text
 from axcrew_tui.engine.core.messages import Message
 from axcrew_tui.engine.core.usage import Usage
@@ -14,7 +14,6 @@ from axcrew_tui.engine.models.pricing import read_usage
 from axcrew_tui.engine.models.protocols import Json, protocol_named
 from axcrew_tui.engine.models.reply import ReplyBuilder
 
-NATIVE = "native"  # the key in a message's `private` for what its text and calls don't say
 _MAX_ERROR_BYTES = 65536
 _ODD = (AttributeError, TypeError, LookupError, ValueError, RecursionError)
 
@@ -46,6 +45,11 @@ class ReplyReader:
         self._decoder = EventDecoder(self._hear)
         self._refusal = b""
         self._fault: Fault | None = None
+
+    @property
+    def is_done(self) -> bool:
+        """Whether the reply has said how it ends. Its usage may still follow."""
+        return bool(self._builder.finish_reason or self._fault)
 
     def feed(self, data: bytes) -> None:
         if self._status >= 300:

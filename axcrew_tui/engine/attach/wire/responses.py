@@ -90,6 +90,16 @@ class Responses(OpenAIDialect):
         old = self._output(item) if key == "output" else item.get(key)
         history[entry.turn] = without(item, "id") | {key: self.retexted(old, message.text)}
 
+    def exchange(self, parts: list[Json], results: list[tuple[ToolCall, str]]) -> list[Json]:
+        kinds = {part.get("call_id"): part.get("type") for part in parts}
+        given = (
+            {"type": f"{kinds[call.id]}_output", "call_id": call.id, "output": text} for call, text in results
+        )
+        return [*map(_as_own, parts), *given]
+
+    def end_of(self, entry: Entry) -> int:
+        return int(entry.span.stop)
+
     def _output(self, item: Json) -> Any:
         output = item.get("output") or ""
         return output if self.texts(output) or self.content(output) else as_json(output)

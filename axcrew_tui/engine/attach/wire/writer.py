@@ -4,7 +4,7 @@ import json
 from typing import NamedTuple
 
 from axcrew_tui.engine.attach.wire.native import NativeRequest, said
-from axcrew_tui.engine.attach.wire.reader import NATIVE, Reply, ReplyReader
+from axcrew_tui.engine.attach.wire.reader import Reply, ReplyReader
 from axcrew_tui.engine.core.messages import Message
 from axcrew_tui.engine.core.usage import Usage
 from axcrew_tui.engine.models.protocols import Json
@@ -27,9 +27,7 @@ def content_type(request: NativeRequest) -> str:
 
 def write_reply(request: NativeRequest, message: Message, usage: Usage | None = None) -> Written:
     """The message as the reply to the request, with all that an edit has left of its native parts."""
-    dialect, kept = request.dialect, message.private.get(NATIVE, {})
-    kept = kept if kept.get("protocol") == request.protocol else {}
-    parts = dialect.edited_reply(kept.get("parts", []), message)
+    dialect, kept, parts = request.dialect, request.kept_of(message), request.parts_of(message)
     is_edited = "parts" in kept and said(dialect.reply(kept["parts"])) != said(message)
     ending = dialect.usual_ending(message) | ({} if is_edited else kept.get("ending", {}))
     whole = dialect.whole(request.data, request.model, parts, ending, usage or Usage())
