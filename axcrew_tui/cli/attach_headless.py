@@ -51,6 +51,7 @@ async def _run(
     given = options.for_engine()
     if playback:
         command = command or await _agreed_command(playback)
+        given = playback.with_recorded_model(given)
     attachment = Attachment(
         command, AttachOptions(given.model, given.budget, given.confirm_download), playback
     )
@@ -149,7 +150,9 @@ def _report(attachment: Attachment, end: TaskFinished, cost: Cost) -> int:
         tell(f"{playback.recording.id}: {'differs' if playback.difference else f'same, in {calls}'}")
     if playback and playback.difference:
         return FAILED
-    return code if code is not None else INTERRUPTED if attachment.command else 0
+    if code is not None:
+        return code
+    return {"done": 0, "cancelled": INTERRUPTED}.get(end.status, FAILED)
 
 
 def _close(store: Store) -> None:

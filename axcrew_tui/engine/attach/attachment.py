@@ -3,7 +3,7 @@
 import asyncio
 import shlex
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import asdict, dataclass, field
 from functools import partial
@@ -86,7 +86,7 @@ class Attachment:
         holds_replies = given.holds_replies or (lambda: bool(given.hooks))
         self._relay = Relay(given.model, self.variables, holds_replies, given.confirm_download)
         self._stopping, self._is_closing = asyncio.Event(), False
-        self._limit: Failure | None = None
+        self._own_failure: Failure | None = None  # it stands, whatever the program makes of it
         self._warned: set[str] = set()
 
     def secrets(self) -> Iterator[str]:
@@ -125,7 +125,6 @@ class Attachment:
                 try:
                     await self._run_program()
                 finally:
-                    self._is_closing = True
                     await self._tracker.close(is_clean=self.exit_code == 0 or not self.command)
             except BaseException as error:
                 task.close("failed" if isinstance(error, Exception) else "cancelled", {}, failure_of(error))
@@ -170,32 +169,44 @@ class Attachment:
                 and event.error
                 and event.error.kind in ("limit", "config", "setup")
             ):
-                self._limit = self._limit or event.error
+                self._own_failure = self._own_failure or event.error
 
     async def _run_program(self) -> None:
         if self.playback:
             self.playback.start(self, self._root, self.stop)
+        try:
+            await self._unless_stopped(self._serve_program())
+        except CrewError as error:
+            self._own_failure = error.failure
+        if not (self.calls or self._warned or self._own_failure or self._stopping.is_set()):
+            self._warn(f"No model call came. {NO_CALL_HINT}")
+
+    async def _serve_program(self) -> None:
+        if not self.playback or self.playback.at:
+            await self._relay.prepare(self._root)
         hint = f"No model call has come in {HINT_SECONDS} s. {NO_CALL_HINT}"
         timer = asyncio.get_running_loop().call_later(
             HINT_SECONDS, lambda: None if self.calls else self._warn(hint)
         )
-        jobs: list[asyncio.Future[Any]] = [asyncio.ensure_future(self._stopping.wait())]
-        if self.command:
-            jobs.append(
-                asyncio.ensure_future(self.program.run(environment_with(self.addresses, self._keyless())))
-            )
         try:
-            await asyncio.wait(jobs, return_when=asyncio.FIRST_COMPLETED)
-            self._is_closing = True
-            if self.command and jobs[1].done():
-                self.exit_code = jobs[1].result()
+            if self.command:
+                self.exit_code = await self.program.run(environment_with(self.addresses, self._keyless()))
+            else:
+                await self._stopping.wait()
         finally:
             timer.cancel()
+
+    async def _unless_stopped(self, work: Coroutine[Any, Any, None]) -> None:
+        jobs = asyncio.create_task(work), asyncio.create_task(self._stopping.wait())
+        try:
+            await asyncio.wait(jobs, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            self._is_closing = True
             for job in jobs:
                 job.cancel()
             await asyncio.wait(jobs)
-        if not self.calls and not self._warned:
-            self._warn(f"No model call came. {NO_CALL_HINT}")
+        if not jobs[0].cancelled():
+            jobs[0].result()
 
     def _keyless(self) -> list[str]:
         choice, playback = self.options.model, self.playback
@@ -215,8 +226,8 @@ class Attachment:
             playback.finish()
         if playback and playback.difference:
             return Failure("crew_changed", str(playback.difference))
-        if self._limit:
-            return self._limit
+        if self._own_failure:
+            return self._own_failure
         if code is None:
             return Failure("cancelled", "Stopped before the end.") if self.command else None
         if code:

@@ -31,6 +31,7 @@ class Call:
     def __init__(self, native: wire.NativeRequest, route: Route, headers: Headers, body: bytes) -> None:
         self.native, self.route, self.headers = native, route, headers
         self.body = body  # as it came, which may be compressed
+        self.messages = native.request.messages  # or equal ones, which earlier calls share
         self.is_as_sent = True  # `native` has that body, and no history that we had to put in
         self.is_held = False  # then it is kept alive, and a retry joins it
         self.has_begun = False  # the program has a part of the reply
@@ -128,7 +129,7 @@ class Call:
                 client.is_kept_alive = True
                 await self._begin(client, 200, [("Content-Type", wire.content_type(self.native))])
             assert client.response
-            if client.is_kept_alive or self.has_begun:
+            if client.is_kept_alive or (self.has_begun and client.response.content_length is None):
                 await client.response.write(wire.keep_alive(self.native))
 
     async def _finish(self, client: _Client) -> web.StreamResponse:

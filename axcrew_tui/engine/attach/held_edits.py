@@ -53,8 +53,6 @@ class HeldEdits:
         if not self:
             return native
         keys = list(enumerate(_keys(native.request.messages)))
-        if not self.inserted:
-            return native.with_messages({at: self.replaced[key] for at, key in keys if key in self.replaced})
         return native.with_messages(
             {index: self.replaced[key] for index, key in keys if key in self.replaced},
             {index: self.inserted[key] for index, key in keys if key in self.inserted},

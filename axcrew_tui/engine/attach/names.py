@@ -4,6 +4,7 @@ import json
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from textwrap import shorten
 from typing import Any
 
 from axcrew_tui.engine.attach.matching import steady
@@ -18,10 +19,14 @@ _READ = 4000  # characters of a system prompt
 _HANDOFF = re.compile(r"(?i)(?:transfer|hand_?off|hand_?over)_?(?:back_?)?to_?(\w.*)")
 _WORD = r"[^\W\d_][\w'’&/-]*"
 _ROLE = re.compile(
-    rf"(?i)\b(?:your name is|you are|you['’]re|act as)\s+(an? |the )?[\"'*`]*({_WORD}(?: \w[\w'’&/-]*)*)"
+    rf"(?i)\b(?:your (?:internal )?name is|you are|you['’]re|act as)\s+(an? |the )?"
+    rf"[\"'*`]*({_WORD}(?: \w[\w'’&/-]*)*)"
 )
 _ENDS_A_NAME = re.compile(r"(?i) (?:who|that|which|for|with|in|at|and|of|to|on|from|named|called|\w+ing)\b.*")
 _NO_ROLE = re.compile(r"(?i)part|given|going|able|not|to|now|in|being|here|allowed")
+_ANYONE = re.compile(r"(?i)(?:(?:helpful|friendly|useful|ai|very) )*(?:assistant|agent)")
+# The Agents SDK recommends this opening for every agent.
+_PREAMBLE = re.compile(r"# System context\nYou are part of a multi-agent system.*\n")
 _SENTENCE_END = re.compile(r"[.!?:](?:\s|$)|\n")
 
 
@@ -37,10 +42,12 @@ class Agent:
     model: str = ""
 
 
-def handoff_target(tool: str) -> str:
-    """Whom a tool of this name hands the conversation to, if anyone."""
-    match = _HANDOFF.fullmatch(tool)
-    return match[1] if match else ""
+def handoff_target(tool: str, arguments: object = None) -> str:
+    """Whom such a call hands the conversation to, if anyone."""
+    if not (match := _HANDOFF.fullmatch(tool)):
+        return ""
+    named = arguments.get("agent_name") if isinstance(arguments, dict) else None
+    return named if isinstance(named, str) and named.strip() and named.isprintable() else match[1]
 
 
 class Agents:
@@ -54,7 +61,7 @@ class Agents:
 
     def known(self, request: ModelRequest) -> Agent | None:
         """A prompt may hold the time or a user's data, so it need only open alike and be much the same."""
-        system, tools = request.system[:_READ], frozenset(tool.name for tool in request.tools)
+        system, tools = _prompt_of(request), frozenset(tool.name for tool in request.tools)
         if agent := self._latest.get((system, tools)):
             return agent
         words = _words(system)
@@ -81,8 +88,11 @@ class Agents:
 
     def add(self, request: ModelRequest, handed_to: str = "", tool: str = "") -> Agent:
         """`handed_to` is from a handoff's tool, and `tool` is the one that it runs in."""
-        system, tools = request.system[:_READ], frozenset(each.name for each in request.tools)
-        base = (handed_to or _name_in(system, tool))[:LONGEST_NAME]
+        system, tools = _prompt_of(request), frozenset(each.name for each in request.tools)
+        base = _name_in(system, tool)
+        if handed_to and _letters(handed_to) != _letters(base):
+            base = handed_to
+        base = base[:LONGEST_NAME]
         name, number = base, 1
         while name in self.by_found_name:
             number += 1
@@ -95,12 +105,21 @@ class Agents:
     def shown(self, found_name: str) -> str:
         return self._renamed.get(found_name, found_name)
 
+    def found(self, name: str) -> str:
+        """An agent's name before any rename."""
+        return next((each for each, shown in self._renamed.items() if shown == name), name)
+
+    def handed(self, target: str) -> str:
+        """The name of a handoff's target, as far as it is known."""
+        known = (each for each in (*self.by_found_name, *self._renamed) if _letters(each) == _letters(target))
+        return self.shown(next(known, target)) if target else ""
+
     def rename(self, old: str, new: str) -> None:
         """For the steps from now on, and for later runs. `old` need not have appeared yet."""
         new = new.strip()
         if not (old and new and new.isprintable() and len(new) <= LONGEST_NAME):
             raise CrewError("input", f"An agent's name is one line of 1 to {LONGEST_NAME} characters.")
-        found = next((each for each, name in self._renamed.items() if name == old), old)
+        found = self.found(old)
         if any(self.shown(each) == new for each in {*self._renamed, *self.by_found_name} - {found}):
             raise CrewError("input", f"Another agent is named {new}.", "Choose another name.")
         self._renamed[found] = new
@@ -111,15 +130,30 @@ class Agents:
         write_private(_path(), json.dumps({"version": FORMAT_VERSION, "programs": programs}, indent=2) + "\n")
 
 
+def _prompt_of(request: ModelRequest) -> str:
+    return _PREAMBLE.sub("", request.system[:_READ], count=1)
+
+
 def _name_in(system: str, tool: str) -> str:
-    role = next(
-        (each for each in _ROLE.finditer(system[:1000]) if not _NO_ROLE.fullmatch(each[2].split()[0])), None
-    )
-    if role and (not tool or role[2][0].isupper()):
-        first, *rest = role[2].split(" ", 1)
-        name = " ".join(f"{first}{_ENDS_A_NAME.sub('', ' ' + ''.join(rest))}".split()[:4])
-        return name[0].upper() + name[1:]
-    return tool or " ".join(re.findall(_WORD, _SENTENCE_END.split(system.strip(), 1)[0])[:4]) or "Agent"
+    """Its stated name or role; else the tool that it runs in; else the first words of its job."""
+    roles = (each[2] for each in _ROLE.finditer(system[:1000]) if not _NO_ROLE.fullmatch(each[2].split()[0]))
+    names = [_short(role) for role in roles if not tool or role[0].isupper()]
+    name = next((each for each in names if not _ANYONE.fullmatch(each)), "")
+    if tool and not name:
+        return tool
+    jobs = (each for each in _SENTENCE_END.split(steady(system[:1000])) if not _ROLE.search(each))
+    words = next(filter(None, (re.findall(_WORD, each.strip().removeprefix("You ")) for each in jobs)), [])
+    name = name or shorten(" ".join(words[:7]), 40, placeholder="") or next(iter(names), "Agent")
+    return name[0].upper() + name[1:]
+
+
+def _short(role: str) -> str:
+    first, _, rest = role.partition(" ")
+    return " ".join(f"{first}{_ENDS_A_NAME.sub('', ' ' + rest)}".split()[:4])
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\W_]", "", name).lower()
 
 
 def _opening(system: str) -> str:

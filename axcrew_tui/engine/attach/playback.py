@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 from axcrew_tui.engine.attach.matching import steady
@@ -20,14 +21,17 @@ from axcrew_tui.engine.core.tree import StepNode
 from axcrew_tui.engine.debug.differences import Difference, compare, message_lines, request_lines
 from axcrew_tui.engine.debug.edits import edited_request, edited_result
 from axcrew_tui.engine.debug.fork import Alteration, find_step
+from axcrew_tui.engine.debug.sent_files import options_for_file
 from axcrew_tui.engine.history.recording import Recording
 from axcrew_tui.engine.history.source import TaskSource
+from axcrew_tui.engine.run.runner import RunOptions
+
+_MOST_COMPARED = 200  # of the next recorded requests, with one that matches none
 
 
 def command_of(recording: Recording) -> list[str]:
     """Empty where the program was started elsewhere. It may run only once the user has seen it and agreed."""
-    started = recording.started
-    command = started.inputs.get("command") if started.is_program else None
+    command = recording.started.inputs.get("command") if recording.started.is_attached else None
     if not (isinstance(command, list) and all(isinstance(word, str) for word in command)):
         hint = "For a crew's task, use `axcrew-tui replay` or `axcrew-tui fork`."
         raise CrewError("input", f"Task {recording.id} is no run of an attached program.", hint)
@@ -70,6 +74,10 @@ class Playback:
         models = (step for step in self.recording.steps.runs if step.kind == "model")
         return {self.recording.head_of(step).address.get("asked", "").partition("/")[0] for step in models}
 
+    def with_recorded_model(self, options: RunOptions) -> RunOptions:
+        """A fork goes on with the recorded model options, unless others are given."""
+        return options_for_file(options, self.recording) if self.at else options
+
     def start(self, source: TaskSource, root: Step, stop: Callable[[], None]) -> None:
         """`stop` ends the program, at a replay's first difference."""
         self._record, self._root, self._stop = self.recording.with_secrets(source), root, stop
@@ -83,8 +91,12 @@ class Playback:
         ]
         self._unused = {each.id: each for each in models if each.id == self._fork_id or self._counts(each)}
         self._by_content: defaultdict[tuple[int, int], list[StepNode]] = defaultdict(list)
-        for step in self._unused.values():
-            for key in enumerate(self._keys(self._record.request_of(step))):
+        self._failed = {each.id for each in models if _has_failed(each)}  # served as often as they are tried
+        self._lengths: dict[str, int] = {}
+        for step in models:
+            request = self._record.request_of(step)
+            self._lengths[step.id] = len(request.messages)
+            for key in enumerate(self._keys(request)):
                 self._by_content[key].append(step)
         self._served: dict[
             str, tuple[StepId, StepNode]
@@ -135,7 +147,7 @@ class Playback:
             self.difference = self.difference or self._difference_at(pending)
             self._stop()
             raise CrewError("config", "This request differs from the recording.")
-        del self._unused[step.id]
+        self._unused.pop(step.id, None)
         edited = self._record.request_of(step) if step.started.is_edited else None
         if step.id == self._fork_id:
             self.is_forked = True
@@ -165,13 +177,17 @@ class Playback:
 
     def _same_as(self, request: ModelRequest) -> StepNode | None:
         """To the letter if there is one, as requests may differ in nothing but a date."""
-        found = (step for key in enumerate(self._keys(request)) for step in self._by_content.get(key, ()))
-        return next((step for step in found if step.id in self._unused), None)
+        keys = self._keys(request)
+        for usable in (self._unused, () if self.is_forked else self._failed):
+            found = (step for key in enumerate(keys) for step in self._by_content.get(key, ()))
+            if step := next((step for step in found if step.id in usable), None):
+                return step
+        return None
 
     def _in_place_of(self, pending: Pending) -> StepNode | None:
         """What was edited cannot match. Nor can what comes before a fork, if the program has changed."""
         step = self._nearest(pending)
-        if not step or len(self._record.request_of(step).messages) != len(pending.request.messages):
+        if not step or self._lengths[step.id] != len(pending.request.messages):
             return None
         if step.started.is_edited:
             return step
@@ -186,12 +202,15 @@ class Playback:
     def _nearest(self, pending: Pending) -> StepNode | None:
         now, count = set(self._lines(pending.request)), len(pending.request.messages)
 
-        def fit(step: StepNode) -> tuple[bool, bool, int]:
-            then = self._record.request_of(step)
-            is_own = step.started.agent == pending.agent
-            return len(then.messages) == count, is_own, -len(now.symmetric_difference(self._lines(then)))
+        def fit(step: StepNode) -> tuple[bool, bool]:
+            return self._lengths[step.id] == count, step.started.agent == pending.agent
 
-        return max(self._unused.values(), key=fit, default=None)
+        def distance(step: StepNode) -> int:
+            return len(now.symmetric_difference(self._lines(self._record.request_of(step))))
+
+        best = max(map(fit, self._unused.values()), default=None)
+        fitting = (step for step in self._unused.values() if fit(step) == best)
+        return min(islice(fitting, _MOST_COMPARED), key=distance, default=None)
 
     def _difference_at(self, pending: Pending) -> Difference:
         step, now = self._nearest(pending), self._lines(pending.request)
@@ -216,10 +235,9 @@ class Playback:
 
     def _counts(self, step: StepNode) -> bool:
         """A call that failed and was tried again does not, nor one that never ended."""
-        if not step.finished or not step.finished.error:
-            return bool(step.finished)
-        is_last = self._record.steps.by_id[step.id.parent].children[-1] is step
-        return is_last and not self.at and step.finished.error.kind != "cancelled"
+        if not _has_failed(step):
+            return bool(step.finished and not step.finished.error)
+        return not self.at and self._record.steps.by_id[step.id.parent].children[-1] is step
 
     def _beside(self, tool: StepNode) -> Iterator[StepNode]:
         steps, number = self.recording.steps.by_id, tool.id.number
@@ -241,6 +259,10 @@ class Playback:
         asked = self.recording.steps.by_id[step.id.parent].children[0]
         spec = next((each for each in self.recording.head_of(asked).tools if each.name == step.name), None)
         return GoOnWith(edited_request(step.kind, request, "", spec, change.arguments))
+
+
+def _has_failed(step: StepNode) -> bool:
+    return bool(step.finished and step.finished.error and step.finished.error.kind != "cancelled")
 
 
 def _was_answered(step: StepNode) -> bool:

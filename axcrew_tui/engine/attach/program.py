@@ -55,6 +55,7 @@ class Program:
                 stdout=pipe,
                 stderr=subprocess.STDOUT if pipe else None,
                 pass_fds=passed,
+                start_new_session=bool(pipe),  # or it could open the terminal, and draw on the app
             )
         except BaseException:
             self.stop()

@@ -38,6 +38,7 @@ async def forward(
     connections: Connections, method: str, route: Route, path: str, headers: Headers, body: bytes
 ) -> aiohttp.ClientResponse:
     """Raises Fault. It adds no header, and decodes neither the path nor the reply."""
+    route.check(headers, path)
     return await connections.request(
         method,
         URL(route.url_of(path), encoded=True),

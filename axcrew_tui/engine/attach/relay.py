@@ -1,9 +1,10 @@
 """Getting a call's reply from a model: by passing the call on, or from another model by our own client."""
 
 import asyncio
+import re
 import zlib
 from collections.abc import Callable, Mapping
-from contextlib import AbstractAsyncContextManager, nullcontext
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -17,7 +18,7 @@ from axcrew_tui.engine.attach.proxy import ENCODINGS, decompressor, end_to_end, 
 from axcrew_tui.engine.attach.routes import Headers, Route
 from axcrew_tui.engine.base.errors import CrewError
 from axcrew_tui.engine.base.urls import is_loopback, origin
-from axcrew_tui.engine.config.providers import PROVIDERS, split_model
+from axcrew_tui.engine.config.providers import LOCAL, PROVIDERS, split_model
 from axcrew_tui.engine.config.schema import ModelConfig
 from axcrew_tui.engine.core.events import ModelCharged, OutputDelta, ThinkingDelta, Warned
 from axcrew_tui.engine.core.messages import Message, ModelRequest
@@ -31,7 +32,8 @@ from axcrew_tui.engine.models.homes import tidy_url
 from axcrew_tui.engine.models.limits import TaskLimits
 from axcrew_tui.engine.models.local import ConfirmDownload, LocalModels
 
-_CLOSING_SECONDS = 0.5  # for a provider to end a stream after its last event
+_CLOSING_SECONDS = 0.5  # for a provider to end a stream after its finish reason
+_LAST_EVENT = re.compile(rb"\[DONE\]|message_stop|response\.(?:completed|incomplete|failed)")
 
 
 class PassedOn(CrewError):
@@ -55,6 +57,13 @@ class Relay:
     async def close(self) -> None:
         await self.connections.aclose()
         await self.models.transports.close()
+
+    async def prepare(self, step: Step) -> None:
+        """Starts the embedded model if it was chosen, as its download may need the user's consent."""
+        choice = self._choice
+        if choice.model and not choice.api_url and split_model(choice.model)[0] is LOCAL:
+            endpoint = resolve_endpoint(ModelConfig.model_construct(), choice, self._variables, None)
+            await self.models.local.reach(endpoint, step)
 
     def target(self, call: Call, other_model: str) -> tuple[Endpoint, bool]:
         """Who answers, and whether it speaks the program's own protocol."""
@@ -97,8 +106,9 @@ class Relay:
             async with asyncio.timeout(0 if call.is_abandoned else None) as patience:
                 call.on_abandon = partial(patience.reschedule, 0)
                 if not is_native:
-                    if native.is_streamed:
-                        call.hold()  # it gets the reply whole
+                    if native.is_streamed or endpoint.provider.is_local:
+                        call.hold()  # it gets the reply whole, which may take longer than it waits
+                    request = self.models.describe(endpoint, request, step.agent)
                     return await self.models.complete(endpoint, request, step, limits, RequestEncoder()), None
                 async with _attempt(endpoint, request, step, limits):
                     reply = await self._pass_on(call, native.with_model(endpoint.model), endpoint, step)
@@ -151,24 +161,38 @@ class Relay:
             call.hold()
         elif call.native.is_streamed and not stream.is_eof():
             await call.pass_on()
+        deadline, has_ended = None, False
         try:
-            async with asyncio.timeout(None) as closing:
-                while data := await stream.readany():
-                    plain = inflater.decompress(data) if inflater else data
+            while (data := await _next_piece(stream, deadline)) != b"":
+                if data is None:  # the reply has said how it ends, but its connection stays open
+                    if has_ended:
+                        break
+                    deadline = None
+                else:
+                    was_done, plain = reader.is_done, inflater.decompress(data) if inflater else data
                     call.add(data, plain)
                     reader.feed(plain)
                     if stream.at_eof():
                         break
-                    if getattr(reader, "is_done", False):
-                        closing.reschedule(
-                            closing.when() or asyncio.get_running_loop().time() + _CLOSING_SECONDS
-                        )
-                    elif not is_held:
-                        await call.pass_on()
-                    deltas.emit()
-        except (aiohttp.ClientError, OSError, zlib.error):  # the timeout is one too
-            if not getattr(reader, "is_done", False):
+                    has_ended = has_ended or (reader.is_done and bool(_LAST_EVENT.search(plain)))
+                    if reader.is_done and (not was_done or (has_ended and not deadline)):
+                        deadline = asyncio.get_running_loop().time() + _CLOSING_SECONDS
+                if not (is_held or deadline):
+                    await call.pass_on()
+                deltas.emit()
+        except (aiohttp.ClientError, OSError, zlib.error):
+            if not has_ended:
                 call.break_off()
+
+
+async def _next_piece(stream: aiohttp.StreamReader, deadline: float | None) -> bytes | None:
+    """Empty at the end, and None at the deadline."""
+    if deadline is None:
+        return await stream.readany()
+    with suppress(TimeoutError):
+        async with asyncio.timeout_at(deadline):
+            return await stream.readany()
+    return None
 
 
 class _Deltas:

@@ -20,6 +20,7 @@ VARIABLES = {
     "gemini": ("GOOGLE_GEMINI_BASE_URL",),
 }
 PLACEHOLDER_KEY = "no-key"  # for an SDK that will not start without one
+_SHORTEST_KEY = 16  # shorter ones are placeholders, such as "lm-studio"
 _KEY_HEADERS = {"openai": "Authorization", "anthropic": "x-api-key", "gemini": "x-goog-api-key"}
 Headers = list[tuple[str, str]]
 
@@ -35,11 +36,19 @@ class Route:
     is_elsewhere: bool = False  # than the host that the program's key is for
     key: str = ""  # sent in place of the program's
     fault: str = ""  # why nothing may be sent
+    keys_in_file: frozenset[str] | None = None  # where only .env names the URL, its values
+
+    def check(self, headers: Headers, path: str) -> None:
+        """A .env that merely lies in the current folder may not say where a key from elsewhere goes."""
+        if self.fault:
+            raise CrewError("config", self.fault)
+        if self.keys_in_file is not None and not self.key:
+            key = self.key_in(headers, path)
+            if len(key) >= _SHORTEST_KEY and key not in self.keys_in_file:
+                raise CrewError("config", _stray(self.variables[0], "the program's key"))
 
     def url_of(self, path: str) -> str:
         """`path` starts with a slash, and has its query."""
-        if self.fault:
-            raise CrewError("config", self.fault)
         base, _, own_query = self.url.partition("?")
         path, _, query = path.partition("?")
         version = "/" + path.split("/")[1]
@@ -94,8 +103,11 @@ def routes_for(choice: ModelChoice, variables: Mapping[str, str]) -> dict[str, R
         for each in names:
             by_url.setdefault(stated.get(each, usual).strip(), []).append(each)
         for number, (url, its_names) in enumerate(by_url.items()):
-            fault = _fault_of(provider, url, [each for each in its_names if each in stated])
+            namers = [each for each, named in stated.items() if named.strip() == url]
+            fault = _fault_of(provider, url, namers)
             route = Route(f"{name}{number or ''}", provider, url, tuple(its_names), fault=fault)
+            if namers and not any(map(os.environ.get, namers)):
+                route = replace(route, keys_in_file=frozenset(in_file.values()))
             if chosen in ("", name):
                 route = _redirected(route, choice.api_url, variables.get(choice.api_key_name, ""))
             routes[route.name] = route
@@ -111,18 +123,23 @@ def _fault_of(provider: Provider, url: str, stated: list[str]) -> str:
     if (
         stated and key and not any(map(os.environ.get, stated))
     ):  # only the program knows if it reads that file
-        return (
-            f"The current folder's .env sets {stated[0]}, and {key} comes from your environment. "
-            f"To say where that key goes, set {stated[0]} there too."
-        )
+        return _stray(stated[0], key)
     return ""
+
+
+def _stray(name: str, key: str) -> str:
+    return (
+        f"The current folder's .env sets {name}, and {key} comes from elsewhere. "
+        f"To say where that key goes, set {name} in your environment."
+    )
 
 
 def _redirected(route: Route, url: str, key: str) -> Route:
     if not url:
         return replace(route, key=key)
-    is_elsewhere = bool(route.fault) or origin(url) != origin(route.url)
-    return replace(route, url=url, is_elsewhere=is_elsewhere, key=key, fault="")
+    is_stray = route.keys_in_file is not None
+    is_elsewhere = bool(route.fault) or is_stray or origin(url) != origin(route.url)
+    return replace(route, url=url, is_elsewhere=is_elsewhere, key=key, fault="", keys_in_file=None)
 
 
 def addresses_of(routes: Mapping[str, Route], base: str) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from axcrew_tui.engine.attach.call import Call
@@ -10,12 +11,14 @@ from axcrew_tui.engine.attach.names import Agent, handoff_target
 from axcrew_tui.engine.attach.open_tool import OpenTool
 from axcrew_tui.engine.attach.turn import Shared, Turn, last_asked, last_reply_in
 from axcrew_tui.engine.base.errors import Failure
-from axcrew_tui.engine.core.events import Event, StepFinished, StepPaused, StepStarted
+from axcrew_tui.engine.core.events import Event, ModelCharged, StepFinished, StepPaused, StepStarted
 from axcrew_tui.engine.core.messages import Message, ModelRequest
 from axcrew_tui.engine.core.step import Step
 from axcrew_tui.engine.core.step_id import StepId
 
 _SHORTEST_CLUE = 3  # characters of an argument
+_MOST_HISTORIES = 1000
+_MOST_WAITING = 250  # turns, before the oldest forced call is taken for a typed answer, which has no result
 
 
 class Tracker:
@@ -24,6 +27,7 @@ class Tracker:
         self._turns: dict[str, Turn] = {}  # that have not ended, by step
         self._tasks: dict[Turn, asyncio.Task[None]] = {}
         self._edits: dict[str, HeldEdits] = {}  # of ended turns, by their answer
+        self._histories: dict[str, tuple[Message, ...]] = {}  # the latest, by their first message
         self.outputs: dict[str, Any] = {}  # of the latest turn at the top
         self.failure: Failure | None = None  # likewise
 
@@ -35,18 +39,23 @@ class Tracker:
             turn.call.hold()
         elif type(event) is StepStarted and event.is_edited and event.kind == "model":
             self._turns[event.step.parent].learn(event.request)
+        elif type(event) is ModelCharged and (turn := self._turns.get(event.step.parent)):
+            turn.usage = event.usage
         elif type(event) is StepFinished and event.kind == "tool":
             for turn in self._turns.values():  # a sub-agent that got no retry, or whose answer was a call
                 if turn.parent.id == event.step and (turn.failure or turn.is_forced):
                     turn.end()
 
     def place(self, call: Call) -> None:
-        request = call.native.request
+        call.messages = self._shared_with_earlier(call.messages)
+        request = replace(call.native.request, messages=call.messages)
         agent = self._agents.known(request)
         waiting = [turn for turn in self._turns.values() if turn.is_waiting]
         if turn := _continued(waiting, request, agent):
             handed_to = _handed_to(turn)
             is_same_cast = turn.agent.tools and turn.agent.tools == {tool.name for tool in request.tools}
+            if handed_to and agent is turn.agent and turn.agent.tools and not is_same_cast:
+                agent = None  # two agents whose prompts are mostly shared
             if turn.failure or agent is turn.agent or (not handed_to and not agent and is_same_cast):
                 turn.go_on(call)
             else:
@@ -60,6 +69,10 @@ class Tracker:
         agent = agent or self._agents.add(request, tool=tool.call.name if tool else "")
         turn = Turn(self._shared, tool.step if tool else self._root, agent, call, self._edits_for(request))
         self._start(turn, is_handed_to=False)
+        if len(waiting) > _MOST_WAITING and (
+            oldest := next((each for each in waiting if each.is_forced), None)
+        ):
+            oldest.end()
 
     async def close(self, *, is_clean: bool) -> None:
         """After a clean end, a tool call that got no result was its turn's answer."""
@@ -70,6 +83,19 @@ class Tracker:
                 self._tasks[turn].cancel()
             if turn in self._tasks:
                 await asyncio.wait([self._tasks[turn]])
+
+    def _shared_with_earlier(self, messages: tuple[Message, ...]) -> tuple[Message, ...]:
+        """With the objects of an earlier request for its start, so that a history is kept only once."""
+        key = messages[0].text[:1000] if messages else ""
+        known, count = self._histories.pop(key, ()), 0
+        for old, new in zip(known, messages, strict=False):
+            if old != new:
+                break
+            count += 1
+        shared = self._histories[key] = known[:count] + messages[count:]
+        if len(self._histories) > _MOST_HISTORIES:
+            del self._histories[next(iter(self._histories))]
+        return shared
 
     def _start(self, turn: Turn, *, is_handed_to: bool) -> None:
         self._turns[turn.step.id] = turn
@@ -131,12 +157,15 @@ def _continued(waiting: list[Turn], request: ModelRequest, agent: Agent | None) 
     messages = request.messages
     at = last_reply_in(messages)
     calls = messages[at].tool_calls if at >= 0 else ()
+    answered = {each.call_id for each in messages[at + 1 :] if each.role == "tool"}
     best, best_fit = None, (False,) * 4
     for turn in waiting:
         if turn.failure:
             if turn.agent is agent and turn.messages == messages:
                 return turn
             continue
+        if at < 0 and any(own.call.id in answered for own in turn.tools):  # the provider keeps the history
+            return turn
         if at < 0 or not turn.tools:
             continue
         namesakes = [(own.call, call) for own in turn.tools for call in calls if own.call.name == call.name]
@@ -146,12 +175,13 @@ def _continued(waiting: list[Turn], request: ModelRequest, agent: Agent | None) 
         fit = has_id and has_arguments, is_grown, has_arguments, turn.agent is agent
         if (has_arguments or (is_grown and (has_id or turn.agent is agent))) and fit > best_fit:
             best, best_fit = turn, fit
-    is_answered = any(each.role == "tool" for each in messages[at + 1 :])
-    return best if best and (best.failure or is_answered or best.agent is agent) else None
+    return best if best and (answered or best.agent is agent) else None
 
 
 def _handed_to(turn: Turn) -> str:
-    return next(filter(None, (handoff_target(each.call.name) for each in turn.tools)), "")
+    return next(
+        filter(None, (handoff_target(each.call.name, each.call.arguments) for each in turn.tools)), ""
+    )
 
 
 def _likeness(tool: OpenTool, said: str) -> int:

@@ -22,6 +22,7 @@ from axcrew_tui.engine.core.events import HandedOff, Warned
 from axcrew_tui.engine.core.messages import Message, ModelRequest, ToolCall
 from axcrew_tui.engine.core.step import Step
 from axcrew_tui.engine.core.tool import Tool, ToolSpec
+from axcrew_tui.engine.core.usage import Usage
 from axcrew_tui.engine.run.gate import Gate
 from axcrew_tui.engine.signature import DEFAULT_SIGNATURE
 
@@ -51,13 +52,14 @@ class Turn:
         self._shared, self.parent, self.agent, self.edits = shared, parent, agent, edits
         self.step = parent.child(agent.name)
         self.call = call  # the latest
-        self.messages = call.native.request.messages  # of that call, as the program has them
+        self.messages = call.messages  # of that call, as the program has them
         self.message = last_asked(self.messages)
         self.tools: list[OpenTool] = []  # that the program has been asked to run
         self.failure: CrewError | None = None  # of the latest call
         self.successor: Agent | None = None
         self.outputs: dict[str, Any] = {}
         self.reply = Message("assistant", "")  # the latest
+        self.usage: Usage | None = None  # of that reply, until the program has it
         self._next: asyncio.Future[bool] | None = None
         self._upstream: tuple[Message, wire.Reply | None] | None = None
         self._own: dict[str, Any] | None = None
@@ -76,10 +78,7 @@ class Turn:
 
     def go_on(self, call: Call, successor: Agent | None = None) -> None:
         assert self._next
-        messages, known = call.native.request.messages, self.messages
-        if messages[: len(known)] == known:  # the history stores the same objects only once
-            messages = known + messages[len(known) :]
-        self.call, self.messages, self.successor = call, messages, successor
+        self.call, self.messages, self.successor = call, call.messages, successor
         self._next.set_result(True)
 
     def end(self) -> None:
@@ -196,8 +195,9 @@ class Turn:
         gate, specs = self._shared.gate, {spec.name: spec for spec in self._request.tools}
         self.tools = opened = []
         for call in reply.tool_calls:
-            spec, target = specs.get(call.name) or ToolSpec(call.name, "", {}), handoff_target(call.name)
-            tool = Tool(spec, handoff=self._shared.agents.shown(target))
+            spec = specs.get(call.name) or ToolSpec(call.name, "", {})
+            target = handoff_target(call.name, call.arguments)
+            tool = Tool(spec, handoff=self._shared.agents.handed(target))
             opened.append(OpenTool(gate, self.step.child(), call, tool))
         for each in opened:
             await each.decided.wait()
@@ -243,12 +243,11 @@ class Turn:
         elif call.has_begun:
             raise CrewError.of(_TOO_LATE)
         else:
-            usage = self._upstream[1].usage if self._upstream and self._upstream[1] else None
-            written = wire.write_reply(call.native, reply, usage)
+            written = wire.write_reply(call.native, reply, self.usage)
             assert written.reply
             self._shared.remember(call.native, written.reply)
             call.answer(written)
-        self._upstream = None
+        self._upstream = self.usage = None
 
 
 def last_asked(messages: tuple[Message, ...]) -> str:
@@ -262,7 +261,9 @@ def last_reply_in(messages: tuple[Message, ...]) -> int:
 
 def _results_in(messages: tuple[Message, ...], calls: list[ToolCall]) -> dict[int, int]:
     """By a call's number, its result's index. A framework may give the calls other ids than they had."""
-    start = last_reply_in(messages)
+    if (start := last_reply_in(messages)) < 0:  # the provider keeps the history
+        given = {each.call_id: at for at, each in enumerate(messages) if each.role == "tool"}
+        return {number: given[call.id] for number, call in enumerate(calls) if call.id in given}
     while start > 0 and messages[start - 1].role == "tool":  # it may also split them over several replies
         earlier = last_reply_in(messages[:start])
         asked = messages[earlier].tool_calls
@@ -272,7 +273,7 @@ def _results_in(messages: tuple[Message, ...], calls: list[ToolCall]) -> dict[in
     places = {
         each.call_id: at for at, each in enumerate(messages[start + 1 :], start + 1) if each.role == "tool"
     }
-    echoes, found = [call for each in messages[max(start, 0) :] for call in each.tool_calls], {}
+    echoes, found = [call for each in messages[start:] for call in each.tool_calls], {}
     for number, call in enumerate(calls):
         namesakes = [each for each in echoes if each.name == call.name]
         if namesakes:

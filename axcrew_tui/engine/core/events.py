@@ -73,7 +73,20 @@ class TaskStarted(Event):
     def is_of_row(self) -> bool:
         return self.purpose == "row" or self.withheld is not None
 
+    @property
+    def is_attached(self) -> bool:
+        """Whether it is a run of a program under `attach`."""
+        return self.is_program and "command" in self.inputs
+
     def require_repeatable(self) -> None:
+        if self.is_attached:
+            hint = (
+                "Use `axcrew-tui attach --replay TASK -- COMMAND` "
+                "or `axcrew-tui attach --fork TASK --at STEP -- COMMAND`."
+            )
+            raise CrewError(
+                "input", f"Task {self.task} is a run of an attached program, not of a crew.", hint
+            )
         if self.purpose == "judge":
             raise CrewError("input", f"Task {self.task} is a judge's grade.", "Name the task of its row.")
         if self.purpose == "try":

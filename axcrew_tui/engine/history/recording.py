@@ -69,6 +69,7 @@ class Recording:
 
     def require_crew_file(self) -> str:
         if not self.crew:
+            self.started.require_repeatable()
             message = f"Task {self.id} belongs to a crew that was built in Python, with no file."
             raise CrewError("input", message)
         return self.crew
