@@ -10,7 +10,7 @@ from functools import cached_property, partial
 from typing import Any, TypeVar
 
 from axcrew_tui.engine.base.errors import CrewError
-from axcrew_tui.engine.base.suggest import suggest
+from axcrew_tui.engine.base.suggest import closest, suggest
 from axcrew_tui.engine.base.threads import in_thread
 from axcrew_tui.engine.config.definition import CrewDefinition, module_path
 from axcrew_tui.engine.core.events import Event, ModelCharged, Warned
@@ -128,12 +128,21 @@ class EvalRun:
             self.warn(f"These columns name no field, and are ignored: {', '.join(rows.other_columns)}.")
         for variant in self.variants[1:]:
             variant.check_fit(rows)
-        if rows.called:  # a misspelt name in `_never` would always pass
-            known = {tool.spec.name for each in self.variants for _, tool in await each.target.tools()}
-            for name in sorted(name for name in rows.called if not known & {name, tool_name(name)})[:10]:
-                self.warn(
-                    f"The rows name '{name}', which is no tool of the crew. {suggest(name, known)}".strip()
+        if rows.called:
+            await self._check_tool_names()
+
+    async def _check_tool_names(self) -> None:
+        known = {tool.spec.name for each in self.variants for _, tool in await each.target.tools()}
+        unknown = sorted(name for name in self.rows.called if not known & {name, tool_name(name)})
+        for name in unknown:
+            if name in self.rows.forbidden and (meant := closest(name, known)):
+                raise CrewError(
+                    "input",
+                    f"`_never` names '{name}', which is no tool of the crew, so it would always pass. "
+                    f"Write '{meant}', or take it out.",
                 )
+        for name in unknown[:10]:
+            self.warn(f"The rows name '{name}', which is no tool of the crew. {suggest(name, known)}".strip())
 
     def _choose_judge(self) -> object:
         """What its grades depend on. A model that cannot be found raises here, before any row is paid for."""

@@ -43,6 +43,7 @@ class Rows:
         self.keys = array("Q")  # of those: the same for the same row, wherever it stands in whichever file
         self.given, self.always_given, self.expected = set[str](), set(columns.inputs), set[str]()  # fields
         self.called: set[str] = set()  # the tools that the rows name
+        self.forbidden: set[str] = set()  # those of them in `_never`
         self.has_rubric = False
         self.other_columns: dict[str, None] = {}
         self._offsets, self._hash = array("Q"), blake2b(digest_size=16)
@@ -87,6 +88,7 @@ class Rows:
         self.always_given.intersection_update(row.inputs)
         self.expected.update(row.expected)
         self.called.update(call["name"] for call in (*row.calls, *row.never))
+        self.forbidden.update(call["name"] for call in row.never)
         self.has_rubric = self.has_rubric or bool(row.rubric)
 
     def _fill(self, raw_rows: Iterable[RawRow], columns: Columns, orders: DateOrders) -> None:

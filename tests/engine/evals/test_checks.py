@@ -141,6 +141,8 @@ async def test_calls_that_must_and_must_not_happen(travel):
     assert found == {line: (0, reason) for line, (_, reason) in enumerate(cases, 1) if reason}
     assert (report.variants[0].tool_calls, len(report.warnings)) == (2, 1)
     assert "'serch', which is no tool" in report.warnings[0]
+    with pytest.raises(CrewError, match=r"'bok', which is no tool .* Write 'book'"):
+        await travel.evaluate([{"question": "?", "_never": "bok"}])
 
 
 async def test_a_sub_agent_and_its_own_calls_count(team, provider):  # noqa: F811
