@@ -1,7 +1,7 @@
 """The default command: open the app."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
@@ -13,6 +13,7 @@ from axcrew_tui.engine.base.gc import loading_for_good
 
 if TYPE_CHECKING:
     from axcrew_tui.engine.history.recording import Recording
+    from axcrew_tui.ui.state.launch import Launch
 
 
 @click.command(short_help="Open the app (the default).")
@@ -28,11 +29,13 @@ def app(paths: tuple[str, ...], options: ModelOptions) -> None:
         raise CrewError("input", "The app needs a terminal.", "In a script, use: axcrew-tui run CREW TEXT")
     if missing := [path for path in paths if not Path(path).exists()]:
         _find(missing)  # a slip of the hand is told before the screen is taken over
+    open_app(_sources(paths), options, trusted=bool(paths))
+
+
+def open_app(sources: "Iterable[Path | Recording | Launch]", options: ModelOptions, *, trusted: bool) -> None:
     with loading_for_good():
         from axcrew_tui.ui.app.application import CrewApp
-    window = CrewApp(
-        _sources(paths), options.for_engine, trusted=bool(paths), agreed=options.yes, debug=options.debug
-    )
+    window = CrewApp(sources, options.for_engine, trusted=trusted, agreed=options.yes, debug=options.debug)
     if error := window.run():
         raise error
     sys.exit(window.return_code)

@@ -31,6 +31,7 @@ from axcrew_tui.cli.options import ModelOptions, model_options
 @click.option("--at", default="", metavar="STEP", help="The step to fork at, as `show` lists it.")
 @click.option("--result", metavar="TEXT", help="Stands in for the step's result or reply.")
 @click.option("--args", "arguments", metavar="JSON", help="Replaces the step's arguments or inputs.")
+@click.option("--step", is_flag=True, help="In the app, stop before the first call.")
 @click.option("--rename", multiple=True, metavar="OLD=NEW", help="Rename an agent, also for later runs.")
 @model_options
 def attach(
@@ -41,6 +42,7 @@ def attach(
     at: str,
     result: str | None,
     arguments: str | None,
+    step: bool,
     rename: tuple[str, ...],
     options: ModelOptions,
 ) -> None:
@@ -51,6 +53,7 @@ def attach(
 
     \b
     Examples:
+      axcrew-tui attach -- python my_agent.py
       axcrew-tui attach --headless -- python my_agent.py
       axcrew-tui attach --headless --model local -- node agent.js
       axcrew-tui attach --replay last -- python my_agent.py
@@ -67,4 +70,16 @@ def attach(
     from axcrew_tui.cli import attach_headless
 
     playback = attach_headless.playback_of(replay or fork, at, result, arguments) if replay or fork else None
-    sys.exit(attach_headless.run(command, options, playback, rename))
+    if headless or replay or not (sys.stdin.isatty() and sys.stdout.isatty()):
+        if step:
+            raise click.UsageError("--step needs the app, so a terminal and neither --headless nor --replay.")
+        sys.exit(attach_headless.run(command, options, playback, rename))
+    from axcrew_tui.cli.app import open_app
+    from axcrew_tui.engine.attach.playback import command_of
+    from axcrew_tui.engine.attach.program import check_command
+    from axcrew_tui.ui.state.launch import Launch
+
+    check_command(command)
+    stored = command_of(playback.recording) if playback and not command else []
+    renames = [(old, new) for old, _, new in (each.partition("=") for each in rename)]
+    open_app([Launch(stored or command, not stored, playback, step, renames)], options, trusted=False)

@@ -14,6 +14,7 @@ from textual.widgets._toast import Toast
 from axcrew_tui.engine.base.folders import data_folder
 from axcrew_tui.engine.config.discovery import find_crews
 from axcrew_tui.ui.app.application import CrewApp
+from axcrew_tui.ui.state.launch import Launch
 
 
 def key_event(key):
@@ -127,6 +128,13 @@ class User:
 def app_on(*paths, **options):
     """As the command opens it: with no paths, on the crews that it finds."""
     app = CrewApp(find_crews([str(path) for path in paths]), trusted=bool(paths), **options)
+    app.animation_level = "none"
+    return app
+
+
+def app_attached(command, options=None, agreed=False, **launch):
+    """As `attach -- COMMAND` opens it."""
+    app = CrewApp([Launch(list(map(str, command)), **launch)], options, agreed=agreed)
     app.animation_level = "none"
     return app
 

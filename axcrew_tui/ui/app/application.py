@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from axcrew_tui.engine.history.recording import Recording
     from axcrew_tui.engine.run.runner import RunOptions
     from axcrew_tui.ui.app.main_screen import MainScreen
+    from axcrew_tui.ui.state.launch import Launch
 
 _INTERRUPTED = 130
 _TURN_SECONDS = 0.0005  # how long a busy thread may keep the screen's own waiting
@@ -57,7 +58,7 @@ class CrewApp(OrderedKeysApp[CrewError]):
 
     def __init__(
         self,
-        crews: "Iterable[Path | CrewDefinition | Recording]",
+        crews: "Iterable[Path | CrewDefinition | Recording | Launch]",
         options: "RunOptions | Callable[[], RunOptions] | None" = None,
         *,
         trusted: bool = False,

@@ -27,6 +27,8 @@ from axcrew_tui.ui.app.dispatch import Dispatch
 from axcrew_tui.ui.app.palette import Everything
 from axcrew_tui.ui.app.step_actions import StepActions
 from axcrew_tui.ui.app.workspace import Workspace
+from axcrew_tui.ui.commands.attach.commands import ProgramCommands
+from axcrew_tui.ui.commands.attach.starting import Starter
 from axcrew_tui.ui.commands.chat.messages import MessageCommands
 from axcrew_tui.ui.commands.chat.navigation import NavigationCommands
 from axcrew_tui.ui.commands.chat.prompts import is_prompt
@@ -45,7 +47,9 @@ from axcrew_tui.ui.panes.playbook.pane import PlaybookPane
 from axcrew_tui.ui.panes.state.pane import StatePane
 from axcrew_tui.ui.panes.trace.waterfall import Waterfall
 from axcrew_tui.ui.state import command_table as commands
+from axcrew_tui.ui.state.launch import Launch
 from axcrew_tui.ui.state.live_session import can_run
+from axcrew_tui.ui.state.program_session import ProgramSession
 from axcrew_tui.ui.state.session import Session
 from axcrew_tui.ui.transcript.widget import Transcript
 from axcrew_tui.ui.widgets.drawing import PromptScreen
@@ -79,7 +83,10 @@ class MainScreen(PromptScreen):
     ]
 
     def __init__(
-        self, crews: Sequence[Path | CrewDefinition | Recording], options: RunOptions | None, **flags: bool
+        self,
+        crews: Sequence[Path | CrewDefinition | Recording | Launch],
+        options: RunOptions | None,
+        **flags: bool,
     ) -> None:
         super().__init__()
         self.host = host = Workspace(self, crews, options or RunOptions(), PauseBar(self._act), **flags)
@@ -88,14 +95,16 @@ class MainScreen(PromptScreen):
         self._view = ViewCommands(host, panes)
         self._messages = MessageCommands(host, panes.chat, panes.composer)
         self.navigation = NavigationCommands(host, panes.chat)
-        self._debugging = DebugCommands(host, panes.trace, panes.bar)
+        self._starter = Starter(host, panes.setup_line, flags["agreed"])
+        self._programs = ProgramCommands(host, panes, self._starter)
+        self._debugging = DebugCommands(host, panes.trace, panes.bar, self._programs.fork)
         self._history = HistoryCommands(host, panes.trace, panes.right)
         self._learning = LearningCommands(host, panes.chat, panes.composer)
         self._evals = EvalCommands(host, panes.chat, self._debugging.fork, self._learning.rate_task)
         groups = self._view, self._messages, self.navigation, self._debugging, self._history, self._learning
         self._cursor = cursor = CursorCommands(host, panes)
         self.commands = Dispatch(
-            host, *groups, cursor, self._evals, host.models, host.approvals, host.quitting
+            host, self._programs, *groups, cursor, self._evals, host.models, host.approvals, host.quitting
         )
         self._steps = StepActions(host, self.commands, cursor, self._debugging, self._history, self._learning)
 
@@ -121,6 +130,8 @@ class MainScreen(PromptScreen):
         host = self.host
         if can_run(host.session) and host.session.needs_model:
             self.commands.run("model")
+        elif isinstance(program := host.session, ProgramSession):
+            self.commands.once("retry", partial(self._starter.start, program, program.launch.playback))
         host.warm_up.warm(host.session)
         for session in host.sessions:
             if not session.is_read:
@@ -160,7 +171,7 @@ class MainScreen(PromptScreen):
         typed = event.text
         name, argument = (*typed[1:].split(maxsplit=1), "", "")[:2]
         if not typed.startswith("/") or "/" in name or is_prompt(self.host.session, typed):
-            self._messages.send(typed)
+            (self._programs if isinstance(self.host.session, ProgramSession) else self._messages).send(typed)
         elif not self.commands.run(name, argument):
             self.panes.composer.restore(typed)
 
@@ -175,7 +186,7 @@ class MainScreen(PromptScreen):
 
     @on(Transcript.RetryRequested)
     def _retry(self) -> None:
-        self._messages.do_retry()
+        self.commands.run("retry")
 
     @on(Transcript.Pressed)
     def _pressed(self, event: Transcript.Pressed) -> None:
@@ -187,7 +198,11 @@ class MainScreen(PromptScreen):
 
     @on(CrewsPane.Picked)
     def _picked(self, event: CrewsPane.Picked) -> None:
-        if event.agent or event.session is self.host.session:
+        if isinstance(event.session, ProgramSession):
+            self.host.open(event.session)
+            if event.agent:
+                self.commands.run("rename", event.agent)
+        elif event.agent or event.session is self.host.session:
             self.navigation.address(event.session, event.agent)
         else:
             self.host.open(event.session)

@@ -9,7 +9,7 @@ from textual.content import Content
 from textual.fuzzy import FuzzySearch
 
 from axcrew_tui.text.display import one_line
-from axcrew_tui.ui.state.command_table import COMMANDS, key_label
+from axcrew_tui.ui.state.command_table import key_label
 from axcrew_tui.ui.widgets.asking import Modal
 from axcrew_tui.ui.widgets.textual_private import BasePalette
 
@@ -39,12 +39,12 @@ class Everything(Provider):
     def _entries(self) -> Iterator[tuple[str, str, Callable[[], object]]]:
         screen = cast("MainScreen", self.screen)
         host, run = screen.host, screen.commands.run
-        for command in COMMANDS:
+        for command in host.session.commands:
             if command.slash not in ("agent", "crew"):
                 yield command.summary, key_label(command.key), partial(run, command.slash)
         for title in screen.panes.titles:
             yield f"Go to {title}", "", partial(host.show_pane, title)
-        for agent in host.session.agents:
+        for agent in host.session.agents if host.session.crew else ():
             yield f"Talk to {one_line(agent)}", "", partial(screen.navigation.address, host.session, agent)
         for session in host.sessions:
             yield f"Open the crew {one_line(session.name)}", "", partial(host.open, session)

@@ -25,7 +25,9 @@ from axcrew_tui.ui.dialogs.trust import ask_trust
 from axcrew_tui.ui.panes.main_panes import MainPanes
 from axcrew_tui.ui.panes.pause_bar import PauseBar
 from axcrew_tui.ui.panes.setup_line import SetupLine
+from axcrew_tui.ui.state.launch import Launch
 from axcrew_tui.ui.state.live_session import LiveSession, can_run
+from axcrew_tui.ui.state.program_session import ProgramSession
 from axcrew_tui.ui.state.recorded_session import RecordedSession
 from axcrew_tui.ui.state.session import Session
 from axcrew_tui.ui.transcript.builder import Builder
@@ -39,7 +41,7 @@ class Workspace:
     def __init__(
         self,
         screen: Screen[None],
-        crews: Sequence[Path | CrewDefinition | Recording],
+        crews: Sequence[Path | CrewDefinition | Recording | Launch],
         options: RunOptions,
         bar: PauseBar,
         *,
@@ -60,10 +62,13 @@ class Workspace:
             )
 
         self._session_on = partial(LiveSession, options=options_of, store=self._store, debug=debug)
+        self._debug = debug
         self.on_new_session: Callable[[Session], None] = lambda _: None
         self.sessions: list[Session] = [
             RecordedSession(crew, self._store)
             if isinstance(crew, Recording)
+            else self.program_of(crew)
+            if isinstance(crew, Launch)
             else self._session_on(crew, trusted=trusted)
             for crew in crews
         ]
@@ -93,11 +98,18 @@ class Workspace:
         session.read()
         if session.error:
             raise CrewError("config", session.error)
+        self.add(session)
+        return session
+
+    def program_of(self, launch: Launch) -> ProgramSession:
+        """It runs nothing, and is not in the list yet."""
+        return ProgramSession(launch, lambda: self.models.options, self._store, self._debug)
+
+    def add(self, session: Session) -> None:
         if session not in self.sessions:
             self.sessions.append(session)
             self.on_new_session(session)
             self.panes.crews.add(session)
-        return session
 
     async def open_recording(
         self, read: Callable[[], Recording], go_back: Callable[[], object] | None = None
@@ -168,11 +180,16 @@ class Workspace:
         if not can_run(session) or session.is_busy:
             self.warn("The crew is still working. Esc stops it." if session.is_busy else session.refusal)
             return False
+        self.begin(session, partial(job, session))
+        return True
+
+    def begin(self, session: Session, work: Callable[[], Awaitable[None]]) -> None:
+        """As the job of a session that has none."""
 
         async def reported() -> None:
             gives_way.set(True)
             try:
-                await job(session)
+                await work()
             except Exception as error:
                 self.report(CrewError.of(failure_of(error)), session)
 
@@ -181,7 +198,6 @@ class Workspace:
         session.job = asyncio.create_task(reported())
         session.job.add_done_callback(lambda _: self._screen.call_later(self.redraw))
         self._show_chat()
-        return True
 
     def attempt(self, work: Awaitable[object]) -> None:
         """In the background. Its failure goes into the chat."""

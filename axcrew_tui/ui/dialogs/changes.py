@@ -1,8 +1,9 @@
 """The forms that change a step: at a pause, and for a fork."""
 
 import json
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 from rich.text import Text
 from textual.app import App
@@ -15,12 +16,12 @@ from axcrew_tui.engine.core.messages import ModelRequest
 from axcrew_tui.engine.debug.edits import edited_request, edited_result, result_text
 from axcrew_tui.engine.debug.fork import Alteration, Fork, find_step
 from axcrew_tui.engine.history.recording import Recording
-from axcrew_tui.engine.run.runner import Runner
 from axcrew_tui.ui.dialogs.arguments import ArgumentsForm
 from axcrew_tui.ui.dialogs.dialog import Question
 from axcrew_tui.ui.dialogs.form import Form, FormField
 from axcrew_tui.ui.widgets.asking import ask
 
+Planned = TypeVar("Planned")
 _LONGEST_EDIT = 200_000
 _NEW_LINE = "Ctrl+J starts a new line"
 _MODEL = FormField("model", placeholder="PROVIDER/MODEL")
@@ -118,8 +119,8 @@ async def decide(app: App[Any], pending: Pending, action: str) -> Decision:
 
 
 async def plan_fork(
-    app: App[Any], runner: Runner, recording: Recording, at: str, *, confirm: bool
-) -> Fork | None:
+    app: App[Any], make: Callable[[Alteration], Planned], recording: Recording, at: str, *, confirm: bool
+) -> Planned | None:
     """`confirm` is for a form that one letter opened, where a sentence and its Enter would fork."""
     step, fork = find_step(recording, at), None
     started, end = step.started, step.finished
@@ -141,12 +142,7 @@ async def plan_fork(
             new_result = shown
         if new_result is not None and changed:
             raise CrewError("input", "Change what it gave or what it was asked, not both.")
-        fork = Fork(
-            runner,
-            recording,
-            at,
-            Alteration(new_result, _arguments(changed) if changed else None, other_model, new_writes),
-        )
+        fork = make(Alteration(new_result, _arguments(changed) if changed else None, other_model, new_writes))
 
     about = "Earlier steps are reused. Change one thing, or nothing to run it again."
     form = Form(f"Fork at {at} {started.name}", fields, accept, "Fork", about=about, submit_at=0)

@@ -1,12 +1,12 @@
 """Help for the focused pane, and the keys that work everywhere."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from textual.widget import Widget
 from textual.widgets import Markdown
 
 from axcrew_tui.ui.dialogs.dialog import Dialog
-from axcrew_tui.ui.state.command_table import COMMANDS, key_label
+from axcrew_tui.ui.state.command_table import CREW_COMMANDS, Command, key_label
 
 
 class Help(Dialog[None]):
@@ -23,8 +23,9 @@ class Help(Dialog[None]):
     Help #everywhere MarkdownTableContent { grid-columns: 8 15 1fr; grid-gutter: 0; }
     """
 
-    def __init__(self, focused: Widget | None) -> None:
+    def __init__(self, focused: Widget | None, commands: Sequence[Command] = CREW_COMMANDS) -> None:
         super().__init__("Help")
+        self._commands = commands
         around = focused.ancestors_with_self if focused else ()
         self._own = next((node.HELP for node in around if isinstance(node, Widget) and node.HELP), "")
 
@@ -32,7 +33,7 @@ class Help(Dialog[None]):
         rows = [
             f"| {f'`{key_label(command.key)}`' if command.key else ''} "
             f"| /{command.slash} {command.argument} | {command.summary} |"
-            for command in COMMANDS
+            for command in self._commands
         ]
         head = ["## Everywhere", "| Key | Command | Action |", "|---|---|---|"]
         others = ["| `Ctrl+P` | | Open the command palette |", "| `Tab` | | Move the focus |"]

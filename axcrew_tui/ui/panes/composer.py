@@ -14,8 +14,8 @@ from textual.widgets import OptionList, TextArea
 from axcrew_tui.text.display import one_line
 from axcrew_tui.ui.panes.pause_bar import PauseBar
 from axcrew_tui.ui.panes.question_bar import QuestionBar
-from axcrew_tui.ui.state.command_table import COMMANDS
 from axcrew_tui.ui.state.open_question import OpenQuestion
+from axcrew_tui.ui.state.program_session import ProgramSession
 from axcrew_tui.ui.state.session import Session
 from axcrew_tui.ui.widgets.drawing import CachedWidget
 from axcrew_tui.ui.widgets.long_texts import LongTexts
@@ -38,18 +38,34 @@ class MessageBox(TextBox):
     BINDINGS = [
         Binding("tab", "complete", priority=True, show=False),
         Binding("shift+tab", "screen.go_up", show=False),
+        Binding("ctrl+d", "end_input", priority=True, show=False),
         Binding("pageup", "screen.page(-1)", show=False),
         Binding("pagedown", "screen.page(1)", show=False),
     ]
 
     def __init__(self, composer: "Composer", bar: PauseBar, question: QuestionBar) -> None:
-        super().__init__(lambda _: composer.submit() if self.text else self._chooser.do_chosen())
+        super().__init__(lambda _: self._enter())
         self._composer, self._bar, self._question, self._long_texts = composer, bar, question, LongTexts()
 
     @property
     def _chooser(self) -> PauseBar | QuestionBar:
         """What takes the arrows and Enter while the box is empty."""
         return self._question if self._question.choices else self._bar
+
+    def _enter(self) -> None:
+        """A program may wait for an empty line. An Enter that is meant for a pause is not one."""
+        if self.text or (self._composer.is_for_program and not self._bar.takes_enter):
+            self._composer.submit()
+        else:
+            self._chooser.do_chosen()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        if action == "end_input":
+            return self._composer.is_for_program and not self.text
+        return super().check_action(action, parameters)
+
+    def action_end_input(self) -> None:
+        self.post_message(Composer.Sent("/eof"))
 
     @property
     def message(self) -> str:
@@ -132,12 +148,12 @@ class Composer(Vertical, CachedWidget):
     def __init__(
         self,
         arguments_of: Callable[[str], Sequence[str]],
-        prompts: Callable[[], dict[str, str]],
+        session: Callable[[], Session],
         bar: PauseBar,
         question: QuestionBar,
     ) -> None:
         super().__init__()
-        self._arguments_of, self._prompts, self._bar = arguments_of, prompts, bar
+        self._arguments_of, self._session, self._bar = arguments_of, session, bar
         self.box, self._menu = MessageBox(self, bar, question), OptionList()
         self._question = question
         self._menu.can_focus = False
@@ -146,6 +162,10 @@ class Composer(Vertical, CachedWidget):
         self._recalled = 0  # how far back
         self._draft = ""
         self._aside = ""  # a message that has made room for a command or an answer
+
+    @property
+    def is_for_program(self) -> bool:
+        return isinstance(self._session(), ProgramSession)
 
     def compose(self) -> ComposeResult:
         yield self._menu
@@ -157,6 +177,8 @@ class Composer(Vertical, CachedWidget):
         if tools := session.unfinished_tools if is_quitting else list(session.awaited.values()):
             way = "Ctrl+Q again quits" if is_quitting else "Esc again leaves it"
             status = f"waiting for {one_line(', '.join(tools), 40)} · {way}"
+        elif session.status:
+            status = session.status
         elif session.question:
             self.border_title = Content(f"Answer to {one_line(session.question.question.asker, 40)}")
             self.box.placeholder = (
@@ -224,12 +246,13 @@ class Composer(Vertical, CachedWidget):
         if self.box.text.strip() == "/" and not self._menu.highlighted:
             return  # nothing has been chosen yet
         self.complete()
-        text, draft = self.box.message.strip(), self._draft if self._recalled else self._aside
+        text, draft = self.box.message, self._draft if self._recalled else self._aside
+        text = text if self.is_for_program and not text.startswith("/") else text.strip()
         self._recalled, self._aside = 0, self._aside if self._question.open else ""
         self.box.put("" if self._question.open else draft)
-        if text:
-            if self._history[-1:] != [text]:
-                self._history.append(text)
+        if text and self._history[-1:] != [text]:
+            self._history.append(text)
+        if text or self.is_for_program:
             self.post_message(self.Sent(text))
 
     @on(OptionList.OptionSelected)
@@ -253,8 +276,8 @@ class Composer(Vertical, CachedWidget):
             if space:
                 offers = {f"/{name} {argument}": "" for argument in self._arguments_of(name)}
             else:
-                offers = {f"/{command.slash}": command.summary for command in COMMANDS}
-                offers |= {f"/{name}": summary for name, summary in self._prompts().items()}
+                offers = {f"/{command.slash}": command.summary for command in self._session().commands}
+                offers |= {f"/{name}": summary for name, summary in self._session().prompt_commands().items()}
         matching = [text for text in offers if text.lower().startswith(typed)]
         matching.sort(key=lambda text: text.lower() != typed)
         if matching != self._completions:

@@ -46,18 +46,31 @@ class PaneLayout(Holder, Generic[Pane]):
     """
 
     def __init__(
-        self, centre: Pane, left: Sequence[Pane], right: Sequence[Pane], below: Sequence[Widget]
+        self,
+        centre: Pane,
+        left: Sequence[Pane],
+        right: Sequence[Pane],
+        below: Sequence[Widget],
+        under: Pane | None = None,
     ) -> None:
+        """`under` is beneath the centre, wherever that is shown."""
         super().__init__()
-        self.panes = [centre, *left, *right]
+        self._under = under
+        self.panes = [centre, *([under] if under is not None else []), *left, *right]
         self.current = centre
         self.is_zoomed = self.is_debugging = False
         self.debug_panes = left[-1], right[0]
-        self.tabs = [pane for pane in self.panes if pane is not right[0]]
-        self.titles = [pane.title for pane in self.tabs]
         self._tab_bar = PaneTabs(self.titles)
         self._columns = {Holder(*left, id="left"): left, Holder(*right, id="right"): right}
         self._left, self._right, self._below = left, right, below
+
+    @property
+    def tabs(self) -> list[Pane]:
+        return [pane for pane in self.panes if pane.is_offered and pane is not self.debug_panes[1]]
+
+    @property
+    def titles(self) -> list[str]:
+        return [pane.title for pane in self.tabs]
 
     @property
     def are_tabs(self) -> bool:
@@ -73,6 +86,8 @@ class PaneLayout(Holder, Generic[Pane]):
         yield self._tab_bar
         yield from self._columns
         yield self.panes[0]
+        if self._under is not None:
+            yield self._under
         yield from self._below
 
     def make_room(self, rows: int) -> None:
@@ -109,13 +124,21 @@ class PaneLayout(Holder, Generic[Pane]):
             for pane in panes:
                 fits = pane in filled and pane not in (taker, self.current)
                 pane.styles.max_height = pane.rows + 2 if pane.rows and fits else None
-        self._tab_bar.current = self.current_tab.title
+        if (under := self._under) is not None and under.is_offered:
+            is_beneath = under is not self.current
+            under.set_class(is_beneath and (under.is_slight or self.is_debugging), "folded")
+            most = min((under.rows or 1) + 2, self.app.size.height // 3)
+            under.styles.max_height = most if is_beneath else None
+        self._tab_bar.titles, self._tab_bar.current = self.titles, self.current_tab.title
         self._tab_bar.refresh()
 
     def _shown(self) -> Sequence[Pane]:
+        centre = [pane for pane in self.panes[:2] if pane.is_offered and pane not in self._left]
         if not self.are_tabs:
-            return [self.panes[0], self._left[-1], *self._right] if self.is_debugging else self.tabs
-        return self.debug_panes if self.is_debugging and not self.is_zoomed else [self.current]
+            return [*centre, self._left[-1], *self._right] if self.is_debugging else self.tabs
+        if self.is_debugging and not self.is_zoomed:
+            return self.debug_panes
+        return centre if self.current is centre[0] and not self.is_zoomed else [self.current]
 
     def _folds(self, pane: Pane) -> bool:
         if pane is self.current or (self.is_debugging and pane in self.debug_panes):

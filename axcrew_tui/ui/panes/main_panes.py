@@ -10,6 +10,7 @@ from axcrew_tui.ui.panes.flow.pane import FlowPane
 from axcrew_tui.ui.panes.inspector.pane import InspectorPane
 from axcrew_tui.ui.panes.layout import PaneLayout
 from axcrew_tui.ui.panes.metrics.pane import MetricsPane
+from axcrew_tui.ui.panes.output import OutputPane
 from axcrew_tui.ui.panes.pane import Pane
 from axcrew_tui.ui.panes.pause_bar import PauseBar
 from axcrew_tui.ui.panes.playbook.pane import PlaybookPane
@@ -17,6 +18,7 @@ from axcrew_tui.ui.panes.question_bar import QuestionBar
 from axcrew_tui.ui.panes.setup_line import SetupLine
 from axcrew_tui.ui.panes.state.pane import StatePane
 from axcrew_tui.ui.panes.trace.pane import TracePane
+from axcrew_tui.ui.state.program_session import ProgramSession
 from axcrew_tui.ui.state.session import Session
 
 
@@ -25,17 +27,19 @@ class MainPanes(PaneLayout[Pane]):
         session, self._sessions, self.setup_line, self.bar = sessions[0], sessions, setup_line, bar
         self.chat, self.crews = ChatPane(session), CrewsPane(session, sessions)
         self.trace, self.playbook = TracePane(session), PlaybookPane(session)
+        self.output = OutputPane(session)
         self.inspector, self.question = InspectorPane(session, self._walk), QuestionBar()
         self._is_debugging_for_now = False  # a pause opened the layout, and the task's end closes it
-        self.composer = Composer(
-            self._arguments_of, lambda: self.chat.session.prompt_commands(), bar, self.question
-        )
+        self.composer = Composer(self._arguments_of, lambda: self.chat.session, bar, self.question)
         self.right = [StatePane(session), MetricsPane(session), self.playbook]  # these can show the past
         left = [self.crews, FlowPane(session), self.trace]
         below = [setup_line, bar, self.question, self.composer]
-        super().__init__(self.chat, left, [self.inspector, *self.right], below)
+        super().__init__(self.chat, left, [self.inspector, *self.right], below, self.output)
 
     def show(self, session: Session) -> None:
+        if self.output.is_offered != isinstance(session, ProgramSession):
+            self.output.is_offered = not self.output.is_offered
+            self.bring_forward(self.chat)
         for pane in self.panes:
             pane.show(session)
         self.bar.show(session.debugger.pauses, session.agents)
@@ -91,4 +95,6 @@ class MainPanes(PaneLayout[Pane]):
         session, crews = self.chat.session, [each.name for each in self._sessions]
         if slash == "break":
             return list(session.breakpoint_names())
-        return {"agent": session.agents, "crew": crews, "pane": self.titles}.get(slash, [])
+        return {"agent": session.agents, "rename": session.agents, "crew": crews, "pane": self.titles}.get(
+            slash, []
+        )

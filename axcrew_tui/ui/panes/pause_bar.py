@@ -102,6 +102,11 @@ State pane, and `refuse` gives the step's caller your reason.
             return {}
         return actions_for(self.pause.pending) | ({"branch": "next branch"} if len(self._pauses) > 1 else {})
 
+    @property
+    def takes_enter(self) -> bool:
+        """At a pause, and on the way to the next one while Enter steps."""
+        return bool(self.pause or self._chosen)
+
     def show(self, pauses: Sequence[Pause], agents: Sequence[str]) -> None:
         self._pauses, self._agents = list(pauses), agents
         if self.pause not in pauses:

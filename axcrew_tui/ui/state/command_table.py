@@ -1,6 +1,6 @@
 """The app's commands. Keys, slash commands, the palette and the help all come from this table."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True, slots=True)
@@ -12,7 +12,7 @@ class Command:
     argument: str = ""  # what may follow the slash command
 
 
-COMMANDS = (
+CREW_COMMANDS = (
     Command("debug", "Open or leave the debug layout: the trace and the inspector", "f12", "Debug"),
     Command("break", "Stop before an agent or tool, or list the breakpoints", "ctrl+b", "Break", "NAME"),
     Command("step", "Stop at the next step, and then go step by step", "ctrl+s", "Step"),
@@ -53,6 +53,29 @@ COMMANDS = (
     Command("help", "Help for the focused pane", "f1", "Help"),
     Command("quit", "Quit", "ctrl+q", "Quit"),
 )
+REPLAY = Command("replay", "Run the program again on the shown run's recorded replies")
+_ONLY_FOR_PROGRAMS = (
+    REPLAY,
+    Command("rename", "Rename the program's agents", argument="OLD=NEW"),
+    Command("eof", "End the program's input; also Ctrl+D"),
+)
+_ONLY_FOR_CREWS = "resume readonly eval results runs row train ablate inputs agent doctor"
+_OF_A_PROGRAM = {
+    "retry": "Run the program again",
+    "stop": "Stop the program",
+    "new": "Stop the program, and clear the screen",
+    "continue": "Continue a paused program",
+    "edit": "Open the program's file in your editor",
+}
+PROGRAM_COMMANDS = (
+    *(
+        replace(each, summary=_OF_A_PROGRAM.get(each.slash, each.summary))
+        for each in CREW_COMMANDS
+        if each.slash not in _ONLY_FOR_CREWS.split()
+    ),
+    *_ONLY_FOR_PROGRAMS,
+)
+COMMANDS = (*CREW_COMMANDS, *_ONLY_FOR_PROGRAMS)
 
 
 def key_label(key: str) -> str:

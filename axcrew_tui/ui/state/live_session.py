@@ -160,7 +160,7 @@ class LiveSession(Session):
             self.error = str(error)
         else:
             self.crew, self.error, self.budget = crew, "", self.runner.options.budget
-            self._stamps = self._file_stamps(crew)
+            self.key, self._stamps = crew_key(crew), self._file_stamps(crew)
             self.new_conversation()
 
     async def reload(self) -> bool:

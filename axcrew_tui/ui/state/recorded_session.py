@@ -15,6 +15,8 @@ from axcrew_tui.engine.core.step_id import ROOT
 from axcrew_tui.engine.history.database import crew_file
 from axcrew_tui.engine.history.recording import Recording
 from axcrew_tui.engine.history.store import Store
+from axcrew_tui.ui.state.command_table import CREW_COMMANDS, REPLAY
+from axcrew_tui.ui.state.launch import is_attached
 from axcrew_tui.ui.state.session import Session
 from axcrew_tui.ui.state.snapshot import moment_at
 from axcrew_tui.ui.state.written_stages import stages_of
@@ -47,7 +49,10 @@ class RecordedSession(Session):
         self.metrics = self.ending.metrics
         staged = [stage.agent for _, stage in all_stages(keyed(stages_of(started))) if stage.agent]
         agents = (event.agent for event in past if type(event) is StepStarted and event.kind == "agent")
-        self._agents = list(dict.fromkeys([*(staged or [started.agent]), *agents]))
+        if is_attached(started):
+            self.commands, self._agents = (*CREW_COMMANDS, REPLAY), list(dict.fromkeys(agents))
+        else:
+            self._agents = list(dict.fromkeys([*(staged or [started.agent]), *agents]))
 
     @property
     def name(self) -> str:
@@ -70,7 +75,13 @@ class RecordedSession(Session):
         return time.strftime("%d %b %Y %H:%M", time.localtime(self._recording.started.at))
 
     def runs_in(self, sessions: Sequence[Session]) -> Session:
-        file = self._recording.crew
+        file, started = self._recording.crew, self._recording.started
+        if is_attached(started):
+            if own := next((each for each in sessions if each.key and each.name == self.name), None):
+                return own
+            raise CrewError(
+                "input", f"{self.name} is not attached.", "F7 forks this run, and /replay replays it."
+            )
         for session in sessions:
             session.read()
             if session.crew and crew_file(crew_key(session.crew)) == file:

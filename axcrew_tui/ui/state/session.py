@@ -25,6 +25,7 @@ from axcrew_tui.engine.tools.mcp.connection import McpConnection
 from axcrew_tui.engine.tools.mcp.prompts import command_name
 from axcrew_tui.text.display import one_line
 from axcrew_tui.ui.state.activity import Activity
+from axcrew_tui.ui.state.command_table import CREW_COMMANDS, Command
 from axcrew_tui.ui.state.open_question import OpenQuestion
 from axcrew_tui.ui.state.snapshot import Snapshot
 from axcrew_tui.ui.state.timeline import Timeline
@@ -44,11 +45,13 @@ class Session:
     invitation = ""  # in the empty message box
     refusal = ""  # why nothing can run, where there is no `crew`
     badge = ""  # beside its name
+    commands: Sequence[Command] = CREW_COMMANDS
 
     def __init__(self, path: Path, store: Store) -> None:
         self.path, self.store = path, store
         self.crew: CrewDefinition | None = None  # set once it can run
         self.error = ""
+        self.key = ""  # under which its breakpoints are kept, where it can have any
         self.is_read, self.is_resuming, self._is_abandoned = True, False, False
         self.events, self.debugger, self.budget = EventBus(), Debugger(), Budget()
         self.metrics, self.activity, self.traces, self.timeline = Metrics(), Activity(), Traces(), Timeline()
@@ -82,6 +85,16 @@ class Session:
     def caption(self) -> str:
         """For the right of the header."""
         return ""
+
+    @property
+    def status(self) -> str:
+        """For the foot of the message box, in place of what it says of a crew's task."""
+        return ""
+
+    @property
+    def taken(self) -> Sequence[Event]:
+        """What shows who calls whom, where no crew file does."""
+        return self.past
 
     @property
     def agents(self) -> list[str]:

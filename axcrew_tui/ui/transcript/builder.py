@@ -9,6 +9,7 @@ from axcrew_tui.engine.core import events
 from axcrew_tui.engine.core.step_id import StepId
 from axcrew_tui.engine.core.tree import StepTree
 from axcrew_tui.text.display import as_text, duration, one_line
+from axcrew_tui.ui.state.launch import is_attached
 from axcrew_tui.ui.transcript.entry import Entry
 from axcrew_tui.ui.transcript.groups import Item
 from axcrew_tui.ui.transcript.messages import (
@@ -23,6 +24,8 @@ from axcrew_tui.ui.transcript.running_agent import RunningAgent
 from axcrew_tui.ui.transcript.staging import Staging
 from axcrew_tui.ui.transcript.steps import AgentCall, Call, Handoff, ToolCall, mark_of, traceback_of
 
+_LISTENING = "Listening for a program that is started elsewhere."
+
 
 @dataclass(slots=True)
 class _Task:
@@ -32,6 +35,7 @@ class _Task:
     agents: dict[str, RunningAgent] = field(default_factory=dict)  # those still running, by step
     calls: dict[str, Call] = field(default_factory=dict)
     waiting: dict[str, Notice] = field(default_factory=dict)
+    is_attached: bool = False  # a run of a program, in which each turn has its own message
 
 
 class Builder:
@@ -143,7 +147,11 @@ class Builder:
             origin = f"task {event.forked_from[:8]}"
             fork = f"A fork of {origin} at step {event.forked_at}."
             self.root.add(Notice(fork if event.forked_at else f"It goes on from {origin}."))
-        self.root.add(UserMessage(event.message, inputs))
+        if is_attached(event):
+            self._tasks[event.task].is_attached = True
+            self.root.add(Notice(f"$ {event.message}" if event.inputs["command"] else _LISTENING))
+        else:
+            self.root.add(UserMessage(event.message, inputs))
 
     def _start_step(self, event: events.StepStarted, task: _Task, parent: RunningAgent | None) -> None:
         step = task.steps.by_id[event.step]
@@ -154,6 +162,8 @@ class Builder:
             return
         call: Call
         if event.kind == "agent":
+            if task.is_attached and not parent and (message := event.request.get("message")):
+                self.root.add(UserMessage(str(message), {}))
             call = AgentCall(step, is_delegated=parent is not None)
             task.agents[event.step] = RunningAgent(call, event.signature)
         elif event.kind == "group":

@@ -34,6 +34,7 @@ class Frame(Vertical, CachedWidget):
     """
 
     rows: int | None = None  # that its content needs, if it knows
+    is_offered = True  # False for one that the session on screen has no use for
 
     def __init__(self, title: str, *, is_slight: bool = False) -> None:
         """One that `is_slight` has at most a line to show, and folds to its title."""
@@ -55,13 +56,13 @@ class PaneTabs(Bar):
     def __init__(self, titles: Sequence[str]) -> None:
         super().__init__()
         self.auto_links = False
-        self._titles = titles
+        self.titles = titles
         self.current = titles[0]
 
     def render(self) -> Text:
         palette = palette_of(self.app.current_theme)
         line = Text(no_wrap=True)
-        for title in self._titles:
+        for title in self.titles:
             look = Style(color=palette.muted)
             if title == self.current:
                 look = Style(color=palette.accent, bgcolor=palette.panel, bold=True)

@@ -4,6 +4,8 @@ import os
 import shlex
 import signal
 import subprocess
+from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import cast, get_args
 
 from textual.app import SuspendNotSupported
@@ -12,32 +14,37 @@ from axcrew_tui.engine.base.errors import CrewError
 from axcrew_tui.engine.base.suggest import suggest
 from axcrew_tui.engine.base.threads import in_thread
 from axcrew_tui.engine.config.definition import is_bundled
-from axcrew_tui.engine.config.places import crew_key
 from axcrew_tui.engine.core.events import StepStarted
 from axcrew_tui.engine.core.tool import handoff_name
 from axcrew_tui.engine.debug.breakpoints import Breakpoint, save_breakpoints
 from axcrew_tui.engine.debug.debugger import Pause, Stepping
+from axcrew_tui.engine.history.recording import Recording
 from axcrew_tui.ui.commands.host import Host
 from axcrew_tui.ui.panes.crews.rows import CrewRow
 from axcrew_tui.ui.panes.pause_bar import PauseBar
 from axcrew_tui.ui.panes.trace.pane import TracePane
+from axcrew_tui.ui.state.launch import is_attached
 from axcrew_tui.ui.state.live_session import LiveSession
+from axcrew_tui.ui.state.program_session import ProgramSession
 from axcrew_tui.ui.state.session import Session
 from axcrew_tui.ui.widgets.asking import ask
 
+ForkProgram = Callable[[Recording, str], Awaitable[None]]
+
 
 class DebugCommands:
-    def __init__(self, host: Host, trace: TracePane, bar: PauseBar) -> None:
+    def __init__(self, host: Host, trace: TracePane, bar: PauseBar, fork_program: ForkProgram) -> None:
+        self._fork_program = fork_program
         self._host, self._trace, self._bar = host, trace, bar
 
-    def toggle(self, session: Session, wanted: Breakpoint) -> None:
+    def toggle(self, session: Session, wanted: Breakpoint, *alike: Breakpoint) -> None:
         breakpoints = session.debugger.breakpoints
-        place = wanted.on, wanted.name, wanted.moment
-        same = [each for each in breakpoints if (each.on, each.name, each.moment) == place]
+        places = [(each.on, each.name, each.moment) for each in (wanted, *alike)]
+        same = [each for each in breakpoints if (each.on, each.name, each.moment) in places]
         is_set = not any(each.is_enabled for each in same)
         breakpoints[:] = [each for each in breakpoints if each not in same]
         if is_set:
-            breakpoints.append(wanted)
+            breakpoints += (wanted, *alike)
         self._host.app.notify(f"{'It stops' if is_set else 'It no longer stops'} {wanted}.", timeout=3)
         self._save(session)
 
@@ -53,7 +60,7 @@ class DebugCommands:
             self.toggle(session, Breakpoint(started.kind, name))
 
     def toggle_on(self, row: CrewRow) -> None:
-        if row.session.crew and (row.tool or (row.agent and not row.server)):
+        if row.session.key and (row.tool or (row.agent and not row.server)):
             self.toggle(row.session, Breakpoint("tool" if row.tool else "agent", row.tool or row.agent))
         else:
             self._host.app.notify("Choose an agent or a tool of a crew that can run.")
@@ -62,13 +69,15 @@ class DebugCommands:
         from axcrew_tui.ui.dialogs.breakpoints import BreakpointList
 
         session, names = self._host.session, self._host.session.breakpoint_names()
-        if not session.crew:
+        if not session.key:
             self._host.warn("Breakpoints belong to a crew that can run.")
         elif not name:
             listing = BreakpointList(session.name, session.debugger.breakpoints, lambda: self._save(session))
             await ask(self._host.app, listing)
         elif found := next((each for each in names if each.lower() == name.lower()), ""):
             self.toggle(session, Breakpoint(names[found], found))
+        elif isinstance(session, ProgramSession):  # whose names show only with its calls
+            self.toggle(session, Breakpoint("tool", name), Breakpoint("agent", name))
         else:
             hint = f"{suggest(name, names)} /break alone adds one of any name."
             self._host.warn(f"There is no agent, tool or group '{name}'. {hint}")
@@ -94,10 +103,15 @@ class DebugCommands:
     async def act(self, pause: Pause, action: str) -> None:
         from axcrew_tui.ui.dialogs.changes import decide
 
+        session = self._host.session
         if action in get_args(Stepping):
             pause.resume(None, cast(Stepping, action))
         elif action == "state":
             self._host.show_pane("State")
+        elif isinstance(session, ProgramSession) and not session.attachment.is_editable(pause.pending.step):
+            self._host.warn(
+                "The program already has the start of this reply. To change it, fork here with F7."
+            )
         elif decision := await decide(self._host.app, pause.pending, action):
             pause.resume(decision)
 
@@ -124,13 +138,18 @@ class DebugCommands:
 
         host, shown = self._host, self._host.session
         recording = await in_thread(lambda: shown.recording_of(task))
+        if is_attached(recording.started):
+            await self._fork_program(recording, step)
+            return
         owner = shown.runs_in(host.sessions)
         if owner.is_busy:
             raise CrewError("input", "The crew is still working.", "Stop the task first, with Esc.")
         if not (session := await host.ready(owner)):
             return
         fork = (
-            await plan_fork(host.app, session.runner, recording, step, confirm=confirm)
+            await plan_fork(
+                host.app, partial(Fork, session.runner, recording, step), recording, step, confirm=confirm
+            )
             if step
             else Fork(session.runner, recording, "")
         )
@@ -142,7 +161,11 @@ class DebugCommands:
 
     async def do_edit(self) -> None:
         host, session = self._host, self._host.session
-        if is_bundled(session.path) or not session.path.is_file() or not isinstance(session, LiveSession):
+        if (
+            is_bundled(session.path)
+            or not session.path.is_file()
+            or not isinstance(session, LiveSession | ProgramSession)
+        ):
             hint = "Copy it into ./crews, or start from `axcrew-tui init`."
             told = f"{session.label} has no file of yours to edit."
             raise CrewError("input", told, hint if is_bundled(session.path) else "")
@@ -161,13 +184,13 @@ class DebugCommands:
         if failure:
             raise CrewError("input", f"The editor '{editor}' did not start: {failure}", "Set $EDITOR.")
         session.read()
-        await host.refresh(session)
+        if isinstance(session, LiveSession):
+            await host.refresh(session)
         host.redraw()
 
     def _save(self, session: Session) -> None:
-        assert session.crew
         try:
-            save_breakpoints(crew_key(session.crew), session.debugger.breakpoints)
+            save_breakpoints(session.key, session.debugger.breakpoints)
         except CrewError as error:
             self._host.warn(f"It holds only until you quit. {error}")
         self._host.redraw()

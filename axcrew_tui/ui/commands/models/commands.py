@@ -19,6 +19,7 @@ from axcrew_tui.ui.commands.models.warm_up import WarmUp
 from axcrew_tui.ui.dialogs.dialog import Question
 from axcrew_tui.ui.panes.setup_line import SetupLine
 from axcrew_tui.ui.state.live_session import can_run
+from axcrew_tui.ui.state.program_session import ProgramSession
 from axcrew_tui.ui.state.session import Session
 from axcrew_tui.ui.widgets.asking import ask
 
@@ -64,7 +65,7 @@ class ModelCommands:
         agents = session.crew.config.crew if session.crew else []
         override = self.options.model
         for_all = bool(override.model) if any(agent.names_model for agent in agents) else None
-        if for_all is not None and all(agent.names_model for agent in agents):
+        if isinstance(session, ProgramSession) or (agents and all(agent.names_model for agent in agents)):
             for_all = True  # else the choice would change nothing here
         if can_run(session):
             variables, default = session.runner.variables, session.runner.default_model

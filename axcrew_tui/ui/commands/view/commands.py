@@ -82,7 +82,9 @@ class ViewCommands:
         screen, bar = self._panes.screen, self._panes.bar
         if screen.is_active:
             is_about_pause = bar.pause and screen.focused is self._panes.composer.box
-            screen.app.push_screen(Help(bar if is_about_pause else screen.focused))
+            screen.app.push_screen(
+                Help(bar if is_about_pause else screen.focused, self._host.session.commands)
+            )
 
     def do_theme(self) -> None:
         self._host.app.action_toggle_dark()

@@ -61,9 +61,9 @@ class Welcome(VerticalScroll, can_focus=False):
         yield self._ways
 
     def show(self, session: Session, palette: Palette) -> None:
-        self._text.update(_greeting(session, palette) if session.crew else _faults(session, palette))
-        self._text.set_class(session.crew is None, "broken")
-        self._ways.update(_debugging(palette) if session.crew else "")
+        self._text.update(_greeting(session, palette) if session.key else _faults(session, palette))
+        self._text.set_class(not session.key, "broken")
+        self._ways.update(_debugging(palette) if session.key else "")
         self._questions = session.crew.config.questions if session.crew else []
         self._list.set_options(
             Text.assemble(("❯ ", palette.accent), one_line(text)) for text in self._questions
@@ -77,14 +77,16 @@ class Welcome(VerticalScroll, can_focus=False):
 
 
 def _greeting(session: Session, palette: Palette) -> Text:
-    assert session.crew
     text = Text()
     for row in range(2):
         for letter, colour in zip(_LETTERS, (palette.accent, *palette.agents), strict=False):
             text.append(letter[row], colour)
         text.append("\n")
     direct = session.active_agent
-    about = session.crew.agents[direct].description if direct else session.crew.config.description
+    if crew := session.crew:
+        about = crew.agents[direct].description if direct else crew.config.description
+    else:
+        about = "Its model calls will appear here." if session.is_busy else "Ctrl+R runs the program."
     text.append(f"\n{one_line(direct or session.name)}\n", f"bold {palette.text}")
     return text.append(one_line(about, 400) or "Type a message below to begin.", palette.muted)
 

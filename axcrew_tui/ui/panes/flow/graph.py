@@ -8,6 +8,7 @@ from typing import Literal
 from axcrew_tui.engine.config.definition import CrewDefinition
 from axcrew_tui.engine.config.stages import Stage, keyed
 from axcrew_tui.engine.core.events import Event, HandedOff, StageForm, StepStarted, TaskStarted
+from axcrew_tui.ui.state.launch import is_attached
 from axcrew_tui.ui.state.written_stages import stages_of
 
 
@@ -36,17 +37,20 @@ def graph_taken(agents: Sequence[str], past: Sequence[Event]) -> list[Node]:
     """Of a recording, which knows only the calls and handoffs that were made."""
     targets: dict[str, tuple[list[str], list[str]]] = {name: ([], []) for name in agents}
     by_step: dict[str, str] = {}
+    is_program = isinstance(past[0], TaskStarted) and is_attached(past[0])
     for event in past:
         if type(event) is HandedOff and event.target in targets and event.agent in targets:
             targets[event.agent][1].append(event.target)
         elif type(event) is StepStarted and event.kind == "agent":
             by_step[event.step] = event.agent
-            if caller := by_step.get(event.step.parent):
+            holder = event.step.parent  # in a program, the tool that the agent runs in
+            caller = by_step.get(holder.parent if is_program else holder, "")
+            if caller in targets and event.agent in targets:
                 targets[caller][0].append(event.agent)
     staged = _outermost(stages_of(past[0])) if isinstance(past[0], TaskStarted) else []
     if staged and not any(node.agent for node in _agents_under(staged)):
         return staged
-    return _grow(staged or [Node(agents[0])], targets)
+    return _grow(staged or [Node(name) for name in agents[:1]], targets)
 
 
 def _grow(roots: list[Node], edges: Mapping[str, tuple[Sequence[str], Sequence[str]]]) -> list[Node]:

@@ -40,6 +40,7 @@ it held, beside `each` the items that are done, and beside `repeat` the round. `
         self._rows: list[Place] = []
         self._row_of: dict[str, int] = {}  # by a stage's key
         self._drawn: tuple[Session, CrewDefinition | None] | None = None
+        self._shape: object = None  # of a graph that grows with the calls
 
     def compose(self) -> ComposeResult:
         yield self._empty
@@ -47,8 +48,14 @@ it held, beside `each` the items that are done, and beside `repeat` the round. `
 
     def redraw(self) -> None:
         session, activity = self.session, self.session.activity
-        if self._drawn is None or self._drawn[0] is not session or self._drawn[1] is not session.crew:
-            self._drawn = session, session.crew
+        shape = None if session.crew else (session.agents, activity.task_id, set(activity.edges))
+        if (
+            self._drawn is None
+            or self._drawn[0] is not session
+            or self._drawn[1] is not session.crew
+            or shape != self._shape
+        ):
+            self._drawn, self._shape = (session, session.crew), shape
             self._list_rows()
         self._make_room()
         lights = activity.task_id, activity.path.changes, +activity.working, set(activity.edges)
@@ -60,7 +67,9 @@ it held, beside `each` the items that are done, and beside `repeat` the round. `
 
     def _list_rows(self) -> None:
         session, crew, highlighted = self.session, self.session.crew, self._list.highlighted
-        graph = graph_of(crew) if crew else graph_taken(session.agents, session.past) if session.past else []
+        graph = (
+            graph_of(crew) if crew else graph_taken(session.agents, session.taken) if session.taken else []
+        )
         self._rows = rows = list(places_of(graph))
         self._row_of = {
             row.node.key: index for index, row in enumerate(rows) if row.node.key and row.node.form != "until"
