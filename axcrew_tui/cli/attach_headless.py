@@ -68,7 +68,7 @@ async def _run(
             stack.callback(_close, store)
         if recorder := stack.enter_context(Observers(attachment, store, tell, options.debug)).recorder:
             recorder.watch(attachment.conversation)
-        _stop_on_signals(attachment)
+        _stop_on_signals(attachment, stack)
         end = await attachment.run()
     return _report(attachment, end, printer.cost)
 
@@ -95,7 +95,7 @@ async def _agree_to_tools(playback: Playback, yes: bool) -> None:
         raise CrewError("approval", notice, "Nothing was run. To agree, add --yes.")
 
 
-def _stop_on_signals(attachment: Attachment) -> None:
+def _stop_on_signals(attachment: Attachment, stack: ExitStack) -> None:
     """A terminal's Ctrl+C reaches the program too, and then it is for the program to end or not."""
     loop = asyncio.get_running_loop()
 
@@ -105,7 +105,7 @@ def _stop_on_signals(attachment: Attachment) -> None:
 
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):
         if (number := getattr(signal, name, None)) and signal.getsignal(number) is not signal.SIG_IGN:
-            signal.signal(number, on_signal)
+            stack.callback(signal.signal, number, signal.signal(number, on_signal))
 
 
 def _is_in_foreground() -> bool:

@@ -164,6 +164,7 @@ class Attachment:
     def _observe(self, event: Event) -> None:
         if event.step:
             self._tracker.observe(event)
+            self._relay.observe(event)
             if (
                 type(event) is StepFinished
                 and event.error

@@ -157,7 +157,10 @@ def _letters(name: str) -> str:
 
 
 def _opening(system: str) -> str:
-    return _SENTENCE_END.split(steady(system[:400]).strip(), 1)[0][:80]
+    """Its first sentence, and the second where any agent might have the first."""
+    sentences = [each.strip()[:80] for each in _SENTENCE_END.split(steady(system[:400])) if each.strip()]
+    role = _ROLE.search(sentences[0]) if sentences else None
+    return " ".join(sentences[: 2 if role and _ANYONE.fullmatch(role[2]) else 1])
 
 
 def _words(system: str) -> frozenset[str]:

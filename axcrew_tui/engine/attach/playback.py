@@ -148,7 +148,7 @@ class Playback:
             self._stop()
             raise CrewError("config", "This request differs from the recording.")
         self._unused.pop(step.id, None)
-        edited = self._record.request_of(step) if step.started.is_edited else None
+        edited = self._record.request_of(step) if self._was_edited(step) else None
         if step.id == self._fork_id:
             self.is_forked = True
             decision = self._alter(step, edited or request)
@@ -189,7 +189,7 @@ class Playback:
         step = self._nearest(pending)
         if not step or self._lengths[step.id] != len(pending.request.messages):
             return None
-        if step.started.is_edited:
+        if self._was_edited(step):
             return step
         if not self.at or self.is_forked or step.started.agent != pending.agent:
             return None
@@ -233,6 +233,11 @@ class Playback:
     def _lines(self, request: ModelRequest) -> list[str]:
         return [self._hidden.text(line) for part in _parts(request) for line in part]
 
+    def _was_edited(self, step: StepNode) -> bool:
+        """An edit of a turn's message shows in its first request."""
+        turn = self.recording.steps.by_id[step.id.parent]
+        return step.started.is_edited or (turn.started.is_edited and turn.children[0].id == step.id)
+
     def _counts(self, step: StepNode) -> bool:
         """A call that failed and was tried again does not, nor one that never ended."""
         if not _has_failed(step):
@@ -255,7 +260,7 @@ class Playback:
         if change.result is not None:
             return UseResult(edited_result(step.kind, step.started.agent, request, "", change.result))
         if change.arguments is None:
-            return GoOnWith(request) if step.started.is_edited else None
+            return GoOnWith(request) if self._was_edited(step) else None
         asked = self.recording.steps.by_id[step.id.parent].children[0]
         spec = next((each for each in self.recording.head_of(asked).tools if each.name == step.name), None)
         return GoOnWith(edited_request(step.kind, request, "", spec, change.arguments))

@@ -16,11 +16,19 @@ from axcrew_tui.engine.attach import wire
 from axcrew_tui.engine.attach.call import Call
 from axcrew_tui.engine.attach.proxy import ENCODINGS, decompressor, end_to_end, forward
 from axcrew_tui.engine.attach.routes import Headers, Route
+from axcrew_tui.engine.attach.wire.reader import NATIVE
 from axcrew_tui.engine.base.errors import CrewError
 from axcrew_tui.engine.base.urls import is_loopback, origin
 from axcrew_tui.engine.config.providers import LOCAL, PROVIDERS, split_model
 from axcrew_tui.engine.config.schema import ModelConfig
-from axcrew_tui.engine.core.events import ModelCharged, OutputDelta, ThinkingDelta, Warned
+from axcrew_tui.engine.core.events import (
+    Event,
+    ModelCharged,
+    ModelRetried,
+    OutputDelta,
+    ThinkingDelta,
+    Warned,
+)
 from axcrew_tui.engine.core.messages import Message, ModelRequest
 from axcrew_tui.engine.core.step import Step
 from axcrew_tui.engine.models.client import ModelClient, estimate_of
@@ -34,6 +42,12 @@ from axcrew_tui.engine.models.local import ConfirmDownload, LocalModels
 
 _CLOSING_SECONDS = 0.5  # for a provider to end a stream after its finish reason
 _LAST_EVENT = re.compile(rb"\[DONE\]|message_stop|response\.(?:completed|incomplete|failed)")
+_CUT_OFF = {
+    "openai": {"finish_reason": "length"},
+    "responses": {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}},
+    "anthropic": {"stop_reason": "max_tokens"},
+    "gemini": {"finishReason": "MAX_TOKENS"},
+}
 
 
 class PassedOn(CrewError):
@@ -51,6 +65,7 @@ class Relay:
         self._choice, self._variables, self._holds_replies = choice, variables, holds_replies
         self.connections = Connections(variables)
         self.models = ModelClient(variables, LocalModels(Path.cwd(), confirm_download))
+        self._written: dict[str, list[str]] = {}  # by step, the text of another model's reply so far
         self._targets: dict[tuple[str, ...], tuple[Endpoint, bool]] = {}
         self._askers: dict[str, Endpoint] = {}  # by `Call.asked`: who answers, with the program's key
 
@@ -108,8 +123,7 @@ class Relay:
                 if not is_native:
                     if native.is_streamed or endpoint.provider.is_local:
                         call.hold()  # it gets the reply whole, which may take longer than it waits
-                    request = self.models.describe(endpoint, request, step.agent)
-                    return await self.models.complete(endpoint, request, step, limits, RequestEncoder()), None
+                    return await self._translate(endpoint, request, step, limits), None
                 async with _attempt(endpoint, request, step, limits):
                     reply = await self._pass_on(call, native.with_model(endpoint.model), endpoint, step)
         except TimeoutError:
@@ -122,6 +136,29 @@ class Relay:
             failure = reply.fault.explain(endpoint).failure
             raise PassedOn(failure.kind, failure.message)
         return replace(reply.message, agent=step.agent, model=endpoint.label), reply
+
+    def observe(self, event: Event) -> None:
+        if type(event) is OutputDelta and event.step in self._written:
+            self._written[event.step].append(event.text)
+        elif type(event) is ModelRetried and event.step in self._written:
+            self._written[event.step].clear()
+
+    async def _translate(
+        self, endpoint: Endpoint, request: ModelRequest, step: Step, limits: TaskLimits
+    ) -> Message:
+        """A reply that its length limit has cut is for the program to judge."""
+        described = self.models.describe(endpoint, request, step.agent)
+        written = self._written[step.id] = []
+        try:
+            return await self.models.complete(endpoint, described, step, limits, RequestEncoder())
+        except CrewError as error:
+            if error.kind != "truncated":
+                raise
+            protocol = request.settings["protocol"]
+            private = {NATIVE: {"protocol": protocol, "ending": _CUT_OFF[protocol]}}
+            return Message("assistant", "".join(written), step.agent, model=endpoint.label, private=private)
+        finally:
+            del self._written[step.id]
 
     async def _pass_on(
         self, call: Call, native: wire.NativeRequest, endpoint: Endpoint, step: Step

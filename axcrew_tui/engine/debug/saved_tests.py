@@ -19,6 +19,7 @@ from axcrew_tui.engine.history.redactions import without_names
 
 SUFFIX = ".task.json"
 _PROGRAM_SUFFIX = ".program.json"  # kept apart, as only the program's own test can replay it
+_ATTACHED_SUFFIX = ".attach.json"
 _PYTEST_FILE = "test_replays.py"
 _PYTEST_TEXT = '''"""Replays each task that is saved in this folder."""
 
@@ -50,7 +51,8 @@ class SavedTest:
 
 
 def require_replayable(recording: Recording) -> None:
-    recording.started.require_repeatable()
+    if not recording.started.is_attached:
+        recording.started.require_repeatable()
     if recording.status not in ("done", "failed"):
         message = f"Task {recording.id} is {recording.status}, so it cannot be replayed to an end."
         raise CrewError("input", message)
@@ -67,7 +69,8 @@ def save_test(
     secrets, crew = list(secrets), Path(recording.crew) if recording.crew else None
     folder = project_folder(None if is_bundled(crew) else crew) / "tests"
     needs_program = needs_program or not crew
-    suffix = _PROGRAM_SUFFIX if needs_program else SUFFIX
+    started = recording.started
+    suffix = _ATTACHED_SUFFIX if started.is_attached else _PROGRAM_SUFFIX if needs_program else SUFFIX
     if not name:
         stem = _stem_for(as_exported(recording, folder / SUFFIX, secrets))
         paths = (folder / f"{stem}{f'-{number}' if number > 1 else ''}{suffix}" for number in count(1))
@@ -81,6 +84,9 @@ def save_test(
     if not path.exists():
         write_export(recording, path, secrets)
     path, shown, warnings = path.absolute(), _shown(path), tuple(unguarded(recording))
+    if started.is_attached:
+        words = ["axcrew-tui", "attach", "--replay", shown, "--", *(started.inputs["command"] or ["COMMAND"])]
+        return SavedTest(path, shlex.join(words), f"subprocess.run({words!r}, check=True)", warnings)
     if needs_program:
         return SavedTest(path, "", f"assert_replays({shown!r}, crew)", warnings)
     runner = path.with_name(_PYTEST_FILE)
@@ -94,6 +100,7 @@ def _stem_for(exported: Recording) -> str:
     started = exported.started
     text = started.message or next((each for each in started.inputs.values() if isinstance(each, str)), "")
     crew = Path(exported.crew).stem or exported.crew_name
+    text = "" if started.is_attached else text  # its command
     words = re.findall(r"[^\W_]+", without_names(f"{crew} {text[:500]}").lower())
     return "-".join(words[:7])[:50].rstrip("-") or "task"
 

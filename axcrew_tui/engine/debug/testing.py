@@ -77,6 +77,7 @@ def run_replay(
         message = "Only a file can be accepted: the history keeps what really happened."
         raise CrewError("input", message, f"Save it first: axcrew-tui export {task} --test")
     recording = open_recording(task)
+    recording.started.require_repeatable()
     if not isinstance(crew, CrewDefinition):
         loaded = _load(recording, crew, run_tools, places if is_file and not crew else None)
         if isinstance(loaded, Difference):
