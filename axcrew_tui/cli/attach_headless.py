@@ -21,13 +21,22 @@ from axcrew_tui.engine.base.errors import CrewError
 from axcrew_tui.engine.base.outside_text import printable
 from axcrew_tui.engine.base.threads import DaemonThreads
 from axcrew_tui.engine.config.document import json_or_text
-from axcrew_tui.engine.core.events import Event, ModelCharged, Progress, TaskFinished, TaskStarted, Warned
+from axcrew_tui.engine.core.events import (
+    Event,
+    ModelCharged,
+    Progress,
+    StepStarted,
+    TaskFinished,
+    TaskStarted,
+    Warned,
+)
 from axcrew_tui.engine.core.usage import Cost
 from axcrew_tui.engine.debug.fork import Alteration
 from axcrew_tui.engine.history.exports import open_recording
 from axcrew_tui.engine.history.store import Store
 from axcrew_tui.engine.run.observers import Observers
-from axcrew_tui.text.display import money
+from axcrew_tui.text.display import money, one_line
+from axcrew_tui.text.lessons import playbook_added
 
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
@@ -120,6 +129,7 @@ class _Printer:
     def __init__(self, attachment: Attachment) -> None:
         self._attachment, self._progress = attachment, ProgressPrinter()
         self._warned: set[str] = set()
+        self._taught: set[str] = set()
         self.cost = Cost()
 
     def __call__(self, event: Event) -> None:
@@ -128,6 +138,10 @@ class _Printer:
         elif type(event) is Warned and event.message not in self._warned:
             self._warned.add(event.message)
             warn(event.message)
+        elif type(event) is StepStarted and event.kind == "model" and event.agent not in self._taught:
+            if added := playbook_added(event.request):
+                self._taught.add(event.agent)
+                tell(f"Added to the system prompt of {one_line(event.agent)}: its playbook, with {added}.")
         elif type(event) is Progress and event.unit == "bytes":
             self._progress(event)
         elif type(event) is TaskStarted and not self._attachment.command:

@@ -8,14 +8,14 @@ import click
 
 from axcrew_tui.cli.options import ModelOptions
 from axcrew_tui.cli.progress import ProgressPrinter
-from axcrew_tui.cli.recorded_crew import recording_and_crew
+from axcrew_tui.cli.recorded_crew import crew_of
 from axcrew_tui.cli.running import running
 from axcrew_tui.cli.terminal import FAILED, print_json, report_error, tell, warn
 from axcrew_tui.engine.base.errors import CrewError
 from axcrew_tui.engine.config.definition import CrewDefinition
 from axcrew_tui.engine.core.events import EventBus
 from axcrew_tui.engine.core.rating import Rating, Strategy
-from axcrew_tui.engine.history.exports import names_a_file
+from axcrew_tui.engine.history.exports import names_a_file, open_recording
 from axcrew_tui.engine.history.store import Store
 from axcrew_tui.engine.learning.comments import Comments
 from axcrew_tui.engine.learning.feedback import Outcome, learn
@@ -42,7 +42,7 @@ def give_feedback(
     *,
     as_json: bool,
 ) -> int:
-    recording, crew = recording_and_crew(named, crew)
+    recording = open_recording(named)
     if recording.started.purpose == "judge":
         raise CrewError("input", f"Task {recording.id} is a judge's grade.", "Name the task of its row.")
     if recording.started.purpose == "try":
@@ -51,9 +51,21 @@ def give_feedback(
         raise CrewError("input", f"Task {recording.id} is a lesson.", "Name the task that was rated.")
     task, events, is_file = recording.id, EventBus(), names_a_file(named)
     events.subscribe(ProgressPrinter())
+    given, is_attached = options.for_engine(), recording.started.is_attached
+    taught: str | Runner
+    if is_attached and crew:
+        raise CrewError(
+            "input", f"Task {task} is a run of a program, which has no crew.", "Leave --crew out."
+        )
+    if is_attached:
+        from axcrew_tui.engine.attach.teaching import runner_for
+
+        taught, recording = runner_for(recording, given, events)
+    else:
+        taught = crew or crew_of(recording, named)
 
     async def work() -> Outcome:
-        async with running(crew, options.for_engine(), events, debug=options.debug) as opened:
+        async with running(taught, given, events, debug=options.debug) as opened:
             runner, recorder, store = opened
             rating = Rating(task, is_good, comment, step, cast(Strategy, strategy), answer)
             if is_good is None:
@@ -68,7 +80,8 @@ def give_feedback(
                 )
             past = Past(
                 lambda wanted: recording if wanted == task else store.recording(wanted),
-                lambda: [each for each, _ in store.ratings(runner.crew)],
+                # The history knows a program by its bare name, which another may have too.
+                list if is_attached else lambda: [each for each, _ in store.ratings(runner.crew)],
             )
             return await learn(saving(runner), recording.trace(), rating, recorder, past=past)
 

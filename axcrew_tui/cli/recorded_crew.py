@@ -13,10 +13,14 @@ crew_option = click.option(
 
 
 def recording_and_crew(task: str, crew: str) -> tuple["Recording", str]:
-    from axcrew_tui.engine.debug.sent_files import crew_of_file
-    from axcrew_tui.engine.history.exports import names_a_file, open_recording
+    from axcrew_tui.engine.history.exports import open_recording
 
     recording = open_recording(task)
-    return recording, crew or (
-        crew_of_file(recording) if names_a_file(task) else recording.require_crew_file()
-    )
+    return recording, crew or crew_of(recording, task)
+
+
+def crew_of(recording: "Recording", named: str) -> str:
+    from axcrew_tui.engine.debug.sent_files import crew_of_file
+    from axcrew_tui.engine.history.exports import names_a_file
+
+    return crew_of_file(recording) if names_a_file(named) else recording.require_crew_file()

@@ -24,13 +24,14 @@ TIDYING_SECONDS = 10  # after Ctrl+C; a second one leaves a fifth of that
 
 @asynccontextmanager
 async def running(
-    crew: str, options: RunOptions, events: EventBus, *, debug: bool
+    crew: str | Runner, options: RunOptions, events: EventBus, *, debug: bool
 ) -> AsyncIterator[tuple[Runner, Recorder, Store]]:
+    """A runner that is given has its options and events already."""
     asyncio.get_running_loop().set_default_executor(DaemonThreads())
-    definition = load_named_crew(crew)
+    runner = Runner(load_named_crew(crew), options, events) if isinstance(crew, str) else crew
     async with AsyncExitStack() as stack:
         stack.enter_context(_bounded_interrupts(events))
-        runner = await stack.enter_async_context(Runner(definition, options, events))
+        await stack.enter_async_context(runner)
         for warning in runner.warnings(keys=False):
             warn(f"{crew}: {warning}")
         store = Store()

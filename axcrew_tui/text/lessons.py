@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from axcrew_tui.engine.core.messages import ModelRequest
 from axcrew_tui.engine.learning.lesson import Check
 from axcrew_tui.text.display import one_line
 
@@ -24,3 +25,10 @@ def check_line(check: Check) -> tuple[str, Literal["good", "warning", "muted"]]:
     if check.broken:
         parts.append("it broke " + ", ".join(f'"{one_line(title)}"' for title in check.broken))
     return "; ".join(parts) + ".", "warning" if check.broken else "good" if check.fixes else "muted"
+
+
+def playbook_added(request: ModelRequest) -> str:
+    """Such as `1 rule and 2 examples`. Empty where it has none."""
+    parts = {"rule": request.playbook, "example": request.examples}
+    counts = {word: sum(map(len, listed.values())) for word, listed in parts.items()}
+    return " and ".join(f"{count} {word}{'s' * (count > 1)}" for word, count in counts.items() if count)

@@ -1,6 +1,9 @@
 """A scripted teacher, beside scripted agents."""
 
 import json
+import shutil
+import sys
+from pathlib import Path
 from zlib import crc32
 
 from tests.support.provider import Reply, as_json
@@ -66,3 +69,22 @@ def bullets_in(path):
 
 def contents_of(path):
     return [bullet["content"] for bullet in bullets_in(path)] if path.exists() else []
+
+
+DESK_PROMPT = "You are Router. It is {now}. Name the team for each message."
+DESK_RULE = "Refunds go to retention."
+DESK_KEY = "sk-desk-4f9a81c07be2"
+
+
+def open_desk(classroom, monkeypatch, script="desk.py"):
+    """The command of a program that sends refunds to billing until it is taught. It has a key of its own."""
+    url, path = classroom.provider.url, Path(script)
+    path.parent.mkdir(exist_ok=True)
+    shutil.copy(Path(__file__).with_name("desk_program.py"), path)
+    variables = {"OPENAI_BASE_URL": f"{url}/v1", "ANTHROPIC_BASE_URL": url, "GOOGLE_GEMINI_BASE_URL": url}
+    for name, value in (variables | {"PROMPT": DESK_PROMPT, "DESK_KEY": DESK_KEY}).items():
+        monkeypatch.setenv(name, value)
+    classroom.agent = lambda request: "retention" if "retention" in request.system else "billing"
+    classroom.passes = lambda request: 'answer: "retention"' in request.last
+    classroom.adds(DESK_RULE)
+    return [sys.executable, "-S", script]

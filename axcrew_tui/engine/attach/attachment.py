@@ -12,20 +12,19 @@ from typing import Any
 
 from axcrew_tui.engine.attach import wire
 from axcrew_tui.engine.attach.call import Call
-from axcrew_tui.engine.attach.names import Agents
 from axcrew_tui.engine.attach.playback import Playback
-from axcrew_tui.engine.attach.program import OnOutput, Program, check_command, name_of
+from axcrew_tui.engine.attach.program import OnOutput, Program, check_command, name_of, path_of
 from axcrew_tui.engine.attach.proxy import Proxy
 from axcrew_tui.engine.attach.relay import Relay
 from axcrew_tui.engine.attach.routes import VARIABLES, addresses_of, environment_with, routes_for
+from axcrew_tui.engine.attach.teaching_playbooks import ProgramPlaybooks, program_crew
 from axcrew_tui.engine.attach.tracker import Tracker
 from axcrew_tui.engine.attach.turn import Shared
 from axcrew_tui.engine.base.errors import CrewError, Failure, failure_of
 from axcrew_tui.engine.base.secrets import secrets_in
 from axcrew_tui.engine.base.variables import load_variables
-from axcrew_tui.engine.config.definition import CrewDefinition
 from axcrew_tui.engine.config.providers import split_model
-from axcrew_tui.engine.config.schema import CrewConfig, Limits
+from axcrew_tui.engine.config.schema import Limits
 from axcrew_tui.engine.core.asker import Asker
 from axcrew_tui.engine.core.conversation import Conversation
 from axcrew_tui.engine.core.events import CREW, Event, EventBus, StepFinished, TaskFinished, Warned
@@ -54,7 +53,6 @@ class AttachOptions:
     hooks: Sequence[Hook] = ()
     # Whether a hook may change the reply that starts now, which is then held back. Default: if there is one.
     holds_replies: Callable[[], bool] | None = None
-    playbook_of: Callable[[str], str] = lambda agent: ""  # the text to add to its system prompt
     on_output: OnOutput | None = None  # None: the program keeps our standard streams
 
 
@@ -72,11 +70,11 @@ class Attachment:
         self.command, self.options, self.playback = list(command), options or AttachOptions(), playback
         self.events, folder = events or EventBus(), Path.cwd()
         self.variables = load_variables(folder)
-        config = CrewConfig.model_construct(name=name_of(command), crew=[])
-        self.crew = CrewDefinition(config, None, folder, {}, ())
-        self.key = f"attach:{folder / self.crew.name}"  # for what the user keeps from run to run
+        self.crew = program_crew(name_of(command), folder)
+        self.playbooks = ProgramPlaybooks(path_of(command, folder))
+        self.key = self.playbooks.key
         self.conversation = Conversation(State({}, self.events.emit))
-        self.agents = Agents(self.key)
+        self.agents = self.playbooks.agents()
         self.program = Program(command, self.options.on_output)
         self.addresses: dict[str, str] = {}  # by variable, from the task's start
         self.exit_code: int | None = None
@@ -112,14 +110,15 @@ class Attachment:
 
     async def run(self) -> TaskFinished:
         """A failure is in the result, and a cancellation is passed on."""
-        options, relay = self.options, self._relay
+        relay = self._relay
         async with AsyncExitStack() as stack:
             stack.push_async_callback(relay.close)
             proxy = Proxy(self._routes, relay.connections, self._on_call, self._on_other)
             self.addresses = addresses_of(self._routes, await proxy.start())
             stack.push_async_callback(proxy.close)
             task = self._open_task()
-            shared = Shared(task.gate, relay, self.agents, proxy.remember, options.playbook_of)
+            playbooks = None if self.playback and not self.playback.at else self.playbooks
+            shared = Shared(task.gate, relay, self.agents, proxy.remember, playbooks)
             self._root, self._tracker = task.root, Tracker(shared, task.root)
             try:
                 try:
@@ -129,6 +128,8 @@ class Attachment:
             except BaseException as error:
                 task.close("failed" if isinstance(error, Exception) else "cancelled", {}, failure_of(error))
                 raise
+            for message in playbooks.lost(self.agents) if playbooks else ():
+                self._warn(message)
             failure = self._failure()
             if failure:
                 end = task.close("cancelled" if failure.kind == "cancelled" else "failed", {}, failure)

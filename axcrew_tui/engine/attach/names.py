@@ -2,12 +2,14 @@
 
 import json
 import re
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from textwrap import shorten
 from typing import Any
 
 from axcrew_tui.engine.attach.matching import steady
+from axcrew_tui.engine.attach.traits import ANYONE, ROLE, SENTENCE_END, WORD, Traits, prompt_of
 from axcrew_tui.engine.base.errors import CrewError
 from axcrew_tui.engine.base.files import read_saved, write_private
 from axcrew_tui.engine.base.folders import data_folder
@@ -15,19 +17,11 @@ from axcrew_tui.engine.core.messages import ModelRequest
 
 FORMAT_VERSION = 1
 LONGEST_NAME = 60
-_READ = 4000  # characters of a system prompt
+# Frameworks have the model give a typed answer as a call of such a tool, which has no result.
+ANSWER_TOOL = re.compile(r"(?i)_*final_?(result|answer|output)\w*|json|json_tool_call|structured_?output")
 _HANDOFF = re.compile(r"(?i)(?:transfer|hand_?off|hand_?over)_?(?:back_?)?to_?(\w.*)")
-_WORD = r"[^\W\d_][\w'’&/-]*"
-_ROLE = re.compile(
-    rf"(?i)\b(?:your (?:internal )?name is|you are|you['’]re|act as)\s+(an? |the )?"
-    rf"[\"'*`]*({_WORD}(?: \w[\w'’&/-]*)*)"
-)
 _ENDS_A_NAME = re.compile(r"(?i) (?:who|that|which|for|with|in|at|and|of|to|on|from|named|called|\w+ing)\b.*")
 _NO_ROLE = re.compile(r"(?i)part|given|going|able|not|to|now|in|being|here|allowed")
-_ANYONE = re.compile(r"(?i)(?:(?:helpful|friendly|useful|ai|very) )*(?:assistant|agent)")
-# The Agents SDK recommends this opening for every agent.
-_PREAMBLE = re.compile(r"# System context\nYou are part of a multi-agent system.*\n")
-_SENTENCE_END = re.compile(r"[.!?:](?:\s|$)|\n")
 
 
 @dataclass(slots=True, eq=False)
@@ -36,10 +30,13 @@ class Agent:
 
     found_name: str
     name: str
-    words: frozenset[str]
-    tools: frozenset[str]
+    traits: Traits
     system: str | None = field(default=None, repr=False)
     model: str = ""
+
+    @property
+    def tools(self) -> frozenset[str]:
+        return self.traits.tools
 
 
 def handoff_target(tool: str, arguments: object = None) -> str:
@@ -50,56 +47,55 @@ def handoff_target(tool: str, arguments: object = None) -> str:
     return named if isinstance(named, str) and named.strip() and named.isprintable() else match[1]
 
 
-class Agents:
-    """The agents of one run. `program` is the key under which the user's names are kept."""
+def unused_name(base: str, taken: Container[str]) -> str:
+    name, number = base, 1
+    while name in taken:
+        number += 1
+        name = f"{base} {number}"
+    return name
 
-    def __init__(self, program: str) -> None:
+
+class Agents:
+    """The agents of one run. `program` is the key under which the user's names are kept.
+
+    `earlier` are those of other runs whose found names are to stay theirs.
+    """
+
+    def __init__(self, program: str, earlier: Mapping[str, Traits] | None = None) -> None:
         self._program, self._renamed = program, _read().get(program, {})
         self._latest: dict[tuple[str, frozenset[str]], Agent] = {}
-        self._by_opening: dict[str, list[Agent]] = {}
+        self._by_opening: dict[int, list[Agent]] = {}
+        self._earlier = dict(earlier or {})
         self.by_found_name: dict[str, Agent] = {}
 
     def known(self, request: ModelRequest) -> Agent | None:
-        """A prompt may hold the time or a user's data, so it need only open alike and be much the same."""
-        system, tools = _prompt_of(request), frozenset(tool.name for tool in request.tools)
-        if agent := self._latest.get((system, tools)):
+        key = prompt_of(request), frozenset(tool.name for tool in request.tools)
+        if agent := self._latest.get(key):
             return agent
-        words = _words(system)
-        alike = (
-            (len(words & each.words) / len(words | each.words) if words else 1.0, each)
-            for each in self._by_opening.get(_opening(system), ())
-        )
-        fitting = [
-            (overlap + (each.tools == tools), each)
-            for overlap, each in alike
-            if (tools and each.tools == tools and overlap > 0.2)
-            or (
-                overlap >= 0.6
-                and (words or each.tools == tools)
-                and (tools & each.tools or not (tools and each.tools))
-            )
-        ]
-        agent = max(fitting, key=lambda pair: pair[0])[1] if fitting else None
+        traits = Traits.of(request)
+        agent = traits.best_of((each.traits, each) for each in self._by_opening.get(traits.opening, ()))
+        if not agent and (name := traits.best_of((each, name) for name, each in self._earlier.items())):
+            del self._earlier[name]
+            agent = self._meet(name, traits)
         if agent:
             if len(self._latest) > 1000:
                 self._latest.clear()
-            self._latest[system, tools] = agent
+            self._latest[key] = agent
         return agent
 
     def add(self, request: ModelRequest, handed_to: str = "", tool: str = "") -> Agent:
         """`handed_to` is from a handoff's tool, and `tool` is the one that it runs in."""
-        system, tools = _prompt_of(request), frozenset(each.name for each in request.tools)
+        system, tools = prompt_of(request), frozenset(each.name for each in request.tools)
         base = _name_in(system, tool)
         if handed_to and _letters(handed_to) != _letters(base):
             base = handed_to
-        base = base[:LONGEST_NAME]
-        name, number = base, 1
-        while name in self.by_found_name:
-            number += 1
-            name = f"{base} {number}"
-        agent = self.by_found_name[name] = Agent(name, self.shown(name), _words(system), tools)
-        self._by_opening.setdefault(_opening(system), []).append(agent)
-        self._latest[system, tools] = agent
+        name = unused_name(base[:LONGEST_NAME], {*self.by_found_name, *self._earlier})
+        agent = self._latest[system, tools] = self._meet(name, Traits.of(request))
+        return agent
+
+    def _meet(self, name: str, traits: Traits) -> Agent:
+        agent = self.by_found_name[name] = Agent(name, self.shown(name), traits)
+        self._by_opening.setdefault(traits.opening, []).append(agent)
         return agent
 
     def shown(self, found_name: str) -> str:
@@ -120,7 +116,8 @@ class Agents:
         if not (old and new and new.isprintable() and len(new) <= LONGEST_NAME):
             raise CrewError("input", f"An agent's name is one line of 1 to {LONGEST_NAME} characters.")
         found = self.found(old)
-        if any(self.shown(each) == new for each in {*self._renamed, *self.by_found_name} - {found}):
+        others = {*self._renamed, *self.by_found_name} - {found, *self._earlier}  # it may be one of those
+        if any(self.shown(each) == new for each in others):
             raise CrewError("input", f"Another agent is named {new}.", "Choose another name.")
         self._renamed[found] = new
         if agent := self.by_found_name.get(found):
@@ -130,19 +127,15 @@ class Agents:
         write_private(_path(), json.dumps({"version": FORMAT_VERSION, "programs": programs}, indent=2) + "\n")
 
 
-def _prompt_of(request: ModelRequest) -> str:
-    return _PREAMBLE.sub("", request.system[:_READ], count=1)
-
-
 def _name_in(system: str, tool: str) -> str:
     """Its stated name or role; else the tool that it runs in; else the first words of its job."""
-    roles = (each[2] for each in _ROLE.finditer(system[:1000]) if not _NO_ROLE.fullmatch(each[2].split()[0]))
+    roles = (each[2] for each in ROLE.finditer(system[:1000]) if not _NO_ROLE.fullmatch(each[2].split()[0]))
     names = [_short(role) for role in roles if not tool or role[0].isupper()]
-    name = next((each for each in names if not _ANYONE.fullmatch(each)), "")
+    name = next((each for each in names if not ANYONE.fullmatch(each)), "")
     if tool and not name:
         return tool
-    jobs = (each for each in _SENTENCE_END.split(steady(system[:1000])) if not _ROLE.search(each))
-    words = next(filter(None, (re.findall(_WORD, each.strip().removeprefix("You ")) for each in jobs)), [])
+    jobs = (each for each in SENTENCE_END.split(steady(system[:1000])) if not ROLE.search(each))
+    words = next(filter(None, (re.findall(WORD, each.strip().removeprefix("You ")) for each in jobs)), [])
     name = name or shorten(" ".join(words[:7]), 40, placeholder="") or next(iter(names), "Agent")
     return name[0].upper() + name[1:]
 
@@ -154,17 +147,6 @@ def _short(role: str) -> str:
 
 def _letters(name: str) -> str:
     return re.sub(r"[\W_]", "", name).lower()
-
-
-def _opening(system: str) -> str:
-    """Its first sentence, and the second where any agent might have the first."""
-    sentences = [each.strip()[:80] for each in _SENTENCE_END.split(steady(system[:400])) if each.strip()]
-    role = _ROLE.search(sentences[0]) if sentences else None
-    return " ".join(sentences[: 2 if role and _ANYONE.fullmatch(role[2]) else 1])
-
-
-def _words(system: str) -> frozenset[str]:
-    return frozenset(re.findall(r"\w+", steady(system).lower()))
 
 
 def _path() -> Path:

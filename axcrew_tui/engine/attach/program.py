@@ -11,16 +11,25 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from axcrew_tui.engine.base.errors import CrewError
+from axcrew_tui.engine.playbook.owners import safe
 
 OnOutput = Callable[[str], object]
-_SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".sh", ".rb")
+SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".sh", ".rb")
 
 
 def name_of(command: Sequence[str]) -> str:
     """Its script, its module, or else the command itself."""
-    scripts = [Path(word).name for word in command if word.endswith(_SCRIPTS) and "\n" not in word]
+    scripts = [Path(word).name for word in command if word.endswith(SCRIPTS) and "\n" not in word]
     modules = [word for option, word in itertools.pairwise(command) if option == "-m"]
     return next(iter([*scripts, *modules]), Path(command[0]).name if command else "attached")
+
+
+def path_of(command: Sequence[str], folder: Path) -> Path:
+    """What names the program from run to run: its script, or else its name in that folder."""
+    name = name_of(command)
+    scripts = (folder / word for word in command if word.endswith(SCRIPTS) and Path(word).name == name)
+    script = next(scripts, folder / name)
+    return script.parent.resolve() / script.name if name.endswith(SCRIPTS) else folder.resolve() / safe(name)
 
 
 def check_command(command: Sequence[str]) -> None:

@@ -5,7 +5,6 @@ The program runs the loop. This follows it, and takes each of its steps through 
 
 import asyncio
 import json
-import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -14,9 +13,10 @@ from typing import Any
 from axcrew_tui.engine.attach import wire
 from axcrew_tui.engine.attach.call import Call
 from axcrew_tui.engine.attach.held_edits import HeldEdits
-from axcrew_tui.engine.attach.names import Agent, Agents, handoff_target
+from axcrew_tui.engine.attach.names import ANSWER_TOOL, Agent, Agents, handoff_target
 from axcrew_tui.engine.attach.open_tool import OpenTool
 from axcrew_tui.engine.attach.relay import PassedOn, Relay
+from axcrew_tui.engine.attach.teaching_playbooks import ProgramPlaybooks, playbook_text
 from axcrew_tui.engine.base.errors import CrewError, Failure, failure_of
 from axcrew_tui.engine.core.events import HandedOff, Warned
 from axcrew_tui.engine.core.messages import Message, ModelRequest, ToolCall
@@ -27,8 +27,6 @@ from axcrew_tui.engine.run.gate import Gate
 from axcrew_tui.engine.signature import DEFAULT_SIGNATURE
 
 RETRY_SECONDS = 120  # after which a failed call is taken to have ended its turn
-# Frameworks have the model give a typed answer as a call of such a tool, which has no result.
-_ANSWER_TOOL = re.compile(r"(?i)_*final_?(result|answer|output)\w*|json|json_tool_call|structured_?output")
 _TOO_LATE = Failure(
     "refused",
     "This reply was changed after the program had got its start, so it was broken off.",
@@ -44,7 +42,7 @@ class Shared:
     relay: Relay
     agents: Agents
     remember: Callable[[wire.NativeRequest, wire.Reply], None]
-    playbook_of: Callable[[str], str]
+    playbooks: ProgramPlaybooks | None  # a replay has none
 
 
 class Turn:
@@ -113,7 +111,7 @@ class Turn:
     def _answer_with(self, text: str) -> None:
         calls, self.successor = self.reply.tool_calls, None
         self.reply = Message("assistant", text, self.step.agent)
-        if calls and _ANSWER_TOOL.fullmatch(calls[0].name):
+        if calls and ANSWER_TOOL.fullmatch(calls[0].name):
             with suppress(ValueError):
                 self.reply = Message(
                     "assistant", "", tool_calls=(replace(calls[0], arguments=json.loads(text)),)
@@ -130,7 +128,7 @@ class Turn:
             except CrewError as error:
                 await self._await_retry(error)
                 continue
-            if all(_ANSWER_TOOL.fullmatch(each.name) for each in reply.tool_calls):
+            if all(ANSWER_TOOL.fullmatch(each.name) for each in reply.tool_calls):
                 break
             if await self._open_tools(reply) and not await self._close_tools(await self._await_request()):
                 break
@@ -146,12 +144,15 @@ class Turn:
         endpoint, _ = shared.relay.target(call, self.agent.model)
         self._request = replace(
             call.native.request,
-            instructions=self._instructions(),
             messages=self.edits.shown(self.messages),
             signature=DEFAULT_SIGNATURE,
             address=endpoint.address | {"asked": call.asked},
             model=self.agent.model,
         )
+        if self.agent.system is not None:
+            self._request = replace(self._request, instructions={"edited": self.agent.system})
+        elif shared.playbooks:
+            self._request = shared.playbooks.added_to(self._request, self.agent, shared.agents)
 
         async def perform(final: ModelRequest) -> Message:
             if call.has_begun:
@@ -159,18 +160,12 @@ class Turn:
             native, self._upstream = self.edits.patch(call.native), None
             if self.agent.system is not None:
                 native = native.with_system(final.system)
-            elif playbook := final.instructions.get("playbook"):
+            elif playbook := playbook_text(final.instructions):
                 native = native.with_system_suffix(playbook)
             self._upstream = await shared.relay.send(call, native, final, step, shared.gate.limits)
             return self._upstream[0]
 
         return await shared.gate.run(step, "model", endpoint.label, self._request, perform)
-
-    def _instructions(self) -> dict[str, str]:
-        if self.agent.system is not None:
-            return {"edited": self.agent.system}
-        own, playbook = self.call.native.request.instructions, self._shared.playbook_of(self.agent.name)
-        return own | {"playbook": playbook} if playbook else own
 
     async def _await_retry(self, error: CrewError) -> None:
         if isinstance(error, PassedOn):

@@ -93,6 +93,10 @@ class Trace:
     def behind(self, answer: AgentCall) -> list[AgentCall]:
         """The calls that led to this answer: its own sub-agents, and at the top all that came before."""
         calls, last = self.calls, self.answer
+        if self.started.is_attached:  # one run may give many answers, and each ends what led to it
+            own = [call for call in calls if call.is_top and call.agent == answer.agent and call.outputs]
+            if before := next((call for call in reversed(own) if answer.follows(call)), None):
+                calls = [call for call in calls if call.step.path[0] > before.step.path[0]]
         if last and last.step == answer.step:  # the task's answer may be that of several, side by side
             return calls
         return [

@@ -14,6 +14,7 @@ from axcrew_tui.engine.core.rating import Rating, Strategy
 from axcrew_tui.engine.core.traces import AgentCall, Trace
 from axcrew_tui.engine.history.recorder import Recorder
 from axcrew_tui.engine.learning.answers import is_same_answer, right_answer, stated_in
+from axcrew_tui.engine.learning.json_replies import in_form_of, json_reply
 from axcrew_tui.engine.learning.lesson import Lesson, Outcome
 from axcrew_tui.engine.learning.past import Past
 from axcrew_tui.engine.learning.reruns import Reruns
@@ -59,7 +60,7 @@ async def learn(
     Once `stop` is set, it returns with the example alone.
     """
     answer = rated_call(trace, rating)
-    rating, says_more = _completed(runner, answer, rating)
+    rating, says_more = _completed(runner, trace, answer, rating)
     past = past or (Past.of(recorder.store, runner.crew) if recorder else Past())
     mark_learnt = recorder.keep_rating(rating) if recorder else None
     past.note(rating)
@@ -73,7 +74,7 @@ async def learn(
         async with AsyncExitStack() as stack:
             with _until(stop, deadline):
                 await stack.enter_async_context(turn or nullcontext())
-                await teaching.study()
+                await teaching.study_if_allowed()
             await teaching.keep_rules()
         return {}
 
@@ -89,7 +90,7 @@ async def learn(
         for each in lessons
         if each.is_kept and not runner.agents[each.agent].playbook_store.is_saved
     ]
-    if mark_learnt and not (error or is_stopped or unsaved):  # or `feedback --retry` can still teach it
+    if mark_learnt and not (error or is_stopped or unsaved or teaching.lacks_key):  # `--retry` is for those
         mark_learnt()
         for lesson in lessons:
             note_verdicts(runner.agents[lesson.agent], lesson.check.verdicts)
@@ -97,19 +98,21 @@ async def learn(
     return Outcome(lessons, tuple(notes), metrics.total.cost, error, is_stopped)
 
 
-def _completed(runner: Runner, call: AgentCall, rating: Rating) -> tuple[Rating, bool]:
+def _completed(runner: Runner, trace: Trace, call: AgentCall, rating: Rating) -> tuple[Rating, bool]:
     """With its step and its right answer, and whether its comment says more than that answer."""
     comment = storable(Scrubber(runner.secrets()).text(rating.comment))
     answer, says_more = rating.answer, bool(comment.strip())
     if agent := runner.agents.get(call.agent):
         if answer is not None:
             answer = right_answer(agent.signature, answer)
+            answer = in_form_of(call.outputs, answer) if trace.started.is_attached else answer
             if rating.is_good is False and is_same_answer(answer, call.outputs):
                 hint = "Give the answer that it should have given, or only a comment."
                 raise CrewError("input", f"That is what {call.agent} answered.", hint)
         if says_more and not rating.is_good:
             stated = stated_in(comment, agent.signature, call.outputs)
-            answer, says_more = answer or stated.answer or None, stated.says_more
+            if not (trace.started.is_attached and json_reply(call.outputs)):  # then it would lack the form
+                answer, says_more = answer or stated.answer or None, stated.says_more
     return replace(rating, comment=comment, step=call.step, answer=answer), says_more
 
 

@@ -12,7 +12,7 @@ from axcrew_tui.engine.base.errors import CrewError
 from axcrew_tui.engine.core.conversation import Conversation
 from axcrew_tui.engine.core.events import Listener, StateChanged
 from axcrew_tui.engine.core.hooks import Decision, Pending, UseResult
-from axcrew_tui.engine.core.messages import Message
+from axcrew_tui.engine.core.messages import Message, ModelRequest
 from axcrew_tui.engine.core.questions import ASK_USER
 from axcrew_tui.engine.core.snapshots import copy_of
 from axcrew_tui.engine.core.state import State
@@ -54,16 +54,24 @@ class Original:
     instructions: dict[str, str] = field(default_factory=dict)
     recording: Recording | None = None
     node: StepNode | None = None
+    request: ModelRequest | None = None  # its first
+
+    @property
+    def is_attached(self) -> bool:
+        return bool(self.recording and self.recording.started.is_attached)
 
     @classmethod
     def of(cls, agent: str, case: Example, recording: Recording | None, given: Values | None) -> Self | None:
         """None where too little of it is left to run it. `given` has its whole inputs, if those are known."""
         node = recording.steps.by_id.get(case.step) if recording else None
         asked = next((each for each in node.run_children if each.kind == "model"), None) if node else None
+        is_attached = recording and recording.started.is_attached
+        if node and is_attached:  # it may have been renamed since
+            agent = node.started.agent
         if not (recording and node and asked and _is_call_of(agent, case, node)):
             inputs = case.inputs if case.is_whole else given
             return None if case.earlier or inputs is None else cls(inputs, calls=case.calls)
-        request, inputs = recording.request_of(asked), node.started.request or None
+        request, inputs = recording.request_of(asked), None if is_attached else node.started.request or None
         return cls(
             inputs,
             request.messages[:-1] if inputs else request.messages,
@@ -73,6 +81,7 @@ class Original:
             request.instructions,
             recording,
             node,
+            request,
         )
 
 
@@ -198,6 +207,7 @@ class Reruns:
         """None where the agent no longer takes those inputs. A failure that is not its own is raised."""
         self._sandbox = sandbox = Sandbox(self._runner, original, root.next_child_id)
         loop = replace(loop, toolbox=self._runner.toolbox(Conversation(sandbox.state)), playbooks=playbooks)
+        agent = agent.as_in(original.request) if original.request else agent
         try:
             turn = await loop.call(agent, root, original.inputs, list(original.history), lambda _: None)
             sandbox.rerun.outputs = turn.outputs
@@ -216,7 +226,7 @@ class Reruns:
 
 def on_its_model(runner: Runner, agent: Agent, original: Original | None) -> Agent:
     """The agent on the model that gave the rated answer, unless the crew file has moved on since."""
-    if not (original and original.recording):
+    if not (original and original.recording) or original.is_attached:
         return agent
     chosen = {role: ModelChoice(**choice) for role, choice in original.recording.started.models.items()}
     endpoints = list(agent.endpoints)

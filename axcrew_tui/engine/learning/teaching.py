@@ -56,6 +56,7 @@ class Teaching:
     on_example: Callable[[Lesson], object]
     lessons: dict[str, Lesson] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    lacks_key: bool = False
     _cases: dict[str, Example] = field(default_factory=dict)  # by agent
     _studied: dict[str, Studied] = field(default_factory=dict)
 
@@ -67,7 +68,21 @@ class Teaching:
         if self._answer.agent in self._teachable and is_own:
             await self._keep_example(Share(self._answer.agent))
 
-    async def study(self) -> None:
+    async def study_if_allowed(self) -> None:
+        """A program's key may be in the program alone. Then its lesson is the example, unchecked."""
+        try:
+            await self._study_all()
+        except CrewError as error:
+            if not (error.kind == "auth" and self.trace.started.is_attached):
+                raise
+            self._studied, self.lacks_key = {}, True
+            await self._keep_example(Share(self._answer.agent))
+            self.notes.append(
+                f"It was not checked, and no teacher was asked. {error.failure.message} "
+                f"With a key or a --model, finish it: axcrew-tui feedback {self.rating.task} --retry"
+            )
+
+    async def _study_all(self) -> None:
         shares = [Share(name) for name in self._names]
         if self._is_shared_out:
             name = self._answer.agent if self._answer.agent in self._teachable else self._teachable[0]

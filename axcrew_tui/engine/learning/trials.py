@@ -8,6 +8,7 @@ from axcrew_tui.engine.base.threads import in_thread
 from axcrew_tui.engine.core.step import Step
 from axcrew_tui.engine.grading.judge import Case, Judge
 from axcrew_tui.engine.grading.matching import canonical
+from axcrew_tui.engine.learning.json_replies import agree
 from axcrew_tui.engine.learning.past import Past
 from axcrew_tui.engine.learning.reruns import Original, Rerun, Reruns
 from axcrew_tui.engine.playbook.example import Example
@@ -89,6 +90,8 @@ class Trials:
         if rerun.withheld:  # its answer lacks a result, so only its calls say anything
             is_followed = await self._judged(case, original, rerun, {}) if case.comment else None
             return False if is_followed is False else None
+        if original.is_attached and (agrees := agree(expected, rerun.outputs)) is not None:
+            return agrees
         if all(name in rerun.outputs and _is_free_text(outputs[name]) for name in differing):
             return await self._judged(case, original, rerun, {name: expected[name] for name in differing})
         return False

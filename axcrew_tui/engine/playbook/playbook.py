@@ -16,7 +16,7 @@ from axcrew_tui.engine.playbook.example import Example
 FORMAT_VERSION = 1
 DEFAULT_SECTION = "Guidelines"
 CHARACTERS_PER_TOKEN = 4
-_HEADING = "Follow this playbook."
+RULES_HEADING = "Follow this playbook."
 
 
 class Stored(BaseModel):
@@ -202,7 +202,7 @@ class Playbook(Stored):
     @cached_property
     def prompt(self) -> str:
         """Its rules, as a prompt has them."""
-        lines = [_HEADING]
+        lines = [RULES_HEADING]
         for section, texts in self.in_force.items():
             lines += [f"{section}:", *(f"- {text}" for text in texts)]
         return "\n".join(lines) if len(lines) > 1 else ""

@@ -93,6 +93,10 @@ class Agent:
         flags |= {"playbook": shown.rules, "examples": shown.examples}
         return ModelRequest(instructions, tuple(messages), specs, self.config.signature, **flags)
 
+    def as_in(self, request: ModelRequest) -> "Agent":
+        """For running a recorded call again. A crew's agent does so on today's prompt and tools."""
+        return self
+
     def show(
         self, playbook: Playbook, inputs: Mapping[str, Any] | None = None, recorded: Sequence[str] = ()
     ) -> Shown:
