@@ -16,9 +16,8 @@ USER_KEY = "sk-user-77d1e09b3a5c"
 
 
 @pytest.fixture
-def cli(monkeypatch):
+def cli():
     """In this process, as each test takes many commands."""
-    monkeypatch.setattr("axcrew_tui.cli.attach_headless._stop_on_signals", lambda _: None)
 
     def run(*words, code=0):
         result = CliRunner().invoke(commands, list(words), catch_exceptions=False)
