@@ -56,11 +56,19 @@ class CrewFile:
         old, new = (re.split(r"\r?\n", text.rstrip("\r\n")) for text in (self.old_text, self.text))
         return list(unified_diff(old, new, lineterm="", n=2))[2:]
 
-    def save(self) -> None:
+    @property
+    def has_changed(self) -> bool:
+        """On disk, since it was read."""
         try:
-            if self._read() != self._bytes:
-                message = f"{self.path.name} has changed since the diff was made, so nothing was written."
-                raise CrewError("input", message, "Write again to see the new diff.")
+            return self._read() != self._bytes
+        except OSError:
+            return True
+
+    def save(self) -> None:
+        if self.has_changed:
+            message = f"{self.path.name} has changed since the diff was made, so nothing was written."
+            raise CrewError("input", message, "Write again to see the new diff.")
+        try:
             write_atomically(self.path, self._mark + self.text.encode(self._codec))
         except OSError as error:
             raise CrewError("setup", f"{self.path} cannot be written: {error.strerror}.") from error

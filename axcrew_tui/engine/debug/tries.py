@@ -2,11 +2,13 @@
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from axcrew_tui.engine.base.errors import CrewError, failure_of
+from axcrew_tui.engine.base.errors import CrewError, Failure, failure_of
+from axcrew_tui.engine.config.providers import LOCAL, PROVIDERS
 from axcrew_tui.engine.core.events import Event
 from axcrew_tui.engine.core.messages import Message, ModelRequest
 from axcrew_tui.engine.core.step import Step
@@ -19,15 +21,18 @@ from axcrew_tui.engine.debug.tries_replies import Try, grouped
 from axcrew_tui.engine.history.recorder import Recorder
 from axcrew_tui.engine.history.recording import Recording
 from axcrew_tui.engine.history.redactions import Restorer
+from axcrew_tui.engine.models.embedded.locations import is_ready as is_downloaded
 from axcrew_tui.engine.models.encoder import RequestEncoder
 from axcrew_tui.engine.models.endpoint import Endpoint
+from axcrew_tui.engine.models.keys import require_key
 from axcrew_tui.engine.run.agent import Agent, definition_part
 from axcrew_tui.engine.run.runner import Runner
 from axcrew_tui.engine.run.task import Task, TaskRequest
 from axcrew_tui.engine.signature import parse_signature
 
 MOST_TIMES, MOST_MODELS = 50, 8
-_AT_ONCE = 10  # for each model
+_MOST_OFFERED = 4
+_AT_ONCE = 10  # for each provider
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,6 +90,14 @@ class Tries:
     def cost(self) -> Cost:
         return sum((variant.cost for variant in self.variants), Cost())
 
+    @property
+    def is_running(self) -> bool:
+        return bool(self._due())
+
+    @property
+    def message_title(self) -> str:
+        return "Tool result" if self._request.messages[-1].role == "tool" else "Message"
+
     def restorer(self, runner: Runner) -> Restorer:
         return Restorer(self.recording.before.redactions, runner)
 
@@ -93,6 +106,21 @@ class Tries:
         agent = runner.crew.agent(self.agent).name
         labels = [endpoint.label for endpoint in runner.agents[agent].endpoints]
         return self.step.name if self._request.model or self.step.name in labels else labels[0]
+
+    def models_at_hand(self, runner: Runner) -> list[str]:
+        """A few to offer: its own, those that were tried, the crew's, and each provider's that is set up."""
+        endpoints, agent = [each.endpoint for each in reversed(self.variants)], runner.agents[self.agent]
+        for each in runner.agents.values():
+            with suppress(CrewError):
+                endpoints += [end for end in each.endpoints if _endpoint(agent, end.label).url == end.url]
+        for provider in PROVIDERS:
+            has_key = any(map(runner.variables.get, provider.key_names))
+            is_ready = is_downloaded(provider.default_model) if provider is LOCAL else has_key
+            if is_ready and provider.default_model and all(each.provider != provider for each in endpoints):
+                with suppress(CrewError):
+                    endpoints.append(agent.endpoint_for(f"{provider.name}/{provider.default_model}"))
+        labels = [self.own_model(runner), *(each.label for each in endpoints if not each.missing)]
+        return list(dict.fromkeys(labels))[:_MOST_OFFERED]
 
     def add(
         self, runner: Runner, prompt: Prompt, models: Sequence[str] = (), times: int = 3
@@ -106,6 +134,8 @@ class Tries:
         prompt = replace(prompt, definition=prompt.definition.strip())
         request = self._request_for(runner, prompt)
         endpoints = [_endpoint(agent, model) for model in models or [self.own_model(runner)]]
+        for endpoint in endpoints:
+            require_key(endpoint)
         added = []
         for endpoint in {endpoint.label: endpoint for endpoint in endpoints}.values():
             same = (each for each in self.variants if (each.prompt, each.endpoint) == (prompt, endpoint))
@@ -119,8 +149,24 @@ class Tries:
         return added
 
     async def run(self, runner: Runner, recorder: Recorder | None = None) -> None:
-        """Those that were added, as one task. Each keeps its own failure. Cancelling it stops them."""
-        due = [(variant, each) for variant in self.variants for each in variant.tries if not each.has_ended]
+        """Until none is due. Each try keeps its own failure, and cancelling this stops them all."""
+        try:
+            while due := self._due():
+                await self._run_as_task(runner, recorder, due)
+        finally:
+            self.stop()
+
+    def stop(self) -> None:
+        for _, each in self._due():
+            each.fail(failure_of(asyncio.CancelledError()))
+        self.changes += 1
+
+    def _due(self) -> list[tuple[Variant, Try]]:
+        return [(variant, each) for variant in self.variants for each in variant.tries if not each.has_ended]
+
+    async def _run_as_task(
+        self, runner: Runner, recorder: Recorder | None, due: list[tuple[Variant, Try]]
+    ) -> None:
         conversation, by_step = runner.new_conversation(), dict[str, Try]()
         if recorder:
             recorder.watch(conversation, aside=True, rated_task=self.recording.id)
@@ -137,14 +183,15 @@ class Tries:
         )
         parent = task.root.child()
         # A local server answers in turn, and the wait must not count as a try's time.
+        providers = {variant.endpoint.provider.name: variant.endpoint.provider for variant, _ in due}
         turns = {
-            each: asyncio.Semaphore(1 if each.endpoint.provider.is_local else _AT_ONCE) for each, _ in due
+            name: asyncio.Semaphore(1 if each.is_local else _AT_ONCE) for name, each in providers.items()
         }
 
         async def make(variant: Variant, each: Try, step: Step) -> None:
             by_step[step.id] = each
             try:
-                async with turns[variant]:
+                async with turns[variant.endpoint.provider.name]:
                     await _ask(runner, task, variant, step)
             except Exception as error:
                 each.fail(failure_of(error))
@@ -156,13 +203,9 @@ class Tries:
                     group.create_task(make(variant, each, parent.child()))
             return {}
 
-        try:
-            inputs: dict[str, Any] = {}
-            await task.complete(task.gate.run(parent, "agent", self.agent, inputs, make_all))
-        finally:
-            for _, each in due:
-                each.fail(failure_of(asyncio.CancelledError()))
-            self.changes += 1
+        end = await task.complete(task.gate.run(parent, "agent", self.agent, dict[str, Any](), make_all))
+        for _, each in due:
+            each.fail(end.error or Failure("cancelled", "It did not run."))
 
     def _request_for(self, runner: Runner, prompt: Prompt) -> ModelRequest:
         request: ModelRequest = replace(self._request, settings={}, address={})  # each model has its own

@@ -20,6 +20,7 @@ def fork_from(runner: Runner, tries: Tries, variant: Variant, chosen: Try) -> Fo
     definition = tries.restorer(runner).put_back(variant.prompt.definition)
     has_own_definition = tries.has_definition and agent and definition != agent.definition
     old_message = tries.restorer(runner).put_back(tries.recorded.message)
+    is_own_model = agent and variant.endpoint in agent.endpoints  # as the crew file is now
     place = len(tried.messages) - 1
 
     def later(pending: Pending) -> ModelRequest:
@@ -35,9 +36,9 @@ def fork_from(runner: Runner, tries: Tries, variant: Variant, chosen: Try) -> Fo
         ):
             edited = replace(messages[place], content=tried.messages[-1].content)
             request = replace(request, messages=(*messages[:place], edited, *messages[place + 1 :]))
-        if tried.model:
+        if not is_own_model:
             request = runner.models.describe(
-                variant.endpoint, replace(request, model=tried.model), tries.agent
+                variant.endpoint, replace(request, model=variant.endpoint.label), tries.agent
             )
         return request
 

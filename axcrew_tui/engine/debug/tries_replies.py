@@ -46,6 +46,10 @@ class Try:
     def has_ended(self) -> bool:
         return bool(self.reply or self.failure)
 
+    @property
+    def is_plain(self) -> bool:
+        return parse_signature(self.request.signature).is_plain
+
     def observe(self, event: events.Event) -> None:
         match event:
             case events.OutputDelta():

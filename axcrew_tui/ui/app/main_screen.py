@@ -34,6 +34,7 @@ from axcrew_tui.ui.commands.chat.navigation import NavigationCommands
 from axcrew_tui.ui.commands.chat.prompts import is_prompt
 from axcrew_tui.ui.commands.debug.commands import DebugCommands
 from axcrew_tui.ui.commands.debug.cursor import CursorCommands
+from axcrew_tui.ui.commands.debug.tries import TryCommands
 from axcrew_tui.ui.commands.evals.commands import EvalCommands
 from axcrew_tui.ui.commands.history.commands import HistoryCommands
 from axcrew_tui.ui.commands.learning.commands import LearningCommands
@@ -103,8 +104,17 @@ class MainScreen(PromptScreen):
         self._evals = EvalCommands(host, panes.chat, self._debugging.fork, self._learning.rate_task)
         groups = self._view, self._messages, self.navigation, self._debugging, self._history, self._learning
         self._cursor = cursor = CursorCommands(host, panes)
+        self._tries = TryCommands(host, panes)
         self.commands = Dispatch(
-            host, self._programs, *groups, cursor, self._evals, host.models, host.approvals, host.quitting
+            host,
+            self._programs,
+            *groups,
+            cursor,
+            self._tries,
+            self._evals,
+            host.models,
+            host.approvals,
+            host.quitting,
         )
         self._steps = StepActions(host, self.commands, cursor, self._debugging, self._history, self._learning)
 

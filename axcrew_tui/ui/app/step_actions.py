@@ -31,6 +31,7 @@ class StepActions:
             "copy": cursor.copy,
             "curl": self._curl,
             "fork": self._fork,
+            "try": self._try,
             "break": self._break,
             "good": partial(self._rate, "good"),
             "bad": partial(self._rate, "bad"),
@@ -55,6 +56,13 @@ class StepActions:
             self._commands.once(
                 "fork", partial(self._debugging.fork, step.started.task, step.id, confirm=True)
             )
+
+    def _try(self) -> None:
+        chat = self._host.panes.chat.transcript
+        if self._host.app.focused is chat and chat.selected_lesson:
+            chat.action_press("again")
+        elif self._trace.selected_step():
+            self._commands.run("try")
 
     def _break(self) -> None:
         if step := self._trace.selected_step():

@@ -17,6 +17,7 @@ CREW_COMMANDS = (
     Command("break", "Stop before an agent or tool, or list the breakpoints", "ctrl+b", "Break", "NAME"),
     Command("step", "Stop at the next step, and then go step by step", "ctrl+s", "Step"),
     Command("fork", "Fork the shown task at the cursor, or at a step", "f7", "Fork", "STEP"),
+    Command("try", "Try another prompt or model at the cursor, or at a step", argument="STEP"),
     Command("origin", "Find where a value came from", argument="TEXT"),
     Command("new", "Start a new conversation", "ctrl+n", "New"),
     Command("resume", "Resume an earlier conversation", "ctrl+o"),

@@ -66,7 +66,6 @@ With stages, `◆ Answer` marks the task's answer. Each item and each finished r
         Binding("ctrl+c,super+c", "copy_selection", "Copy the selection", show=False),
         Binding("n", "match(False)", "Next match", show=False),
         Binding("N", "match(True)", "Previous match", show=False),
-        Binding("t", "press('again')", "Try again", show=False),
         Binding("e", "press('edit')", "Edit the lesson", show=False),
         Binding("u", "press('undo')", "Undo the lesson", show=False),
         Binding("r", "press('relearn')", "Retry", show=False),
@@ -279,12 +278,14 @@ With stages, `◆ Answer` marks the task's answer. Each item and each finished r
             self.action_retry()
         self._draw()
 
+    @property
+    def selected_lesson(self) -> LessonCard | None:
+        cursor = self._visible_cursor()  # a stray letter must not undo a lesson that is out of sight
+        around = cursor.lineage() if cursor else ()
+        return next((each for each in around if isinstance(each, LessonCard)), None)
+
     def action_press(self, action: str) -> None:
-        cursor = self._visible_cursor()
-        around = (
-            cursor.lineage() if cursor else ()
-        )  # a stray letter must not undo a lesson that is out of sight
-        if card := next((each for each in around if isinstance(each, LessonCard)), None):
+        if card := self.selected_lesson:
             self.post_message(self.Pressed(action, card))
 
     def action_retry(self) -> None:

@@ -10,6 +10,7 @@ def _key(keys: str, action: str, label: str = "", shown_as: str | None = None) -
 STEP_KEYS = [
     _key("o", "origin", "Origin"),
     _key("f", "fork", "Fork"),
+    _key("t", "try", "Try"),
     _key("b", "break", "Break"),
     _key("c,y", "copy", "Copy"),
     _key("C", "curl"),
@@ -20,6 +21,7 @@ STEP_KEYS = [
 STEP_HELP = """\
 | `o` | Origin: where a value of this step came from |
 | `f` | Fork the task at this step |
+| `t` | Try another prompt or model on its model call |
 | `b` | Set or clear a breakpoint on steps like this one |
 | `c` `C` | Copy its result; copy a model call as `curl` |
 | `+` `-` | Rate its agent's answer, and teach the crew |

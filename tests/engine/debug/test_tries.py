@@ -53,7 +53,8 @@ def desk(write, provider, monkeypatch):
     return after
 
 
-async def test_from_tries_to_a_fork_and_the_file(desk, provider):
+async def test_from_tries_to_a_fork_and_the_file(desk, provider, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "never-sent-anywhere")
     async with desk("Twice 21?", call("Calculate", expression="2+21"), "23") as (runner, recorder, recording):
         assert [model_step(recording, at).id for at in ("", "1", "1.2", "1.1")] == [
             "1.3",
