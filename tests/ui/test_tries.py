@@ -61,7 +61,7 @@ async def test_from_a_wrong_call_to_a_fork_a_test_and_the_file(using, provider, 
         provider.script(call("refund", amount=500))
         await user.press("ctrl+r")
         await user.sees(
-            "2× calls refund", "amount: 50 ", "= original", "1 of 3 the same", "3 tries · $0.0006"
+            "2× calls refund", "amount: 50 ", "= original", "1 of 3 as before", "3 tries · $0.0006"
         )
         await user.waits()
         assert Path("paid.txt").read_text() == "500\n"

@@ -54,6 +54,8 @@ def plan_write_back(runner: Runner, tries: Tries, variant: Variant) -> WriteBack
         variant.endpoint
     ):
         draft.set_model(variant.endpoint)
+        if draft.dropped:
+            warnings.append(f"What was meant for the old model is dropped: {', '.join(draft.dropped)}.")
         parts.append("model")
         if runner.options.model != ModelChoice():
             warnings.append("While the app runs with --model, that overrides the file's model.")
@@ -74,6 +76,7 @@ class _Draft:
 
     def __init__(self, runner: Runner, file: CrewFile, agent: str) -> None:
         self.file, self._runner, self._name = file, runner, agent
+        self.dropped: list[str] = []  # keys
         self._load()
         self._index = [each.name for each in self._crew.config.crew].index(agent)
 
@@ -134,6 +137,7 @@ class _Draft:
 
     def _set(self, keys: str, value: Any) -> None:
         self.file.set(self._index, tuple(keys.split(".")), value)
+        self.dropped = [each for each in self.dropped if each != keys] + [keys] * (value is None)
         self._load()
 
     def _load(self) -> None:

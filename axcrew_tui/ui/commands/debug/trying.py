@@ -61,10 +61,12 @@ class _Bench:
         self._host, self._panes, self._session, self.tries = host, panes, session, tries
         self.drafts = drafts  # of forms that were closed, by the prompt that they opened with
         self._times = "3"
+        self._taken: Variant | None = None  # the last that a fork went on from
 
     async def show(self) -> None:
-        if self.tries.variants or await self._edit(None):
-            self._host.app.call_later(self._host.app.push_screen, TriesScreen(self.tries, self._grant))
+        if variants := self.tries.variants or await self._edit(None):
+            screen = TriesScreen(self.tries, self._taken or variants[0], self._grant)
+            self._host.app.call_later(self._host.app.push_screen, screen)
 
     async def _grant(self, screen: TriesScreen, wish: Wish) -> None:
         variant = screen.variant
@@ -124,6 +126,7 @@ class _Bench:
             return
         await session.stop()
         fork = await in_thread(lambda: fork_from(session.runner, tries, variant, chosen))
+        self._taken = variant
         screen.dismiss()
         host.open(session)
         host.tell(f"Going on from try {letter}. /try {tries.step.id} opens the tries again.", session)

@@ -59,11 +59,13 @@ class Column(Vertical, CachedWidget):
         set_caption(self, "subtitle", Content(_totals(variant) if variant else ""))
         own = variant.tries if variant else [tries.original]
         same = sum(each.key == tries.original.key for each in own)
-        likeness = f"{same} of {len(own)} the same" if variant and any(each.reply for each in own) else ""
-        facts = spread(Text(figures(own)), Text(likeness, palette.muted), width)
+        likeness = f"{same} of {len(own)} as before" if variant and any(each.reply for each in own) else ""
+        was_reused = not variant and tries.step.finished and tries.step.finished.source != "ran"
+        left = Text("No call was made", palette.muted) if was_reused else Text(figures(own))
+        facts = spread(left, Text(likeness, palette.muted), width)
         lines = [*change, *[Text()] * (rows - len(change)), facts, Text("─" * width, palette.line)]
         self._head.styles.height = len(lines)
-        self._head.show([line.copy for line in lines])
+        self._head.show([partial(Text.assemble, line) for line in lines])
 
     def show_replies(
         self, groups: Sequence[list[Try]], chosen: Try | None, width: int, height: int, *, is_whole: bool
@@ -104,7 +106,8 @@ class Column(Vertical, CachedWidget):
 
     def _headline(self, group: list[Try], width: int, is_chosen: bool) -> Text:
         palette, first = self._palette, group[0]
-        left = Text.assemble((f"{len(group)}× " if self._variant else "", f"bold {self._colour}"))
+        is_counted = self._variant and (first.has_ended or not first.has_started)
+        left = Text.assemble((f"{len(group)}× " if is_counted else "", f"bold {self._colour}"))
         is_same = self._variant and first.reply and first.key == self._tries.original.key
         right = Text("= original" if is_same else "", palette.muted)
         line = spread(left.append(verdict(first, palette)), right, width)

@@ -74,7 +74,7 @@ class TryForm(Dialog[bool]):
     TryForm .field > _Number { width: 8; }
     TryForm #definition { min-height: 3; max-height: 35vh; }
     TryForm #message { max-height: 14vh; }
-    TryForm.short #frame { padding-top: 0; }
+    TryForm.short #frame { padding: 0 1; }
     TryForm.short #definition { max-height: 5; }
     TryForm.short #message { max-height: 2; }
     TryForm.short #buttons { margin-bottom: 0; }

@@ -52,7 +52,7 @@ def change_lines(
     lines: list[Text] = []
     for title, old, new in changed:
         text, share = Text(title, palette.text), rows // len(changed)
-        for kind, words in word_diff(old, new, width // 3):
+        for kind, words in word_diff(old, new, width * share // 4):
             words = (
                 printable(words[: width * rows]).expandtabs(1).replace("\n", " " if words.strip() else "↵")
             )

@@ -63,7 +63,11 @@ argument or output that differs from the original's is underlined.
 | `Esc` | Stop the tries, or close. `t` on the step comes back. |
 """
     DEFAULT_CSS = """
-    TriesScreen { background: $background; #columns { layout: horizontal; height: 1fr; } }
+    TriesScreen {
+        background: $background;
+        #columns { layout: horizontal; height: 1fr; }
+        &.tall { #asked { margin: 1 0; } }
+    }
     """
     BINDINGS = [
         Binding("enter", "wish('go_on')", "Go on"),
@@ -87,12 +91,14 @@ argument or output that differs from the original's is underlined.
         Binding("end", "move(1000000)", show=False),
     ]
 
-    def __init__(self, tries: Tries, grant: Callable[["TriesScreen", Wish], Awaitable[None]]) -> None:
+    def __init__(
+        self, tries: Tries, variant: Variant, grant: Callable[["TriesScreen", Wish], Awaitable[None]]
+    ) -> None:
         super().__init__()
         self.tries, self._grant = tries, grant
-        self.variant: Variant | None = tries.variants[-1]  # None is the original
+        self.variant: Variant | None = variant  # None is the original
         self._anchor: Try | None = None  # the cursor stays with it as the groups change places
-        self._header, self._asked = _Line(), _Line()
+        self._header, self._asked = _Line(), _Line(id="asked")
         self._columns = [Column(tries, self.choose) for _ in range(_MOST_COLUMNS)]
         self._first, self._drawn_changes = 0, -1  # the first variant in view
         self._is_whole = self._is_granting = False
@@ -150,10 +156,12 @@ argument or output that differs from the original's is underlined.
         self._draw_header(variants)
         shown: list[Variant | None] = [None, *variants]
         width = max(size.width // len(shown) - FRAME, 8)
-        most = 4 if size.height >= _TALL else 2
+        is_tall = size.height >= _TALL
+        self.set_class(is_tall, "tall")
+        most = 4 if is_tall else 2
         changes = [change_lines(tries, each, width, most, palette) for each in shown]
         rows, chosen = max(map(len, changes)), self.chosen
-        height = size.height - rows - 7  # less the two lines above, the footer, the border and the figures
+        height = size.height - rows - (9 if is_tall else 7)  # less the bars, the border and the figures
         for at, column in enumerate(self._columns):
             column.display = at < len(shown)
             if column.display:
