@@ -96,7 +96,8 @@ class MainScreen(PromptScreen):
         self._view = ViewCommands(host, panes)
         self._messages = MessageCommands(host, panes.chat, panes.composer)
         self.navigation = NavigationCommands(host, panes.chat)
-        self._starter = Starter(host, panes.setup_line, flags["agreed"])
+        self._starter = Starter(host, panes.setup_line)
+        self._has_yes = flags["agreed"]
         self._programs = ProgramCommands(host, panes, self._starter)
         self._debugging = DebugCommands(host, panes.trace, panes.bar, self._programs.fork)
         self._history = HistoryCommands(host, panes.trace, panes.right)
@@ -141,7 +142,9 @@ class MainScreen(PromptScreen):
         if can_run(host.session) and host.session.needs_model:
             self.commands.run("model")
         elif isinstance(program := host.session, ProgramSession):
-            self.commands.once("retry", partial(self._starter.start, program, program.launch.playback))
+            self.commands.once(
+                "retry", partial(self._starter.start, program, program.launch.playback, yes=self._has_yes)
+            )
         host.warm_up.warm(host.session)
         for session in host.sessions:
             if not session.is_read:

@@ -53,7 +53,7 @@ class PaneLayout(Holder, Generic[Pane]):
         below: Sequence[Widget],
         under: Pane | None = None,
     ) -> None:
-        """`under` is beneath the centre, wherever that is shown."""
+        """`under` is open beneath the centre, and elsewhere folded to its title."""
         super().__init__()
         self._under = under
         self.panes = [centre, *([under] if under is not None else []), *left, *right]
@@ -126,19 +126,22 @@ class PaneLayout(Holder, Generic[Pane]):
                 pane.styles.max_height = pane.rows + 2 if pane.rows and fits else None
         if (under := self._under) is not None and under.is_offered:
             is_beneath = under is not self.current
-            under.set_class(is_beneath and (under.is_slight or self.is_debugging), "folded")
-            most = min((under.rows or 1) + 2, self.app.size.height // 3)
+            is_aside = self.is_debugging or not self.panes[0].display
+            under.set_class(is_beneath and (under.is_slight or is_aside), "folded")
+            most = min((under.rows or 1) + 2, self.size.height // 3)
             under.styles.max_height = most if is_beneath else None
         self._tab_bar.titles, self._tab_bar.current = self.titles, self.current_tab.title
         self._tab_bar.refresh()
 
     def _shown(self) -> Sequence[Pane]:
-        centre = [pane for pane in self.panes[:2] if pane.is_offered and pane not in self._left]
+        under = [] if self._under is None else [self._under]
         if not self.are_tabs:
-            return [*centre, self._left[-1], *self._right] if self.is_debugging else self.tabs
-        if self.is_debugging and not self.is_zoomed:
-            return self.debug_panes
-        return centre if self.current is centre[0] and not self.is_zoomed else [self.current]
+            panes = [self.panes[0], *under, self._left[-1], *self._right] if self.is_debugging else self.tabs
+        elif self.is_zoomed:
+            panes = [self.current]
+        else:
+            panes = [*(self.debug_panes if self.is_debugging else [self.current]), *under]
+        return [pane for pane in panes if pane.is_offered]
 
     def _folds(self, pane: Pane) -> bool:
         if pane is self.current or (self.is_debugging and pane in self.debug_panes):

@@ -35,10 +35,17 @@ class MainPanes(PaneLayout[Pane]):
         left = [self.crews, FlowPane(session), self.trace]
         below = [setup_line, bar, self.question, self.composer]
         super().__init__(self.chat, left, [self.inspector, *self.right], below, self.output)
+        self._offer_panes(session)
+
+    def _offer_panes(self, session: Session) -> None:
+        """A program has output, and keeps its state to itself."""
+        is_program = isinstance(session, ProgramSession)
+        self.output.is_offered, self.right[0].is_offered = is_program, not is_program
+        self.bar.has_state = not is_program
 
     def show(self, session: Session) -> None:
         if self.output.is_offered != isinstance(session, ProgramSession):
-            self.output.is_offered = not self.output.is_offered
+            self._offer_panes(session)
             self.bring_forward(self.chat)
         for pane in self.panes:
             pane.show(session)

@@ -9,7 +9,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.content import Content
 
-from axcrew_tui.engine.core.events import TaskFinished, TaskStarted
+from axcrew_tui.engine.core.events import Event, TaskStarted
 from axcrew_tui.ui.panes.pane import Pane
 from axcrew_tui.ui.state.program_session import ProgramSession
 from axcrew_tui.ui.state.session import Session
@@ -25,7 +25,6 @@ class OutputPane(Pane):
 
     TITLE = "Output"
     STARTS_EMPTY = True
-    REDRAWN_BY = (TaskStarted, TaskFinished)
     DEFAULT_CSS = "OutputPane Lines { height: 1fr; scrollbar-gutter: stable; }"
     HELP = """\
 ## Output
@@ -46,7 +45,6 @@ What the program has printed in this run, with its errors and the lines that you
         self._rows: list[str] = []
         self._is_following, self._is_drawing = True, False
         self._width = 0
-        self.is_offered = isinstance(session, ProgramSession)
 
     def compose(self) -> ComposeResult:
         yield self._lines
@@ -58,8 +56,8 @@ What the program has printed in this run, with its errors and the lines that you
         self._is_following |= session is not self.session
         super().show(session)
 
-    def observe(self, event: object) -> None:
-        if isinstance(event, TaskStarted) and event.is_program:
+    def observe(self, event: Event) -> None:
+        if type(event) is TaskStarted and event.is_attached:
             self._is_following = True
 
     def redraw(self) -> None:
@@ -69,9 +67,18 @@ What the program has printed in this run, with its errors and the lines that you
                 self._draw(self.session.output.lines(*_TAIL), 0)
             elif self._width != self._lines.size.width:
                 self._draw(self.session.output.lines(), self._rows_below)
-            self.set_title("" if self._rows else "empty")
+            self._label(self.session)
             set_caption(self, "subtitle", Content("" if self._is_following else "held · End follows"))
             self.fit(is_slight=not self._rows, rows=min(len(self._rows), self.app.size.height) or None)
+
+    def _label(self, session: ProgramSession) -> None:
+        """Folded, it still shows the last line, which may be a prompt."""
+        if session.exports:
+            self.set_title("variables for your program")
+        elif self.has_class("folded"):
+            self.set_title(next(filter(str.strip, reversed(session.output.lines(*_TAIL))), "empty"))
+        else:
+            self.set_title()
 
     @property
     def _rows_below(self) -> int:
@@ -79,7 +86,7 @@ What the program has printed in this run, with its errors and the lines that you
 
     def _draw(self, lines: list[str], rows_below: int) -> None:
         self._width, self._is_drawing = self._lines.size.width, True
-        width = max((self._width or self.size.width - 2 if self.size.width else 76) - 1, 10)
+        width = max(self.outer_size.width - 5, 10)  # less the border, padding and scrollbar
         self._rows = [row for line in lines for row in _wrapped(line, width)]
         self._lines.show([partial(Text, row, end="") for row in self._rows])
         top = len(self._rows) - self._lines.size.height - rows_below

@@ -92,6 +92,7 @@ State pane, and `refuse` gives the step's caller your reason.
         self._act = act
         self.auto_links = False
         self.pause: Pause | None = None
+        self.has_state = True
         self._pauses: Sequence[Pause] = ()
         self._agents: Sequence[str] = ()
         self._chosen = ""  # the action that Enter does
@@ -100,7 +101,10 @@ State pane, and `refuse` gives the step's caller your reason.
     def actions(self) -> dict[str, str]:
         if self.pause is None:
             return {}
-        return actions_for(self.pause.pending) | ({"branch": "next branch"} if len(self._pauses) > 1 else {})
+        actions = actions_for(self.pause.pending)
+        if not self.has_state:
+            del actions["state"]
+        return actions | ({"branch": "next branch"} if len(self._pauses) > 1 else {})
 
     @property
     def takes_enter(self) -> bool:

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from axcrew_tui.engine.core.events import TaskStarted
-
 if TYPE_CHECKING:
     from axcrew_tui.engine.attach.playback import Playback
 
@@ -19,8 +17,3 @@ class Launch:
     playback: "Playback | None" = None  # for its first run
     steps: bool = False  # its first run stops at its first step
     renames: Sequence[tuple[str, str]] = ()
-
-
-def is_attached(started: TaskStarted) -> bool:
-    """Whether the task is a run of an attached program."""
-    return started.is_program and "command" in started.inputs

@@ -48,6 +48,7 @@ class ProgramSession(Session):
         self.debugger.breakpoints = load_breakpoints(self.key)
         self.debugger.wants_pause = launch.steps
         self._tools: dict[str, list[str]] = {}  # by agent
+        self.typed_to: set[str] = set()  # the runs that got input
         self._models: set[str] = set()
         for old, new in launch.renames:
             self.attachment.agents.rename(old, new)
@@ -65,12 +66,25 @@ class ProgramSession(Session):
     def invitation(self) -> str:  # type: ignore[override]
         if self.has_input:
             return "Type to its input, or / for commands"
-        return "Type / for commands"
+        return "Enter copies the variables; / for commands" if self.exports else "Type / for commands"
+
+    @property
+    def about(self) -> str:
+        """For the chat, until the first call."""
+        if self.exports:
+            return "Start your program in another terminal, with the variables below."
+        return "Its model calls will appear here." if self.is_busy else "Ctrl+R runs it."
+
+    @property
+    def exports(self) -> str:
+        """Shell lines that send the calls of a program which is started elsewhere to us."""
+        addresses = self.attachment.addresses if self.is_running and not self.command else {}
+        return "".join(f"export {name}={shlex.quote(url)}\n" for name, url in reversed(addresses.items()))
 
     @property
     def status(self) -> str:
         if self.debugger.pauses:
-            return "paused"
+            return "paused · Esc stops"
         if not self.command:
             return "listening · Esc ends the task" if self.is_running else "Ctrl+R listens again"
         if self.is_running:
@@ -123,6 +137,7 @@ class ProgramSession(Session):
     def type(self, line: str) -> None:
         """The line shows in the output too, as a terminal would echo it."""
         self.output.write(f"{line}\n")
+        self.typed_to.add(self.activity.task_id)
         self.attachment.program.type(f"{line}\n")
 
     def end_input(self) -> None:
@@ -167,9 +182,8 @@ class ProgramSession(Session):
         self.observe(event, {})
         if event.task != self.activity.task_id:  # a lesson's
             return
-        if type(event) is TaskStarted and not self.command:
-            for name, address in self.attachment.addresses.items():
-                self.output.write(f"export {name}={shlex.quote(address)}\n")
+        if type(event) is TaskStarted:
+            self.output.write(self.exports)
         elif type(event) is StepStarted and event.kind == "agent":
             self._tools.setdefault(event.agent, [])
             self.selected_agent = self.selected_agent or event.agent

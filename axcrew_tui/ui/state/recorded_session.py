@@ -16,7 +16,6 @@ from axcrew_tui.engine.history.database import crew_file
 from axcrew_tui.engine.history.recording import Recording
 from axcrew_tui.engine.history.store import Store
 from axcrew_tui.ui.state.command_table import CREW_COMMANDS, REPLAY
-from axcrew_tui.ui.state.launch import is_attached
 from axcrew_tui.ui.state.session import Session
 from axcrew_tui.ui.state.snapshot import moment_at
 from axcrew_tui.ui.state.written_stages import stages_of
@@ -49,7 +48,8 @@ class RecordedSession(Session):
         self.metrics = self.ending.metrics
         staged = [stage.agent for _, stage in all_stages(keyed(stages_of(started))) if stage.agent]
         agents = (event.agent for event in past if type(event) is StepStarted and event.kind == "agent")
-        if is_attached(started):
+        if started.is_attached:
+            self.invitation = "F7 forks this run, and /replay replays it"
             self.commands, self._agents = (*CREW_COMMANDS, REPLAY), list(dict.fromkeys(agents))
         else:
             self._agents = list(dict.fromkeys([*(staged or [started.agent]), *agents]))
@@ -76,7 +76,7 @@ class RecordedSession(Session):
 
     def runs_in(self, sessions: Sequence[Session]) -> Session:
         file, started = self._recording.crew, self._recording.started
-        if is_attached(started):
+        if started.is_attached:
             if own := next((each for each in sessions if each.key and each.name == self.name), None):
                 return own
             raise CrewError(

@@ -9,7 +9,6 @@ from axcrew_tui.engine.core import events
 from axcrew_tui.engine.core.step_id import StepId
 from axcrew_tui.engine.core.tree import StepTree
 from axcrew_tui.text.display import as_text, duration, one_line
-from axcrew_tui.ui.state.launch import is_attached
 from axcrew_tui.ui.transcript.entry import Entry
 from axcrew_tui.ui.transcript.groups import Item
 from axcrew_tui.ui.transcript.messages import (
@@ -17,14 +16,13 @@ from axcrew_tui.ui.transcript.messages import (
     ErrorCard,
     Notice,
     ProgressLine,
+    RunLine,
     Stopped,
     UserMessage,
 )
 from axcrew_tui.ui.transcript.running_agent import RunningAgent
 from axcrew_tui.ui.transcript.staging import Staging
 from axcrew_tui.ui.transcript.steps import AgentCall, Call, Handoff, ToolCall, mark_of, traceback_of
-
-_LISTENING = "Listening for a program that is started elsewhere."
 
 
 @dataclass(slots=True)
@@ -147,9 +145,9 @@ class Builder:
             origin = f"task {event.forked_from[:8]}"
             fork = f"A fork of {origin} at step {event.forked_at}."
             self.root.add(Notice(fork if event.forked_at else f"It goes on from {origin}."))
-        if is_attached(event):
+        if event.is_attached:
             self._tasks[event.task].is_attached = True
-            self.root.add(Notice(f"$ {event.message}" if event.inputs["command"] else _LISTENING))
+            self.root.add(RunLine(event.message if event.inputs["command"] else ""))
         else:
             self.root.add(UserMessage(event.message, inputs))
 

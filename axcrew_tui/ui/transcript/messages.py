@@ -6,7 +6,7 @@ from rich.cells import cell_len
 from rich.segment import Segment
 
 from axcrew_tui.engine.base.errors import Failure
-from axcrew_tui.text.display import amount, size
+from axcrew_tui.text.display import amount, one_line, size
 from axcrew_tui.ui.transcript.document import Document, Form
 from axcrew_tui.ui.transcript.entry import Entry
 from axcrew_tui.ui.transcript.look import Look
@@ -36,6 +36,22 @@ class UserMessage(Entry):
 
     def foot(self, width: int, look: Look) -> list[Row]:
         return [Row(left=(Segment("▀" * width, look.inks.surface_edge),), end="")]
+
+
+class RunLine(Entry):
+    """The start of an attached program's run."""
+
+    def __init__(self, command: str) -> None:
+        super().__init__()
+        self.title = one_line(command, 2000)
+
+    def head(self, width: int, look: Look) -> list[Row]:
+        inks = look.inks
+        label = shorten([span(self.title or "Listening", inks.muted)], width - 6)
+        rule = " " + "─" * (width - 3 - Segment.get_line_length(list(label)))
+        return [
+            Row(label, (Segment("$ " if self.title else "· ", inks.accent),), (Segment(rule, inks.line),))
+        ]
 
 
 class Passage(Entry):

@@ -14,6 +14,7 @@ from axcrew_tui.ui.panes.main_panes import MainPanes
 from axcrew_tui.ui.state.launch import Launch
 from axcrew_tui.ui.state.program_session import ProgramSession
 from axcrew_tui.ui.widgets.asking import ask
+from axcrew_tui.ui.widgets.clipboard import copy_text
 
 if TYPE_CHECKING:
     from axcrew_tui.engine.attach.playback import Playback
@@ -34,6 +35,8 @@ class ProgramCommands:
         session = self._session
         if session.has_input:
             session.type(typed.removeprefix("/") if typed.startswith("//") else typed)
+        elif session.exports and not typed:
+            copy_text(self._host.app, session.exports, "Paste it into the shell that starts your program.")
         elif typed:
             self._panes.composer.restore(typed)
             self._host.warn(_no_input(session))

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from rich.cells import cell_len
 from rich.text import Text
 
 from axcrew_tui.engine.base.errors import CrewError
@@ -25,31 +26,35 @@ from axcrew_tui.ui.widgets.theme import palette_of
 if TYPE_CHECKING:
     from axcrew_tui.engine.attach.playback import Playback
 
-_LONGEST_COMMAND = 500  # characters of one from a recording: what the smallest screen shows whole
+_LONGEST_COMMAND = 350  # cells of one from a recording: what the smallest screen shows whole
 
 
 class Starter:
     """The one way in which the app runs a program."""
 
-    def __init__(self, host: Host, line: SetupLine, agreed: bool) -> None:
-        self._host, self._line, self._agreed = host, line, agreed
+    def __init__(self, host: Host, line: SetupLine) -> None:
+        self._host, self._line = host, line
 
-    async def start(self, session: ProgramSession, playback: "Playback | None" = None) -> None:
-        """A run that is under way is stopped first."""
-        is_asked = not session.is_agreed or (playback and not self._agreed)
+    async def start(
+        self, session: ProgramSession, playback: "Playback | None" = None, *, yes: bool = False
+    ) -> None:
+        """A run that is under way is stopped first. Not even `yes` runs a recording's command."""
+        is_asked = not session.is_agreed or (playback and not yes)
         if is_asked and not await self._agrees(session, playback):
             return
         session.is_agreed = True
         await session.stop()
         self._host.add(session)
         self._host.open(session)
+        if playback and not is_asked and (tools := playback.tools_run_again):
+            self._host.tell(f"Its own tools really run again: {one_line(', '.join(tools), 400)}.", session)
         self._host.begin(session, partial(self._run, session, playback))
 
     async def _agrees(self, session: ProgramSession, playback: "Playback | None") -> bool:
         palette, command = palette_of(self._host.app.current_theme), session.command
         line = shlex.join(command)
         line = line if line.isprintable() else ascii(command)
-        if not session.is_agreed and len(line) > _LONGEST_COMMAND:
+        if not session.is_agreed and cell_len(line) > _LONGEST_COMMAND:
             hint = "Read it with `axcrew-tui show`. If you trust it, put it after `axcrew-tui attach --`."
             raise CrewError(
                 "approval", "The recording's command is too long to show, so it was not run.", hint
@@ -65,13 +70,15 @@ class Starter:
             text = Text(f"{source} in {one_line(str(Path.cwd()))}:\n\n")
             text.append("$ ", palette.muted).append(line, f"bold {palette.accent}")
         if playback:
-            served = f"before step {playback.at}" if playback.at else "all"
-            text.append(f"\n\nModel replies {served} come from the recording. ")
+            served = f"Replies before step {playback.at}" if playback.at else "All replies"
+            text.append(f"\n\n{served} come from the recording.\n")
             if tools := playback.tools_run_again:
                 text.append("Its own tools really run again: ")
                 text.append(one_line(", ".join(tools), 400), f"bold {palette.warning}").append(".")
             else:
                 text.append("Its own code really runs again.")
+            if playback.recording.id in session.typed_to:
+                text.append("\nType its input again; ↑ brings back what you typed.")
         if session.is_running:
             text.append("\nThe present run is stopped first.")
         button = "Run" if not playback else "Fork" if playback.at else "Replay"

@@ -23,7 +23,6 @@ from axcrew_tui.ui.commands.host import Host
 from axcrew_tui.ui.panes.crews.rows import CrewRow
 from axcrew_tui.ui.panes.pause_bar import PauseBar
 from axcrew_tui.ui.panes.trace.pane import TracePane
-from axcrew_tui.ui.state.launch import is_attached
 from axcrew_tui.ui.state.live_session import LiveSession
 from axcrew_tui.ui.state.program_session import ProgramSession
 from axcrew_tui.ui.state.session import Session
@@ -138,7 +137,7 @@ class DebugCommands:
 
         host, shown = self._host, self._host.session
         recording = await in_thread(lambda: shown.recording_of(task))
-        if is_attached(recording.started):
+        if recording.started.is_attached:
             await self._fork_program(recording, step)
             return
         owner = shown.runs_in(host.sessions)

@@ -11,6 +11,7 @@ from axcrew_tui.ui.commands.host import Host
 from axcrew_tui.ui.panes.pane import Pane
 from axcrew_tui.ui.panes.trace.pane import TracePane
 from axcrew_tui.ui.state.live_session import can_run
+from axcrew_tui.ui.state.program_session import ProgramSession
 from axcrew_tui.ui.state.session import Session
 from axcrew_tui.ui.state.snapshot import Snapshot, moment_at
 from axcrew_tui.ui.state.timeline import TaskLog
@@ -74,6 +75,7 @@ class HistoryCommands:
 
         host, store = self._host, self._host.session.store
         crews = [session.crew for session in host.sessions if session.crew]
+        crews += [each.attachment.crew for each in host.sessions if isinstance(each, ProgramSession)]
         if task := await ask(host.app, History(store, crews, text)):
             await host.open_recording(lambda: store.recording(task))
 

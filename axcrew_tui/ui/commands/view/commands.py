@@ -2,6 +2,7 @@
 
 from axcrew_tui.ui.commands.host import Host, index_of
 from axcrew_tui.ui.panes.main_panes import MainPanes
+from axcrew_tui.ui.state.program_session import ProgramSession
 from axcrew_tui.ui.widgets.clipboard import copy_text
 
 
@@ -15,6 +16,9 @@ class ViewCommands:
         if panes.composer.close_menu():
             return
         is_beside_pause = (panes.bar.pause or panes.question.open) and panes.screen.focused is not box
+        # A program is nearly always running, and an Esc that means "back" must not end it.
+        is_away = panes.screen.focused is not box or (panes.is_debugging and not panes.bar.pause)
+        is_away_from_program = is_away and isinstance(self._host.session, ProgramSession)
         if panes.chat.search.close():
             box.focus()
         elif panes.inspector.has_focus_within:
@@ -26,7 +30,7 @@ class ViewCommands:
         elif is_beside_pause and panes.is_debugging:
             panes.screen.set_focus(box)
             panes.trace.let_go()
-        elif panes.trace.has_focus_within or panes.trace.looked_at or is_beside_pause:
+        elif panes.trace.has_focus_within or panes.trace.looked_at or is_beside_pause or is_away_from_program:
             panes.back_to_chat()
         elif self._host.session.is_busy:
             self._host.session.cancel()

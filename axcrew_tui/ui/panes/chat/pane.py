@@ -4,11 +4,12 @@ from textual import on
 from textual.app import ComposeResult
 from textual.widgets import Input
 
-from axcrew_tui.engine.core.events import Event, TaskStarted
+from axcrew_tui.engine.core.events import Event, StepStarted, TaskStarted
 from axcrew_tui.ui.panes.chat.welcome import Welcome
 from axcrew_tui.ui.panes.pane import Pane
 from axcrew_tui.ui.state.session import Session
 from axcrew_tui.ui.transcript.builder import Builder
+from axcrew_tui.ui.transcript.messages import RunLine
 from axcrew_tui.ui.transcript.widget import Transcript
 from axcrew_tui.ui.widgets.search_line import SearchLine
 
@@ -63,16 +64,18 @@ class ChatPane(Pane):
             transcript.remove()
 
     def observe(self, event: Event) -> None:
-        if type(event) is TaskStarted:
+        if type(event) is TaskStarted or (type(event) is StepStarted and self._welcome.display):
             self.redraw_soon()
 
     def redraw(self) -> None:
         current = self.transcript
         current.agents = self.session.agents
+        entries = current.builder.root.children
+        awaits_call = self.session.is_busy and len(entries) == 1 and isinstance(entries[0], RunLine)
+        self._welcome.display = is_blank = current.is_empty or awaits_call
         for transcript in self._transcripts.values():
-            transcript.display = transcript is current and not current.is_empty
-        self._welcome.display = current.is_empty
-        if current.is_empty:
+            transcript.display = transcript is current and not is_blank
+        if is_blank:
             self._welcome.show(self.session, self.palette)
 
     @on(Input.Changed)

@@ -11,6 +11,7 @@ from textual.widgets import OptionList, Static
 
 from axcrew_tui.engine.base.outside_text import printable
 from axcrew_tui.text.display import one_line
+from axcrew_tui.ui.state.program_session import ProgramSession
 from axcrew_tui.ui.state.session import Session
 from axcrew_tui.ui.widgets.theme import Palette
 
@@ -83,10 +84,9 @@ def _greeting(session: Session, palette: Palette) -> Text:
             text.append(letter[row], colour)
         text.append("\n")
     direct = session.active_agent
+    about = session.about if isinstance(session, ProgramSession) else ""
     if crew := session.crew:
         about = crew.agents[direct].description if direct else crew.config.description
-    else:
-        about = "Its model calls will appear here." if session.is_busy else "Ctrl+R runs the program."
     text.append(f"\n{one_line(direct or session.name)}\n", f"bold {palette.text}")
     return text.append(one_line(about, 400) or "Type a message below to begin.", palette.muted)
 

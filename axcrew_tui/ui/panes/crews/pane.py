@@ -31,7 +31,7 @@ working while you look at another.
 | Key | Action |
 |---|---|
 | `Enter` on a crew | Open it; again, to talk to the crew as a whole |
-| `Enter` on an agent | Talk to it directly |
+| `Enter` on an agent | Talk to it directly; in an attached program, rename it |
 | `Enter` on a tool | Try it by itself |
 | `Enter` on a server | Start it, read its log, restart it, or sign in or out |
 | `Enter` on `≡` or `/` | Read a server's resource, or take its prompt into the message box |

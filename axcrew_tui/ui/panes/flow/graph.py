@@ -8,7 +8,6 @@ from typing import Literal
 from axcrew_tui.engine.config.definition import CrewDefinition
 from axcrew_tui.engine.config.stages import Stage, keyed
 from axcrew_tui.engine.core.events import Event, HandedOff, StageForm, StepStarted, TaskStarted
-from axcrew_tui.ui.state.launch import is_attached
 from axcrew_tui.ui.state.written_stages import stages_of
 
 
@@ -37,7 +36,7 @@ def graph_taken(agents: Sequence[str], past: Sequence[Event]) -> list[Node]:
     """Of a recording, which knows only the calls and handoffs that were made."""
     targets: dict[str, tuple[list[str], list[str]]] = {name: ([], []) for name in agents}
     by_step: dict[str, str] = {}
-    is_program = isinstance(past[0], TaskStarted) and is_attached(past[0])
+    is_program = isinstance(past[0], TaskStarted) and past[0].is_attached
     for event in past:
         if type(event) is HandedOff and event.target in targets and event.agent in targets:
             targets[event.agent][1].append(event.target)

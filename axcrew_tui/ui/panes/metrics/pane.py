@@ -85,8 +85,10 @@ what is set aside for calls of unknown cost. The sparkline shows each call's tok
         palette, total = self.palette, self._source.metrics.total
         calls = f"{_tokens(total)} tokens · {plural(total.requests, 'call')}"
         yield spread(Text(cost_label(total.cost), f"bold {palette.text}"), Text(calls, palette.muted), width)
-        if (crew := self.session.crew) and not self.session.moment:
-            yield self._budget(crew.config.limits.max_cost_usd, total, width)
+        crew = self.session.crew
+        cap = crew.config.limits.max_cost_usd if crew else self.session.budget.cap
+        if cap is not None and not self.session.moment:
+            yield self._budget(cap, total, width)
         yield from self._sparkline(width)
 
     def _budget(self, cap: Decimal, total: Tally, width: int) -> Text:
