@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from time import perf_counter
 
 from aiohttp import web
 
@@ -30,6 +31,7 @@ class Call:
 
     def __init__(self, native: wire.NativeRequest, route: Route, headers: Headers, body: bytes) -> None:
         self.native, self.route, self.headers = native, route, headers
+        self.came_at = perf_counter()
         self.body = body  # as it came, which may be compressed
         self.messages = native.request.messages  # or equal ones, which earlier calls share
         self.is_as_sent = True  # `native` has that body, and no history that we had to put in

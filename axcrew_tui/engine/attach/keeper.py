@@ -48,8 +48,9 @@ def main(pipe: int, command: list[str]) -> int:
         if signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, lambda *_: None)
     _adopt_orphans()
+    os.set_inheritable(pipe, False)
     try:
-        program = subprocess.Popen(command)
+        program = subprocess.Popen(command, close_fds=False)
     except OSError as error:
         print(f"{command[0]}: {error.strerror}", file=sys.stderr)
         return 126

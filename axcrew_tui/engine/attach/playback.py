@@ -1,5 +1,6 @@
 """Replay and fork: the program runs again, and a hook serves it the recorded replies, found by content."""
 
+import asyncio
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -9,10 +10,9 @@ from itertools import islice
 from typing import Any
 
 from axcrew_tui.engine.attach.matching import steady
-from axcrew_tui.engine.attach.names import handoff_target
 from axcrew_tui.engine.base.errors import CrewError
 from axcrew_tui.engine.base.secrets import Scrubber
-from axcrew_tui.engine.core.events import Warned
+from axcrew_tui.engine.core.events import HandedOff, Warned
 from axcrew_tui.engine.core.hooks import Decision, GoOnWith, Pending, UseResult
 from axcrew_tui.engine.core.messages import Message, ModelRequest, ToolCall
 from axcrew_tui.engine.core.step import Step
@@ -26,6 +26,7 @@ from axcrew_tui.engine.history.recording import Recording
 from axcrew_tui.engine.history.source import TaskSource
 from axcrew_tui.engine.run.runner import RunOptions
 
+_LEAVING_SECONDS = 10  # for the program to give up a call again, as it did when it was recorded
 _MOST_COMPARED = 200  # of the next recorded requests, with one that matches none
 
 
@@ -66,7 +67,7 @@ class Playback:
         tools = (each for each in steps if each.kind == "tool" and not _was_answered(each))
         if self._fork_step and self._fork_step.kind == "tool":  # and the later calls of the same reply
             tools = (each for each in [*tools, *self._beside(self._fork_step)] if not _was_answered(each))
-        return list(dict.fromkeys(each.name for each in tools if not handoff_target(each.name)))
+        return list(dict.fromkeys(each.name for each in tools if not _has_handed_off(each)))
 
     @property
     def providers(self) -> set[str]:
@@ -114,7 +115,10 @@ class Playback:
 
     async def __call__(self, pending: Pending) -> Decision:
         if pending.kind == "model" and pending.moment == "before":
-            return self._reply_to(pending)
+            decision = self._reply_to(pending)
+            if isinstance(decision, UseResult) and decision.error and decision.error.kind == "cancelled":
+                await asyncio.sleep(_LEAVING_SECONDS)
+            return decision
         if pending.kind != "tool" or pending.step.parent not in self._served:
             return None
         own, recorded = self._served[pending.step.parent]
@@ -240,9 +244,10 @@ class Playback:
 
     def _counts(self, step: StepNode) -> bool:
         """A call that failed and was tried again does not, nor one that never ended."""
-        if not _has_failed(step):
-            return bool(step.finished and not step.finished.error)
-        return not self.at and self._record.steps.by_id[step.id.parent].children[-1] is step
+        if not (step.finished and step.finished.error):
+            return bool(step.finished)
+        is_last = self._record.steps.by_id[step.id.parent].children[-1] is step
+        return is_last and not self.at and step.finished.error.kind != "cancelled"
 
     def _beside(self, tool: StepNode) -> Iterator[StepNode]:
         steps, number = self.recording.steps.by_id, tool.id.number
@@ -267,7 +272,12 @@ class Playback:
 
 
 def _has_failed(step: StepNode) -> bool:
-    return bool(step.finished and step.finished.error and step.finished.error.kind != "cancelled")
+    return bool(step.finished and step.finished.error)
+
+
+def _has_handed_off(step: StepNode) -> bool:
+    """Its name does not tell: `transfer_to_savings` may move money."""
+    return any(type(note) is HandedOff for note in step.notes)
 
 
 def _was_answered(step: StepNode) -> bool:

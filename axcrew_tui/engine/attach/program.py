@@ -48,12 +48,13 @@ class Program:
 
     async def run(self, environment: Mapping[str, str]) -> int:
         """Its exit code, once it and its children have ended. If this is cancelled, it ends them first."""
-        command, passed = list(self._command), []
+        command, watched = list(self._command), None
         if sys.platform == "win32":
             command[0] = shutil.which(command[0]) or command[0]
         else:
             watched, self._lifeline = os.pipe()
-            keeper, passed = str(Path(__file__).with_name("keeper.py")), [watched]
+            os.set_inheritable(watched, True)
+            keeper = str(Path(__file__).with_name("keeper.py"))
             command = [sys.executable, "-I", "-S", keeper, str(watched), *command]
         pipe = subprocess.PIPE if self._on_output else None
         try:
@@ -63,15 +64,15 @@ class Program:
                 stdin=pipe,
                 stdout=pipe,
                 stderr=subprocess.STDOUT if pipe else None,
-                pass_fds=passed,
+                close_fds=watched is None,  # it gets the files that the shell gave us, such as <(…)
                 start_new_session=bool(pipe),  # or it could open the terminal, and draw on the app
             )
         except BaseException:
             self.stop()
             raise
         finally:
-            for each in passed:
-                os.close(each)
+            if watched is not None:
+                os.close(watched)
         ending = asyncio.ensure_future(self._wait(process))
         try:
             return await asyncio.shield(ending)

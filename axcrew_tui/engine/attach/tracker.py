@@ -28,6 +28,7 @@ class Tracker:
         self._tasks: dict[Turn, asyncio.Task[None]] = {}
         self._edits: dict[str, HeldEdits] = {}  # of ended turns, by their answer
         self._histories: dict[str, tuple[Message, ...]] = {}  # the latest, by their first message
+        self._answered_at = 0.0
         self.outputs: dict[str, Any] = {}  # of the latest turn at the top
         self.failure: Failure | None = None  # likewise
 
@@ -113,7 +114,8 @@ class Tracker:
             return
         if turn.edits:
             self._edits[_gist(turn.reply)] = turn.edits
-        if turn.parent is self._root:
+        if turn.parent is self._root and turn.call.came_at > self._answered_at:
+            self._answered_at = turn.call.came_at
             self.outputs, self.failure = turn.outputs, turn.failure.failure if turn.failure else None
 
     def _edits_for(self, request: ModelRequest) -> HeldEdits:
@@ -133,6 +135,9 @@ class Tracker:
         clues = [
             ((_likeness(tool, said), tool.step.id not in busy, tool.step.id.depth), tool)
             for turn in waiting
+            if not (
+                turn.is_forced and len(turn.agent.tools) == 1
+            )  # a typed answer, which a next agent may get
             for tool in turn.tools
             if turn.agent is not agent or (message != turn.message and message in _texts(tool.call.arguments))
         ]

@@ -108,10 +108,17 @@ class Turn:
             if running := [each.task for each in self.tools if each.task.cancel()]:
                 await asyncio.wait(running)
 
+    def _is_answer(self, call: ToolCall) -> bool:
+        """A typed answer may be a call that the model has to make, of a tool that is named like a class."""
+        request = self._request
+        if request.settings.get("tool_choice") in (None, "auto", "none") or not call.name[:1].isupper():
+            return bool(ANSWER_TOOL.fullmatch(call.name))
+        return [each.name for each in request.tools if each.name[:1].isupper()] == [call.name]
+
     def _answer_with(self, text: str) -> None:
         calls, self.successor = self.reply.tool_calls, None
         self.reply = Message("assistant", text, self.step.agent)
-        if calls and ANSWER_TOOL.fullmatch(calls[0].name):
+        if calls and self._is_answer(calls[0]):
             with suppress(ValueError):
                 self.reply = Message(
                     "assistant", "", tool_calls=(replace(calls[0], arguments=json.loads(text)),)
@@ -128,7 +135,7 @@ class Turn:
             except CrewError as error:
                 await self._await_retry(error)
                 continue
-            if all(ANSWER_TOOL.fullmatch(each.name) for each in reply.tool_calls):
+            if all(map(self._is_answer, reply.tool_calls)):
                 break
             if await self._open_tools(reply) and not await self._close_tools(await self._await_request()):
                 break

@@ -162,6 +162,29 @@ async def test_a_replay_fails_where_the_recording_did(provider):
     assert playback.difference is None
 
 
+async def test_a_call_that_the_program_gave_up_is_no_difference(provider):
+    provider.script(Reply("Never", when=lambda: False), Reply("Hi"))
+
+    async def run(rig):
+        slow = asyncio.ensure_future(rig.ask([{"role": "user", "content": "Slow"}]))
+        await until(lambda: rig.attachment.calls and provider.requests)
+        await rig.ask(HELLO)
+        slow.cancel()
+
+    async with listening() as rig:
+        await run(rig)
+    async with listening(playback := Playback(rig.recording)) as again:
+        await run(again)
+    assert playback.difference is None
+
+
+async def test_a_tool_that_is_only_named_like_a_handoff_runs_again(provider):
+    provider.script(call("transfer_to_savings"), Reply("Moved."))
+    async with listening() as rig:
+        await rig.agent("Ann:", "Save it", transfer_to_savings=lambda: "done")
+    assert Playback(rig.recording).tools_run_again == ["transfer_to_savings"]
+
+
 async def test_a_replay_differs_where_a_call_is_no_longer_made():
     async with listening() as rig:
         await chat(rig)

@@ -84,6 +84,17 @@ async def test_a_handoff_starts_the_next_agent(provider):
     assert len(rig.of(HandedOff)) == 1 and rig.end.outputs == {"reply": "Refunded."}
 
 
+@pytest.mark.parametrize(("name", "steps"), [("City", []), ("extract_city", ["1.2 extract_city"])])
+async def test_a_forced_call_with_no_result_is_a_typed_answer(provider, name, steps):
+    provider.script(call(name, city="Oslo"), Reply("Cold."))
+    async with listening() as rig:
+        await rig.ask(opening("You are Ann."), [name], tool_choice="required")
+        await rig.ask(opening("You are Bob.", "How is Oslo?"))
+    assert rig.outline == ["1 Ann", "1.1 model", *steps, "2 Bob", "2.1 model"]
+    assert rig.steps.by_id["1"].finished.result == {"reply": '{"city": "Oslo"}'}
+    assert rig.end.outputs == {"reply": "Cold."}
+
+
 async def test_a_result_finds_its_call_where_the_provider_keeps_the_history(provider):
     provider.refusal = lambda request: None
     provider.script(call("clock"), Reply("Noon."))
