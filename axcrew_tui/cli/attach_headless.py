@@ -79,6 +79,10 @@ async def _run(
             recorder.watch(attachment.conversation)
         _stop_on_signals(attachment, stack)
         end = await attachment.run()
+    names = [each.name for each in attachment.agents.by_found_name.values()]
+    for old, _, new in (each.partition("=") for each in renames):
+        if names and new.strip() not in names:
+            warn(f"No agent of this run is named {old}. Its agents are: {', '.join(names[:20])}.")
     return _report(attachment, end, printer.cost)
 
 

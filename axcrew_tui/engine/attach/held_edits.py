@@ -1,13 +1,40 @@
-"""The edits to a history. They are kept, as the program sends its own version again in each request."""
+"""The edits to a request. They are kept, as the program sends its own version again in each request."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from difflib import SequenceMatcher
 
 from axcrew_tui.engine.attach import wire
 from axcrew_tui.engine.core.messages import Message
 
 Key = tuple[str, str, str, int]  # a message's role, call and text, and how many like it came before
+
+_AFTER_SENTENCE = re.compile(r"(?<=\n)|(?<=[.!?])(?= )")
+
+
+@dataclass(frozen=True, slots=True)
+class PromptEdit:
+    """An edit of a system prompt. A later prompt keeps its own data, such as the time or a customer."""
+
+    before: str
+    after: str
+
+    def applied_to(self, prompt: str) -> str:
+        """Sentence by sentence. Where both have changed one, the edit wins."""
+        if prompt == self.before:
+            return self.after
+        base, edited, later = map(_AFTER_SENTENCE.split, (self.before, self.after, prompt))
+        kept = SequenceMatcher(None, base, edited).get_matching_blocks()[:-1]
+        for change, start, end, new_start, new_end in reversed(
+            SequenceMatcher(None, base, later).get_opcodes()
+        ):
+            around = (each for each in kept if each.a <= start and end <= each.a + each.size)
+            if change != "equal" and (block := next(around, None)):
+                shift = block.b - block.a
+                edited[start + shift : end + shift] = later[new_start:new_end]
+        return "".join(edited)
 
 
 @dataclass(slots=True)

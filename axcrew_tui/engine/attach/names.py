@@ -6,8 +6,9 @@ from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from textwrap import shorten
-from typing import Any
+from typing import Any, NamedTuple
 
+from axcrew_tui.engine.attach.held_edits import PromptEdit
 from axcrew_tui.engine.attach.matching import steady
 from axcrew_tui.engine.attach.traits import ANYONE, ROLE, SENTENCE_END, WORD, Traits, prompt_of
 from axcrew_tui.engine.base.errors import CrewError
@@ -22,6 +23,14 @@ ANSWER_TOOL = re.compile(r"(?i)_*final_?(result|answer|output)\w*|json|json_tool
 _HANDOFF = re.compile(r"(?i)(?:transfer|hand_?off|hand_?over)_?(?:back_?)?to_?(\w.*)")
 _ENDS_A_NAME = re.compile(r"(?i) (?:who|that|which|for|with|in|at|and|of|to|on|from|named|called|\w+ing)\b.*")
 _NO_ROLE = re.compile(r"(?i)part|given|going|able|not|to|now|in|being|here|allowed")
+_NUMBER = re.compile(r" \d+$")
+
+
+class _Saved(NamedTuple):
+    """What the user's renames of one program's agents have left."""
+
+    names: dict[str, str]  # by found name
+    namesakes: dict[str, Traits]  # their numbers would otherwise depend on who calls first
 
 
 @dataclass(slots=True, eq=False)
@@ -31,7 +40,7 @@ class Agent:
     found_name: str
     name: str
     traits: Traits
-    system: str | None = field(default=None, repr=False)
+    prompt_edit: PromptEdit | None = field(default=None, repr=False)
     model: str = ""
 
     @property
@@ -62,10 +71,11 @@ class Agents:
     """
 
     def __init__(self, program: str, earlier: Mapping[str, Traits] | None = None) -> None:
-        self._program, self._renamed = program, _read().get(program, {})
+        saved = _read().get(program, _Saved({}, {}))
+        self._program, self._renamed = program, saved.names
         self._latest: dict[tuple[str, frozenset[str]], Agent] = {}
         self._by_opening: dict[int, list[Agent]] = {}
-        self._earlier = dict(earlier or {})
+        self._earlier = {**saved.namesakes, **(earlier or {})}
         self.by_found_name: dict[str, Agent] = {}
 
     def known(self, request: ModelRequest) -> Agent | None:
@@ -123,8 +133,14 @@ class Agents:
         if agent := self.by_found_name.get(found):
             agent.name = new
         programs = _read()
-        programs.setdefault(self._program, {})[found] = new
-        write_private(_path(), json.dumps({"version": FORMAT_VERSION, "programs": programs}, indent=2) + "\n")
+        saved = programs.setdefault(self._program, _Saved({}, {}))
+        saved.names[found] = new
+        base = _NUMBER.sub("", found)
+        alike = {
+            name: each.traits for name, each in self.by_found_name.items() if _NUMBER.sub("", name) == base
+        }
+        saved.namesakes.update(alike if len(alike) > 1 else {})
+        _write(programs)
 
 
 def _name_in(system: str, tool: str) -> str:
@@ -153,11 +169,22 @@ def _path() -> Path:
     return data_folder() / "agent-names.json"
 
 
-def _read() -> dict[str, dict[str, str]]:
-    def programs(saved: Any) -> dict[str, dict[str, str]]:
-        return {
-            key: {old: str(new) for old, new in dict(names).items()}
-            for key, names in dict(saved["programs"]).items()
-        }
+def _read() -> dict[str, _Saved]:
+    def program(saved: Any) -> _Saved:
+        names = {old: str(new) for old, new in dict(saved["names"]).items()}
+        return _Saved(
+            names, {name: Traits.from_data(each) for name, each in dict(saved["namesakes"]).items()}
+        )
+
+    def programs(saved: Any) -> dict[str, _Saved]:
+        return {key: program(each) for key, each in dict(saved["programs"]).items()}
 
     return read_saved(_path(), FORMAT_VERSION, programs) or {}
+
+
+def _write(programs: Mapping[str, _Saved]) -> None:
+    data = {
+        key: {"names": names, "namesakes": {name: each.to_data() for name, each in namesakes.items()}}
+        for key, (names, namesakes) in programs.items()
+    }
+    write_private(_path(), json.dumps({"version": FORMAT_VERSION, "programs": data}, indent=2) + "\n")

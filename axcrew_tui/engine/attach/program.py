@@ -45,6 +45,7 @@ class Program:
         self._command, self._on_output = command, on_output
         self._process: asyncio.subprocess.Process | None = None
         self._lifeline: int | None = None
+        self._typed_ahead: list[Callable[[], None]] = []
 
     async def run(self, environment: Mapping[str, str]) -> int:
         """Its exit code, once it and its children have ended. If this is cancelled, it ends them first."""
@@ -73,6 +74,8 @@ class Program:
         finally:
             if watched is not None:
                 os.close(watched)
+        for typed in self._typed_ahead:
+            typed()
         ending = asyncio.ensure_future(self._wait(process))
         try:
             return await asyncio.shield(ending)
@@ -82,11 +85,15 @@ class Program:
 
     def type(self, text: str) -> None:
         """To its input, where it has a pipe."""
-        if self._process and self._process.stdin and not self._process.stdin.is_closing():
+        if not self._process:
+            self._typed_ahead.append(lambda: self.type(text))
+        elif self._process.stdin and not self._process.stdin.is_closing():
             self._process.stdin.write(text.encode(errors="replace"))
 
     def end_input(self) -> None:
-        if self._process and self._process.stdin:
+        if not self._process:
+            self._typed_ahead.append(self.end_input)
+        elif self._process.stdin:
             self._process.stdin.close()
 
     def stop(self) -> None:

@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from time import monotonic
 
@@ -63,11 +63,14 @@ class Relay:
         confirm_download: ConfirmDownload | None,
     ) -> None:
         self._choice, self._variables, self._holds_replies = choice, variables, holds_replies
-        self.connections = Connections(variables)
         self.models = ModelClient(variables, LocalModels(Path.cwd(), confirm_download))
         self._written: dict[str, list[str]] = {}  # by step, the text of another model's reply so far
         self._targets: dict[tuple[str, ...], tuple[Endpoint, bool]] = {}
         self._askers: dict[str, Endpoint] = {}  # by `Call.asked`: who answers, with the program's key
+
+    @cached_property
+    def connections(self) -> Connections:
+        return Connections(self._variables)
 
     async def close(self) -> None:
         await self.connections.aclose()

@@ -12,7 +12,7 @@ from typing import Any
 
 from axcrew_tui.engine.attach import wire
 from axcrew_tui.engine.attach.call import Call
-from axcrew_tui.engine.attach.held_edits import HeldEdits
+from axcrew_tui.engine.attach.held_edits import HeldEdits, PromptEdit
 from axcrew_tui.engine.attach.names import ANSWER_TOOL, Agent, Agents, handoff_target
 from axcrew_tui.engine.attach.open_tool import OpenTool
 from axcrew_tui.engine.attach.relay import PassedOn, Relay
@@ -61,7 +61,7 @@ class Turn:
         self._next: asyncio.Future[bool] | None = None
         self._upstream: tuple[Message, wire.Reply | None] | None = None
         self._own: dict[str, Any] | None = None
-        self._request = call.native.request
+        self._request, self._unedited_system = call.native.request, ""
 
     @property
     def is_waiting(self) -> bool:
@@ -87,7 +87,8 @@ class Turn:
     def learn(self, edited: ModelRequest) -> None:
         """An edit of a request holds in the later ones."""
         if edited.system != self._request.system:
-            self.agent.system = edited.system
+            self.agent.prompt_edit = PromptEdit(self._unedited_system, edited.system)
+        self._request = edited
         self.agent.model = edited.model or self.agent.model
         self.edits.learn(self.messages, edited.messages)
 
@@ -149,23 +150,24 @@ class Turn:
         if call.is_complete:
             raise CrewError("refused", "The program has this reply already.", "Fork at this step instead.")
         endpoint, _ = shared.relay.target(call, self.agent.model)
-        self._request = replace(
+        self._request = own = replace(
             call.native.request,
             messages=self.edits.shown(self.messages),
             signature=DEFAULT_SIGNATURE,
             address=endpoint.address | {"asked": call.asked},
             model=self.agent.model,
         )
-        if self.agent.system is not None:
-            self._request = replace(self._request, instructions={"edited": self.agent.system})
-        elif shared.playbooks:
-            self._request = shared.playbooks.added_to(self._request, self.agent, shared.agents)
+        if shared.playbooks:
+            self._request = shared.playbooks.added_to(own, self.agent, shared.agents)
+        self._unedited_system = self._request.system
+        if edit := self.agent.prompt_edit:
+            self._request = replace(own, instructions={"edited": edit.applied_to(self._unedited_system)})
 
         async def perform(final: ModelRequest) -> Message:
             if call.has_begun:
                 raise CrewError.of(_TOO_LATE)
             native, self._upstream = self.edits.patch(call.native), None
-            if self.agent.system is not None:
+            if self.agent.prompt_edit:
                 native = native.with_system(final.system)
             elif playbook := playbook_text(final.instructions):
                 native = native.with_system_suffix(playbook)

@@ -83,6 +83,20 @@ async def test_an_edit_holds_in_later_requests_and_in_a_replay(provider, edit):
     assert (playback.difference, provider.requests) == (None, [])
 
 
+async def test_an_edited_prompt_keeps_each_calls_own_data(provider):
+    provider.respond = lambda request: Reply("Yes")
+    prompt = "You are Ann. The customer is {}. Be {}.\nAnswer all questions on orders in plain words."
+
+    async def hook(pending):
+        is_there = (pending.step, pending.moment) == ("1.1", "before")
+        return change(system="New rule.\n" + prompt.format("Bob", "kind"))(pending) if is_there else None
+
+    async with listening(hooks=[hook]) as rig:
+        for customer in ("Bob", "Eve"):
+            await rig.agent(prompt.format(customer, "brief"), "Hello")
+    assert provider.requests[1].system == "New rule.\n" + prompt.format("Eve", "kind")
+
+
 async def test_another_model_answers_from_a_pause_on(provider):
     async def hook(pending):
         is_there = (pending.step, pending.moment) == ("1.3", "before")

@@ -140,6 +140,19 @@ async def test_a_rename_lasts(provider):
     assert rig.outline[0] == "1 Chief"
 
 
+async def test_a_rename_follows_one_of_two_namesakes_whoever_calls_first(provider):
+    provider.respond = lambda request: Reply("Yes")
+    prompts = ["You are a reviewer of style.", "You are a reviewer of security."]
+    async with listening() as rig:
+        for system in prompts:
+            await rig.ask(opening(system))
+        rig.attachment.agents.rename("Reviewer 2", "Security")
+    async with listening() as rig:
+        for system in reversed(prompts):
+            await rig.ask(opening(system))
+    assert rig.outline[::2] == ["1 Security", "2 Reviewer"]
+
+
 async def test_the_cap_stops_further_calls(provider):
     provider.respond = lambda request: call("clock")
     async with listening(budget=Budget(Decimal("0.0005"))) as rig:
