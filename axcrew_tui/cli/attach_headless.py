@@ -35,7 +35,7 @@ from axcrew_tui.engine.debug.fork import Alteration
 from axcrew_tui.engine.history.exports import open_recording
 from axcrew_tui.engine.history.store import Store
 from axcrew_tui.engine.run.observers import Observers
-from axcrew_tui.text.display import money, one_line
+from axcrew_tui.text.display import cost_label, one_line
 from axcrew_tui.text.lessons import playbook_added
 
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
@@ -163,7 +163,7 @@ def _report(attachment: Attachment, end: TaskFinished, cost: Cost) -> int:
         report_error(end.error)
     calls = f"{attachment.calls} model call{'' if attachment.calls == 1 else 's'}"
     if not playback or playback.at:
-        tell(f"Recorded {calls}, {money(cost)}. See them with: axcrew-tui show {end.task}")
+        tell(f"Recorded {calls}, {cost_label(cost)}. See them with: axcrew-tui show {end.task}")
     elif end.status != "cancelled":
         tell(f"{playback.recording.id}: {'differs' if playback.difference else f'same, in {calls}'}")
     if playback and playback.difference:

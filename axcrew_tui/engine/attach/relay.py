@@ -42,6 +42,7 @@ from axcrew_tui.engine.models.local import ConfirmDownload, LocalModels
 
 _CLOSING_SECONDS = 0.5  # for a provider to end a stream after its finish reason
 _LAST_EVENT = re.compile(rb"\[DONE\]|message_stop|response\.(?:completed|incomplete|failed)")
+_MOST_DELTAS, _DELTA_SECONDS = 1000, 0.05
 _CUT_OFF = {
     "openai": {"finish_reason": "length"},
     "responses": {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}},
@@ -219,7 +220,7 @@ class Relay:
                         deadline = asyncio.get_running_loop().time() + _CLOSING_SECONDS
                 if not (is_held or deadline):
                     await call.pass_on()
-                deltas.emit()
+                deltas.emit_in_time()
         except (aiohttp.ClientError, OSError, zlib.error):
             if not has_ended:
                 call.break_off()
@@ -240,6 +241,14 @@ class _Deltas:
 
     def __init__(self, step: Step) -> None:
         self._step, self.text, self.thinking = step, list[str](), list[str]()
+        self._count, self._emitted_at = 0, 0.0
+
+    def emit_in_time(self) -> None:
+        """The events are kept until the step ends, so a very long reply gets fewer."""
+        self._count += 1
+        if self._count < _MOST_DELTAS or monotonic() > self._emitted_at + _DELTA_SECONDS:
+            self._emitted_at = monotonic()
+            self.emit()
 
     def emit(self) -> None:
         if self.thinking:

@@ -14,6 +14,7 @@ from axcrew_tui.engine.signature.scalars import well_formed
 
 ReplyChunk = dict[str, Any]
 _THINK, _THINK_END = "<think>", "</think>"
+_MOST_PIECES = 1000
 
 
 @dataclass(slots=True)
@@ -31,6 +32,7 @@ class ReplyBuilder:
         """A verbatim text keeps its `<think>` block and its opening blank lines."""
         self._on_text, self._on_thinking, self._is_verbatim = on_text, on_thinking, is_verbatim
         self._text: list[str] = []
+        self._joined = 0  # how many of those are final
         self._thinking: list[str] = []
         self._calls: list[_Call] = []
         self._call_at: dict[Any, _Call] = {}
@@ -74,8 +76,16 @@ class ReplyBuilder:
             if self._text or self._is_verbatim:
                 self._text.append(text)
                 self._on_text(text)
+                if len(self._text) > self._joined + _MOST_PIECES:
+                    self._join_pieces()
             else:
                 self._add_opening(text)
+
+    def _join_pieces(self) -> None:
+        """A token as a string of its own takes ten times the room of its text."""
+        start = max(self._joined, self._order[-1][1] if self._order else 0)
+        self._text[start:] = ["".join(self._text[start:])]
+        self._joined = len(self._text)
 
     def take_thinking_as_answer(self) -> None:
         """LM Studio holds the thinking to a schema, and the model stops there."""

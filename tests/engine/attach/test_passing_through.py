@@ -159,11 +159,11 @@ async def test_200_streams_at_once_lose_nothing(provider):
 
 
 async def test_a_stream_of_10_mb_is_not_kept(upstream):
-    piece = chunk("word ").replace(b"{", b'{"padding": "%s", ' % (b"x" * 10_000), 1)
+    piece = chunk("word ").replace(b"{", b'{"padding": "%s", ' % (b"x" * 4000), 1)
 
     async def answer(http):
         await (response := web.StreamResponse(headers=EVENTS)).prepare(http)
-        for _ in range(1000):
+        for _ in range(2500):
             await response.write(piece)
         await response.write(chunk("", "stop"))
         return response
@@ -181,7 +181,7 @@ async def test_a_stream_of_10_mb_is_not_kept(upstream):
         finally:
             tracemalloc.stop()
     assert size > 10_000_000 and peak < 4_000_000
-    assert rig.end.outputs == {"reply": "word " * 1000}
+    assert rig.end.outputs == {"reply": "word " * 2500}
 
 
 async def test_only_its_own_path_is_served_and_no_browser(provider):
