@@ -95,6 +95,20 @@ def test_a_fork_at_a_fixed_function_passes_until_the_bug_is_back(command, provid
     assert shell("export", "last", "--test", SAVED).exit_code == 2
 
 
+def test_a_changed_data_file_is_never_the_same(provider, crew_file, write):
+    write(
+        "own.py", 'from pathlib import Path\ndef price(item: str):\n    return Path("rate.txt").read_text()'
+    )
+    write("rate.txt", "2")
+    record(provider, crew_file(readOnly=["price"]))
+    shell("export", "last", "--test")
+    assert f"{SAVED}: same" in replayed()[1]
+    write("rate.txt", "3")
+    assert "Not checked: price at 1.2, 1.4: a file that it names has changed" in replayed()[1]
+    assert "price ran for real, and its result differs" in replayed(SAVED, "--accept")[1]
+    assert f"{SAVED}: same" in replayed()[1]
+
+
 def test_accepting_keeps_the_replies_and_the_old_file_and_runs_nothing_unasked(provider, crew_file, write):
     record(provider, crew_file())
     shell("export", "last", "--test")

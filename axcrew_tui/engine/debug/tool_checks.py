@@ -15,7 +15,7 @@ from axcrew_tui.engine.debug.playback import Playback
 from axcrew_tui.engine.debug.real_calls import RealCall, RealCalls
 from axcrew_tui.engine.history.recording import Recording
 from axcrew_tui.engine.history.redactions import without_names
-from axcrew_tui.engine.run.crew_code import code_key
+from axcrew_tui.engine.run.crew_code import code_key, data_key
 from axcrew_tui.engine.run.runner import Runner
 
 _BY_THE_CLOCK = ("CurrentDateTime", "DaysBetweenDates")
@@ -23,6 +23,7 @@ _MOST_NAMED = 5
 _TYPED_IN = "the result was typed in, or the call was denied"
 _OLDER = "the result is from an older version of the code"
 _NOW_OTHER = f"{_OLDER}, and today's gives another; --accept takes that"
+_OTHER_DATA = "a file that it names has changed; --run-tools checks it"
 _UNKNOWN = "the recording has no fingerprint of the code; --run-tools checks it"
 
 
@@ -79,9 +80,14 @@ class ToolChecks:
         is_older = bool(made_by) and made_by != now
         is_changed = now != made_by and at_task not in ("", now)  # since the task ran
         is_stale = has_new_request or (self.has_strayed and _used_state(step))
-        if not (self._run_tools or is_older or is_changed or is_stale):
-            return self._take_recorded(step, _UNKNOWN if now and not made_by else "")
-        if self._run_tools or (tool.call and tool.spec.is_read_only and not tool.needs_approval):
+        may_run = bool(tool.call) and tool.spec.is_read_only and not tool.needs_approval
+        # Such a file may be live data, so its change alone fails no replay.
+        data = self._runner.code.fingerprints.get(data_key(key), "")
+        has_other_data = may_run and self._versions.of_task(data_key(key)) not in ("", data)
+        if not (self._run_tools or is_older or is_changed or is_stale or (has_other_data and self._accept)):
+            unknown = _UNKNOWN if now and not made_by else ""
+            return self._take_recorded(step, _OTHER_DATA if has_other_data else unknown)
+        if self._run_tools or may_run:
             difference = await self._run(pending, step, arguments)
             if now:
                 self.made_by[step.id] = ResultReused(step.started.task, step.id, step.started.agent, key, now)

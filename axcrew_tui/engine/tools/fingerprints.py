@@ -11,9 +11,11 @@ from numbers import Number
 from pathlib import Path
 from re import Pattern
 from types import CodeType, FunctionType, MethodType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import uuid4
 
+from axcrew_tui.engine.tools.data_files import data_digest
+from axcrew_tui.engine.tools.indirect_code import IndirectCode
 from axcrew_tui.engine.tools.modules import home_of
 from axcrew_tui.engine.tools.results import is_secret
 from axcrew_tui.engine.tools.source_index import ALL, digest_of
@@ -23,30 +25,38 @@ _MOST_VALUES = 100_000
 _first_values: dict[int, str] = {}  # by a function's id: it may change what it holds, such as a cache
 
 
-def fingerprint(source: Any, files: UserFiles) -> str:
+class Fingerprint(NamedTuple):
+    code: str
+    data: str = ""  # of the files that the code names
+
+
+def fingerprint(source: Any, indirect: IndirectCode) -> Fingerprint:
     """Of a function in any of its forms. One that cannot be read counts as changed every time."""
     try:
-        return _fingerprint(source["func"] if isinstance(source, Mapping) else source, files)
+        return _fingerprint(source["func"] if isinstance(source, Mapping) else source, indirect)
     except Exception:  # an object's attributes and `repr` may raise anything, and must fail no task
-        return digest_of([str(uuid4())])
+        return Fingerprint(digest_of([str(uuid4())]))
 
 
-def _fingerprint(source: Any, files: UserFiles) -> str:
+def _fingerprint(source: Any, indirect: IndirectCode) -> Fingerprint:
+    files = indirect.files
     code = UsedCode(files)
     home = home_of(source)
     if home and (module := files.module_at(Path(home.loader.path), {"__loader__": home.loader})):
         for name in home.names:
             code.add(module, name)
-        return digest_of(sorted(code.words))
+        indirect.add_to(code)
+        return Fingerprint(digest_of(sorted(code.words)), data_digest(code, indirect.project))
     objects = _Objects(code, files)
     values = digest_of(list(objects.describe(source)))
+    indirect.add_to(code, objects.programs)
     if not objects.has_globals:
         values = _first_values.get(id(source), values)
     if id(source) not in _first_values:
         with suppress(TypeError):  # it has no weak references
             weakref.finalize(source, _first_values.pop, id(source), None)
             _first_values[id(source)] = values
-    return digest_of([values, *sorted(code.words)])
+    return Fingerprint(digest_of([values, *sorted(code.words)]), data_digest(code, indirect.project))
 
 
 class _Objects:
@@ -55,6 +65,7 @@ class _Objects:
     def __init__(self, code: UsedCode, files: UserFiles) -> None:
         self._code, self._files = code, files
         self.has_globals = False  # among the values, as there is no file to read them from
+        self.programs: set[Path] = set()  # the files that it was written in
 
     def describe(self, source: Any) -> Iterator[str]:
         """Words for the values that it holds. The code that it meets goes to `code`."""
@@ -115,6 +126,7 @@ class _Objects:
             yield from (*enumerate(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).items())
         path, names = Path(code.co_filename), function.__globals__
         module = self._files.module_at(path, names)
+        self.programs.add(path)
         own = module.index.function_at(code.co_firstlineno, code.co_name) if module else []
         if module and own and not _was_edited(path, code, names):
             self._code.add(module, statements=own)
@@ -134,6 +146,7 @@ class _Objects:
         module = self._files.module_at(Path(file), names) if file and not is_library(file) else None
         if module and name in module.index.statements:
             self._code.add(module, name)
+            self.programs.add(module.path)
             return True
         return False
 

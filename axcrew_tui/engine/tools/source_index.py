@@ -11,6 +11,7 @@ from typing import NamedTuple
 ALL = "*"  # in place of a name: the whole module
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _REFLECTION = {"globals", "eval", "exec"}  # with these, code may use any name of its module
+_MODULES = ("sys", "modules")
 _NO_MEANING = {"kind", "type_comment", "ctx"}
 
 
@@ -50,7 +51,14 @@ class Statement:
     @cached_property
     def uses(self) -> set[Use]:
         found = set(_uses_in(self.node))
-        return found | {Use(ALL)} if any(use.name in _REFLECTION for use in found) else found
+        is_open = any(use.name in _REFLECTION or (use.name, *use.attributes[:1]) == _MODULES for use in found)
+        return found | {Use(ALL)} if is_open else found
+
+    @cached_property
+    def texts(self) -> list[str]:
+        """Its string literals, with its docstrings."""
+        values = (node.value for node in ast.walk(self.node) if isinstance(node, ast.Constant))
+        return [value for value in values if isinstance(value, str)]
 
     @cached_property
     def imports(self) -> list[Import]:
@@ -66,12 +74,16 @@ class SourceIndex:
         self.imports: defaultdict[str, list[Import]] = defaultdict(list)
         self.variables: set[str] = set()  # the names that are bound by anything but `def`
         self._acting: list[tuple[Statement, list[ast.AST]]] = []  # with the parts that run on import
+        self.actions: list[Statement] = []  # those that are there for what they do on import
+        self.main: list[Statement] = []  # those that run only in a script
         for node in self._tree.body:
             if isinstance(node, ast.Import | ast.ImportFrom):
                 for each in _imports_of(node):
                     self.imports[each.bound].append(each)
                     self.variables.add(each.bound)
-            elif not (_is_text(node) or _is_main_guard(node)):
+            elif _is_main_guard(node):
+                self.main.append(Statement(node))
+            elif not _is_text(node):
                 self._add(Statement(node))
 
     def _add(self, statement: Statement) -> None:
@@ -85,6 +97,48 @@ class SourceIndex:
             self._acting.append((statement, [*node.decorator_list, *getattr(node, "bases", ())]))
         elif not _is_plain_assignment(node):
             self._acting.append((statement, [node]))
+            self.actions.append(statement)
+
+    @cached_property
+    def loaded(self) -> list[tuple[str, int]]:
+        """The modules that importing it may import, each with its number of leading dots."""
+        tops = (top for top in self._tree.body if not (isinstance(top, _DEFINITIONS) or _is_main_guard(top)))
+        found: list[tuple[str, int]] = []
+        for node in (node for top in tops for node in ast.walk(top)):
+            if isinstance(node, ast.Import):
+                found += ((each.name, 0) for each in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                found += ((f"{node.module or ''}.{each.name}".lstrip("."), node.level) for each in node.names)
+        return found
+
+    @cached_property
+    def registrations(self) -> list[tuple[Statement, list[Statement]]]:
+        """Definitions and assignments that call something on import, each with the parts that do."""
+        found = []
+        for statement in self.statements[ALL]:
+            node, parts = statement.node, list[ast.expr]()
+            if isinstance(node, _DEFINITIONS):
+                keywords = (each.value for each in getattr(node, "keywords", ()))
+                parts = [*node.decorator_list, *getattr(node, "bases", ()), *keywords]
+            elif _is_plain_assignment(node):
+                parts = [each for each in ast.walk(node) if isinstance(each, ast.Call)]
+            if parts:
+                found.append((statement, [Statement(part) for part in parts]))
+        return found
+
+    def may_change(self, use: Use, is_inherited: bool) -> bool:
+        """Whether code that uses a name in this way can leave something in it."""
+        for node in (each.node for each in self.statements.get(use.name, ()) if use.name != ALL):
+            if isinstance(node, _DEFINITIONS):
+                if use.attributes or (is_inherited and isinstance(node, ast.ClassDef)):
+                    return True
+            elif use.name in self._rebound or not isinstance(getattr(node, "value", None), ast.Constant):
+                return True
+        return False
+
+    @cached_property
+    def _rebound(self) -> set[str]:
+        return {name for node in ast.walk(self._tree) if isinstance(node, ast.Global) for name in node.names}
 
     @cached_property
     def changers(self) -> dict[str, list[Statement]]:

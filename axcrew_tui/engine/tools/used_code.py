@@ -26,16 +26,16 @@ class UsedCode:
     def __init__(self, files: "UserFiles") -> None:
         self.words: set[str] = set()
         self._files = files
-        self._seen: set[tuple[Module, Use]] = set()
-        self._taken: set[Statement] = set()
+        self.seen: set[tuple[Module, Use]] = set()
+        self.taken: dict[Statement, Module] = {}
         self._pending: list[tuple[Module, Use]] = []
 
     def add(self, module: Module, name: str = "", statements: Iterable[Statement] = ()) -> None:
         self._take(module, name, statements)
         self._pending += [(module, Use(name))] if name else []
         while self._pending:
-            if (wanted := self._pending.pop()) not in self._seen:
-                self._seen.add(wanted)
+            if (wanted := self._pending.pop()) not in self.seen:
+                self.seen.add(wanted)
                 self._follow(*wanted)
 
     def _follow(self, module: Module, use: Use) -> None:
@@ -48,6 +48,8 @@ class UsedCode:
             self.words.add(repr(tuple(each)))
             self._import(module, each, use.attributes)
         if name not in index.imports:
+            if not index.statements.get(name):
+                self._take(module, "__getattr__", index.statements.get("__getattr__", ()))
             for each in index.imports.get(ALL, ()):
                 self._import(module, each._replace(attributes=(name,)), use.attributes)
         for other in index.changers.keys() & index.imports.keys():  # such as `settings.RATE = 2`
@@ -58,8 +60,8 @@ class UsedCode:
         if digests := [each.digest for each in statements]:
             self.words.add(f"{label}: {' '.join(digests)}")
         for statement in statements:
-            if statement not in self._taken:
-                self._taken.add(statement)
+            if statement not in self.taken:
+                self.taken[statement] = module
                 self._pending += ((module, use) for use in statement.uses)
                 for each in statement.imports:  # inside a function, or a `try`
                     uses = [use.attributes for use in statement.uses if use.name == each.bound]

@@ -8,6 +8,7 @@ import pytest
 from axcrew_tui.engine.run.crew_code import code_of
 from axcrew_tui.engine.run.loader import load_crew
 from axcrew_tui.engine.tools.fingerprints import fingerprint
+from axcrew_tui.engine.tools.indirect_code import IndirectCode
 from axcrew_tui.engine.tools.used_code import UserFiles
 
 FILES = {
@@ -98,7 +99,7 @@ def test_a_fingerprint_covers_what_the_function_uses_and_nothing_else(write):
         return load_crew(write("crew.json", CREW))
 
     first = code_of(loaded()).fingerprints
-    assert first == {"function price": "417869432bce4606"}  # in any Python, or saved tests fail there
+    assert first == {"function price": "ab122a64bc856489"}  # in any Python, or saved tests fail there
     assert [edit for edit in CHANGES if code_of(loaded(*edit)).fingerprints == first] == []
     assert [edit for edit in NO_CHANGES if code_of(loaded(*edit)).fingerprints != first] == []
 
@@ -108,8 +109,59 @@ def test_a_fingerprint_covers_what_the_function_uses_and_nothing_else(write):
     assert code_of(running).fingerprints == first
 
 
+RETURNS = "\ndef f():\n    return "
+REGISTRY = "ALL = []\ndef add(each):\n    ALL.append(each)"
+INDIRECT = {
+    "a plug-in": {
+        "own": f"import fp_a, fp_b{RETURNS}fp_a.ALL[0]()",
+        "fp_a": REGISTRY,
+        "fp_b": "import fp_a\n@fp_a.add\ndef one(): return 111",
+    },
+    "an imported decorator": {
+        "own": f"from fp_a import ALL, add\n@add\ndef one(): return 111{RETURNS}ALL[0]()",
+        "fp_a": REGISTRY,
+    },
+    "the crew's other module": {
+        "own": f"import fp_a{RETURNS}fp_a.ALL",
+        "fp_a": REGISTRY,
+        "more": "import fp_a\nfp_a.add(111)",
+    },
+    "a package's own file": {
+        "own": f"from fp_c.part import ALL{RETURNS}ALL",
+        "fp_c/part": REGISTRY,
+        "fp_c/__init__": "from . import part\npart.add(111)",
+    },
+    "an assignment's call": {"own": f"{REGISTRY}\nok = add(111){RETURNS}ALL"},
+    "an alias": {"own": f"ALL = []\nSAME = ALL\nSAME.append(111){RETURNS}ALL"},
+    "a dispatch": {
+        "own": "import functools\n@functools.singledispatch\ndef g(x): ...\n"
+        f"@g.register\ndef _(x: int): return 111{RETURNS}g(1)"
+    },
+    "a subclass": {"own": f"class A: ...\nclass B(A): size = 111{RETURNS}A.__subclasses__()[0].size"},
+    "a docstring": {"own": f"def g(): '111'{RETURNS}g.__doc__"},
+    "its own module": {"own": f"import sys\nX = 111{RETURNS}getattr(sys.modules[__name__], 'X')"},
+    "a module's __getattr__": {"own": f"import fp_a{RETURNS}fp_a.X", "fp_a": "__getattr__ = lambda _: 111"},
+    "a computed import": {"own": f"{RETURNS}__import__('fp_' + 'a').X", "fp_a": "X = 111"},
+    "a script": {
+        "own": f"import os{RETURNS}os.system('python job.py')",
+        "job": "if __name__ == '__main__': print(111)",
+    },
+}
+
+
+@pytest.mark.parametrize("files", INDIRECT.values(), ids=INDIRECT)
+def test_a_fingerprint_covers_code_that_the_function_never_names(write, files):
+    def fingerprints(number):
+        for name, text in ({"more": ""} | files).items():
+            write(f"{name}.py", text.replace("111", number))
+        crew = {"modules": ["own.py", "more.py"], "crew": [{"name": "A", "functions": ["f"]}]}
+        return code_of(load_crew(write("crew.json", crew))).fingerprints
+
+    assert fingerprints("111") == fingerprints("111") != fingerprints("222")
+
+
 def of(function):
-    return fingerprint(function, UserFiles())
+    return fingerprint(function, IndirectCode(UserFiles()))
 
 
 def scaled(rate, api_key=""):
