@@ -1,8 +1,9 @@
 """The steps of one task as a tree, folded from its events."""
 
-from bisect import insort
+from bisect import bisect_right, insort
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from math import inf
 from typing import TypeVar
 
 from axcrew_tui.engine.core import events
@@ -101,6 +102,8 @@ class StepTree:
         self.runs: list[StepNode] = []  # all, in the order that they started
         self.paused: dict[StepId, events.StepPaused] = {}  # also steps that have yet to start
         self.totals = Totals()
+        self._waits = [(0.0, 0.0)]  # when each wait for the user ended, and the seconds of all until then
+        self._has_waited = False
         for event in past:
             self.observe(event)
 
@@ -121,6 +124,7 @@ class StepTree:
                 self.paused[event.step] = event
             case events.StepResumed():
                 self.paused.pop(event.step, None)
+                self._has_waited = True
             case events.TaskStarted():
                 totals.reach(event.at)
             case events.TaskFinished():
@@ -138,10 +142,17 @@ class StepTree:
         above = filter(None, map(self.by_id.get, step.parent.lineage()))
         return tuple(node.id for node in above if node.started.is_side_by_side)
 
+    def working_time(self, time: float) -> float:
+        """A time of the wall clock, less the waits for the user before it."""
+        return time - self._waits[max(bisect_right(self._waits, (time, inf)) - 1, 0)][1]
+
     def in_order(self) -> list[StepNode]:
         return sorted(self.by_id.values(), key=lambda node: node.id.path)
 
     def _start(self, event: StepStarted, earlier: StepNode | None) -> None:
+        if self._has_waited and (idle := event.at - self.totals.ended_at) > 0:
+            self._waits.append((event.at, self._waits[-1][1] + idle))
+        self._has_waited = False
         parent = self.by_id.get(event.step.parent)
         siblings, outer = (parent.run_children, parent.run_totals) if parent else (self.top, self.totals)
         node = self.by_id[event.step] = StepNode(event, _nearest_agent(parent), earlier, Totals(outer=outer))

@@ -101,18 +101,18 @@ def _task(recording: Recording, inspector: Inspector, tables: _Tables) -> dict[s
         "status": recording.status,
         "marks": [one_line(fork)] if fork else [],
         "sections": tables.of_sections(sections),
-        **_figures(0, end.seconds if end else None, recording.steps.totals, started.at),
+        **_figures(started.at, end.seconds if end else None, recording.steps.totals, recording),
     }
 
 
 def _step(step: StepNode, recording: Recording, inspector: Inspector, tables: _Tables) -> dict[str, Any]:
-    inspection, began = inspector.inspect(step), recording.started.at
+    inspection = inspector.inspect(step)
     seconds = step.finished.seconds if step.finished else None
     data = {
         **inspection.summary._asdict(),
         "agent": one_line(step.started.agent),
         "sections": tables.of_sections(inspection.sections),
-        **_figures(step.started.at - began, seconds, step.totals, began),
+        **_figures(step.started.at, seconds, step.totals, recording),
     }
     if prompt := inspection.prompt:
         data["prompt"] = {
@@ -125,9 +125,10 @@ def _step(step: StepNode, recording: Recording, inspector: Inspector, tables: _T
     return {name: value for name, value in data.items() if value}
 
 
-def _figures(start: float, seconds: float | None, totals: Totals, began: float) -> dict[str, Any]:
+def _figures(start: float, seconds: float | None, totals: Totals, recording: Recording) -> dict[str, Any]:
+    span = (recording.steps.working_time(each) for each in (start, max(totals.ended_at, start)))
     return {
-        "span": [round(start, 4), round(max(totals.ended_at - began, start), 4)],
+        "span": [round(each - recording.started.at, 4) for each in span],
         "time": "" if seconds is None else duration(seconds),
         "tokens": count(totals.tokens) if totals.tokens else "",
         "cost": money(totals.cost) if totals.cost else "",

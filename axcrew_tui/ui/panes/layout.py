@@ -10,6 +10,7 @@ from axcrew_tui.ui.widgets.frames import Frame, Holder, PaneTabs
 
 Pane = TypeVar("Pane", bound=Frame)
 NARROW_WIDTH, SHORT_HEIGHT = 124, 26
+_LEAST_FOR_TWO = 12  # rows above a dialog, for both the trace and the inspector
 
 
 class PaneLayout(Holder, Generic[Pane]):
@@ -58,7 +59,7 @@ class PaneLayout(Holder, Generic[Pane]):
         self._under = under
         self.panes = [centre, *([under] if under is not None else []), *left, *right]
         self.current = centre
-        self.is_zoomed = self.is_debugging = False
+        self.is_zoomed = self.is_debugging = self._is_cramped = False
         self.debug_panes = left[-1], right[0]
         self._tab_bar = PaneTabs(self.titles)
         self._columns = {Holder(*left, id="left"): left, Holder(*right, id="right"): right}
@@ -94,6 +95,11 @@ class PaneLayout(Holder, Generic[Pane]):
         """For a dialog that covers this many rows at the foot of the screen."""
         below = 1 + sum(widget.outer_size.height for widget in self._below if widget.display)
         self.styles.margin = (0, 0, max(rows - below, 0), 0)
+        for column in self._columns:  # at the side, a column also stands beside the message box
+            is_beside = rows and column.styles.dock in ("left", "right")
+            column.styles.padding = (0, 0, min(rows, below) - 1 if is_beside else 0, 0)
+        self._is_cramped = bool(rows) and self.app.size.height - rows < _LEAST_FOR_TWO
+        self.arrange_panes()
 
     def on_resize(self) -> None:
         self.arrange_panes()
@@ -137,7 +143,7 @@ class PaneLayout(Holder, Generic[Pane]):
         under = [] if self._under is None else [self._under]
         if not self.are_tabs:
             panes = [self.panes[0], *under, self._left[-1], *self._right] if self.is_debugging else self.tabs
-        elif self.is_zoomed:
+        elif self.is_zoomed or self._is_cramped:
             panes = [self.current]
         else:
             panes = [*(self.debug_panes if self.is_debugging else [self.current]), *under]

@@ -126,6 +126,9 @@ def _parts_of(step: StepNode) -> Iterator[tuple[str, Part, Any]]:
     request: tuple[str, Part, Any] = "arguments" if is_tool else "inputs", "request", step.started.request
     if is_tool and step.caller:
         yield request
-    yield {"tool": "result", "model": "reply"}.get(step.kind, "outputs"), "result", result_of(step)
+    error = step.finished.error if step.finished else None
+    if not (error and error.kind == "cancelled"):
+        name = "error" if error else {"tool": "result", "model": "reply"}.get(step.kind, "outputs")
+        yield name, "result", result_of(step)
     if step.kind != "model" and not (is_tool and step.caller):
         yield request

@@ -106,10 +106,10 @@ def entries_of(inspection: Inspection, folds: Mapping[str, bool], *, is_roomy: b
 def _prompt_sections(prompt: Prompt) -> Iterator[Section]:
     new, old = prompt.new_messages, prompt.messages[: prompt.kept]
     if new or prompt.changes:
-        size = _size(each.text for each in new)
+        size = _size(_texts_of(new))
         yield Section("new", prompt.title_of_new, lambda: (*prompt.changes, *_blocks_of(new)), False, size)
     if old:
-        size = _size(each.text for each in old)
+        size = _size(_texts_of(old))
         yield Section("old", plural(len(old), "earlier message"), lambda: _blocks_of(old), True, size)
     for each in prompt.head:
         size = "" if each.key == "settings" else _size(block.text for block in each.blocks)
@@ -118,6 +118,12 @@ def _prompt_sections(prompt: Prompt) -> Iterator[Section]:
 
 def _blocks_of(messages: Sequence[Message]) -> Iterator[Block]:
     return (block for message in messages for block in message_blocks(message))
+
+
+def _texts_of(messages: Sequence[Message]) -> Iterator[str]:
+    for message in messages:
+        yield message.text
+        yield from (f"{call.name}{call.arguments}" for call in message.tool_calls)
 
 
 def _size(texts: Iterable[str]) -> str:

@@ -247,6 +247,7 @@ and `×` failed. `○` is a stage that was skipped.
 
     def _refilter(self) -> None:
         self._list.refilter()
+        self.post_message(Waterfall.Moved(is_picked=True))
         self._label(self.shown_task)
 
     def action_view(self) -> None:

@@ -48,8 +48,11 @@ class Painter:
             5 if self.width >= 120 else 10 if self.width >= 88 else 15 if self._is_rich else 6
         )
 
+    def _since_start(self, time: float) -> float:
+        return self.task.steps.working_time(time) - self.task.started.at
+
     def heading(self) -> Row:
-        end = f" {duration(self.now - self.task.started.at)}"
+        end = f" {duration(self._since_start(self.now))}"
         scale = "0 " + "┄" * (self._bar_width - 2 - len(end)) + end if self._bar_width > 12 else ""
         right = scale + "".join(name.rjust(cells) for name, cells in self._columns.items())
         muted = self.look.inks.muted
@@ -132,19 +135,19 @@ class Painter:
             marks.append(("retried", "!", inks.warning))
         if end and end.error:
             is_stopped = end.error.kind == "cancelled"
-            marks.append(("stopped", "■", inks.muted) if is_stopped else ("failed", "×", inks.error))
+            marks.append(("stopped", "■", inks.muted) if is_stopped else ("×", "×", inks.error))
         return marks
 
     def _bar(self, step: StepNode | None) -> Spans:
         """In half cells, so that a narrow bar still shows the order of steps."""
-        room, start, inks = self._bar_width, self.task.started.at, self.look.inks
+        room, inks = self._bar_width, self.look.inks
         halves = room * 2
         if step is None or not room or form_of(step.started) == "skipped":
             return (blank(room),)
-        scale = halves / max(self.now - start, 1e-6)
+        scale = halves / max(self._since_start(self.now), 1e-6)
         end = step.totals.ended_at if step.finished else self.now
-        first = min(max(int((step.started.at - start) * scale), 0), halves - 1)
-        last = min(max(ceil((end - start) * scale), first + 1), halves)
+        first = min(max(int(self._since_start(step.started.at) * scale), 0), halves - 1)
+        last = min(max(ceil(self._since_start(end) * scale), first + 1), halves)
         cells = (" ╸╺━"[(first <= 2 * at < last) + 2 * (first <= 2 * at + 1 < last)] for at in range(room))
         style = self.look.agent(step.started.agent) + Style(bold=False, dim=step.kind == "agent")
         if step.started.stage and step.kind != "agent":  # it is no agent's
@@ -154,7 +157,8 @@ class Painter:
     def _figures(self, step: StepNode | None) -> Spans:
         totals, cells = step.totals if step else Totals(), dict.fromkeys(_FIGURES, "")
         if step:
-            seconds = step.finished.seconds if step.finished else max(self.now - step.started.at, 0)
+            so_far = self._since_start(self.now) - self._since_start(step.started.at)
+            seconds = step.finished.seconds if step.finished else max(so_far, 0)
             cells["Time"] = duration(seconds)
         if totals.cost:
             cells |= {"Tokens": count(totals.tokens) if totals.tokens else "", "Cost": money(totals.cost)}

@@ -106,7 +106,7 @@ class Waterfall(ScrollView, CachedWidget, can_focus=True):
     def advance(self) -> None:
         """To the present, where the task still runs."""
         if task := self._shown:
-            is_moving = not task.finished and self.app.animation_level != "none"
+            is_moving = not (task.finished or task.steps.paused) and self.app.animation_level != "none"
             self._now = max(task.steps.totals.ended_at, time.time() if is_moving else 0)
             self._strips.clear()
             self.refresh_lines(self.scroll_offset.y, min(self.virtual_size.height, self.size.height))
@@ -132,7 +132,6 @@ class Waterfall(ScrollView, CachedWidget, can_focus=True):
         self._outline.is_stale, self.is_following = True, False
         self.show(self._shown, self._agents)
         self.reveal()
-        self.post_message(self.Moved(is_picked=True))
 
     def action_move(self, by: int) -> None:
         self._move_to(clamp(self._cursor + by, 0, max(len(self.lines) - 1, 0)), is_picked=True)
