@@ -169,7 +169,7 @@ async def test_a_hint_that_names_a_flag_gives_the_way_in_the_app(crew_file, usin
 async def test_a_full_footer_drops_whole_keys_and_keeps_the_ways_out(crew_file, using):
     async with using(crew_file(), size=(80, 24)) as user:
         await user.goes_to("playbook")
-        await user.sees("h History  f12 Debug  f1 Help  ^q Quit")
+        await user.sees("h History  f12 Debug  f4 Pane  f1 Help  ^q Quit")
 
 
 async def test_the_playbook_follows_the_agent_under_the_cursor(crew_file, using, write):

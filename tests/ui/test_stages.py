@@ -134,7 +134,7 @@ async def test_breaking_on_an_item_opening_a_step_and_forking_one_item(
         await user.app.focused.run_action("select_all")
         await user.paste('{"file": "c.py"}')
         await user.press("enter")
-        await user.sees("A fork of", "2 c.py")
+        await user.sees("2.2 c.py", "✎ edited")
         await user.waits()
         assert [request.last for request in provider.requests] == ["c.py"]
 

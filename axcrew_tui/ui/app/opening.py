@@ -16,7 +16,7 @@ class Opening(Screen[None]):
     """
 
     def compose(self) -> ComposeResult:
-        left = [Frame("Crews"), Frame("Flow"), Frame("Trace", is_slight=True)]
+        left = [Frame("Crews"), Frame("Flow", is_slight=True), Frame("Trace", is_slight=True)]
         right = [Frame(title, is_slight=True) for title in ("Inspector", "State", "Metrics", "Playbook")]
         yield Static(NAME, id="name")
         yield PaneLayout(Frame("Chat"), left, right, [Static(id="message")])

@@ -75,7 +75,7 @@ what is set aside for calls of unknown cost. The sparkline shows each call's tok
             f"{plural(total.requests, 'call')} · {cost_label(total.cost)}" if self.has_class("folded") else ""
         )
         self.show_moment(gist=spent if tallies else "no calls")
-        self.fit(is_slight=not tallies)
+        self.fit(is_slight=not (tallies or self.session.is_resuming))  # or the chat would jump
         self.show_either(self._figures, self._empty, is_filled=bool(tallies))
         if tallies:
             by_agent = self._table(width) if width >= sum(_COLUMNS.values()) + 12 else self._cards(width)
