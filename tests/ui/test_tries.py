@@ -1,11 +1,16 @@
 """Trying a change at a step, in the app."""
 
 import json
+import shutil
+import sys
 from pathlib import Path
 
 import pytest
 
 from axcrew_tui import assert_replays
+from tests.attach_programs import HERE
+from tests.attach_programs.upstream import Upstream
+from tests.support.driving import User, app_attached
 from tests.support.provider import Reply, call
 
 CREW = """\
@@ -145,3 +150,35 @@ async def test_tries_stream_can_be_added_to_and_stop(using, provider, crew_file)
         await user.press("escape", "escape")
         await user.is_in("trace")
         await user.sees("Helper", "answers")
+
+
+async def test_a_step_of_an_attached_program(home, monkeypatch, request):
+    upstream = Upstream()
+    request.addfinalizer(upstream.close)
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{upstream.url}/v1")
+    usual = upstream.respond
+    upstream.respond = lambda sent: call("weather", city="Bergen") if "coast" in sent.system else usual(sent)
+    command = [sys.executable, "-S", shutil.copy(HERE / "plain.py", "plain.py"), "How is Oslo?"]
+    async with app_attached(command).run_test(size=(80, 24), notifications=True) as pilot:
+        user = User(pilot)
+        await user.sees("exit code 0")
+        await user.waits()
+        await user.enter("/try 1.1")
+        await user.sees("Try a change at 1.1 · Planner", "System")
+        await user.paste(" Prefer the coast.")
+        await user.press("ctrl+r")
+        await user.sees("3× calls weather", "city: Bergen", "p Copy prompt")
+        await user.waits()
+        first, tried = upstream.requests[0], upstream.requests[-1]
+        assert (tried.system, tried.key, tried.tools) == (
+            f"{first.system} Prefer the coast.",
+            first.key,
+            first.tools,
+        )
+        assert "w Write" not in user.screen and not Path("playbooks").exists()
+        assert Path("lookups.txt").read_text().split() == ["Oslo"]
+        await user.press("enter")
+        await user.answers("Fork")
+        await user.sees("degrees in Bergen")
+        await user.waits()
+        assert Path("lookups.txt").read_text().split() == ["Oslo", "Bergen"]

@@ -67,18 +67,19 @@ class Tries:
     def __init__(self, runner: Runner, recording: Recording, at: str) -> None:
         self.recording, self.step = recording, model_step(recording, at)
         self.agent, self._request = self.step.started.agent, recording.request_of(self.step)
-        if self.agent not in runner.agents:
-            message = f"Step {self.step.id} is a call of {self.agent}, who is not in {runner.crew.name}."
-            raise CrewError("input", message, "Only a step of the crew's own agents can be tried.")
+        self.file_definition = self._agent(runner).definition
+        self.is_of_program = recording.started.is_attached
         instructions, last = self._request.instructions, self._request.messages[-1].content
         # Once the user has replaced the whole system prompt, the definition is no part of its own.
-        self.has_definition = "edited" not in instructions
+        self._part = (
+            "edited" if "edited" in instructions else "system" if self.is_of_program else "definition"
+        )
+        self.has_definition = self._part == "definition"
         ending = definition_part("", parse_signature(self._request.signature))
-        definition = instructions.get("edited", instructions.get("definition", "").removesuffix(ending))
+        definition = instructions.get(self._part, "").removesuffix(ending if self.has_definition else "")
         self.recorded = Prompt(definition.strip(), last if isinstance(last, str) else None)
         restorer = self.restorer(runner)
         self.original = Try.recorded(self.step, self._request, restorer.put_back)
-        self.file_definition = runner.agents[self.agent].definition
         is_current = restorer.put_back(self.recorded.definition) == self.file_definition
         self.start = self.recorded  # what an editor opens with
         if self.has_definition and not (is_current or self.step.started.is_edited):
@@ -103,13 +104,12 @@ class Tries:
 
     def own_model(self, runner: Runner) -> str:
         """The one that answered, unless the crew has moved on to another."""
-        agent = runner.crew.agent(self.agent).name
-        labels = [endpoint.label for endpoint in runner.agents[agent].endpoints]
+        labels = [endpoint.label for endpoint in self._agent(runner).endpoints]
         return self.step.name if self._request.model or self.step.name in labels else labels[0]
 
     def models_at_hand(self, runner: Runner) -> list[str]:
         """A few to offer: its own, those that were tried, the crew's, and each provider's that is set up."""
-        endpoints, agent = [each.endpoint for each in reversed(self.variants)], runner.agents[self.agent]
+        endpoints, agent = [each.endpoint for each in reversed(self.variants)], self._agent(runner)
         for each in runner.agents.values():
             with suppress(CrewError):
                 endpoints += [end for end in each.endpoints if _endpoint(agent, end.label).url == end.url]
@@ -130,7 +130,7 @@ class Tries:
             raise CrewError("input", f"A step can be tried from 1 to {MOST_TIMES} times at once.")
         if len(models) > MOST_MODELS:
             raise CrewError("input", f"A step can be tried on up to {MOST_MODELS} models at once.")
-        agent = runner.agents[runner.crew.agent(self.agent).name]
+        agent = self._agent(runner)
         prompt = replace(prompt, definition=prompt.definition.strip())
         request = self._request_for(runner, prompt)
         endpoints = [_endpoint(agent, model) for model in models or [self.own_model(runner)]]
@@ -141,7 +141,11 @@ class Tries:
             same = (each for each in self.variants if (each.prompt, each.endpoint) == (prompt, endpoint))
             if (variant := next(same, None)) is None:
                 sent = replace(request, model="" if endpoint in agent.endpoints else endpoint.label)
-                variant = Variant(prompt, endpoint, runner.models.describe(endpoint, sent, agent.name))
+                if self.is_of_program and not sent.model:  # its own model gets nothing that it did not send
+                    sent = replace(sent, address=endpoint.address)
+                else:
+                    sent = runner.models.describe(endpoint, sent, agent.name)
+                variant = Variant(prompt, endpoint, sent)
                 self.variants.append(variant)
             variant.tries += [Try(variant.request) for _ in range(times)]
             added.append(variant)
@@ -207,10 +211,20 @@ class Tries:
         for _, each in due:
             each.fail(end.error or Failure("cancelled", "It did not run."))
 
+    def _agent(self, runner: Runner) -> Agent:
+        if self.agent not in runner.agents:
+            message = f"Step {self.step.id} is a call of {self.agent}, who is not in {runner.crew.name}."
+            raise CrewError("input", message, "Only a step of the crew's own agents can be tried.")
+        return runner.agents[self.agent]
+
     def _request_for(self, runner: Runner, prompt: Prompt) -> ModelRequest:
-        request: ModelRequest = replace(self._request, settings={}, address={})  # each model has its own
-        if prompt.definition != self.recorded.definition:
-            request = with_definition(request, prompt.definition)
+        settings = self._request.settings if self.is_of_program else {}  # in a crew, each model has its own
+        request: ModelRequest = replace(self._request, settings=settings, address={})
+        if (text := prompt.definition) != self.recorded.definition:
+            text = definition_part(text, parse_signature(request.signature)) if self.has_definition else text
+            request = replace(
+                request, instructions={self._part: ""} | request.instructions | {self._part: text}
+            )
         if prompt.message is not None and self.recorded.message is not None:
             request = edited_request("model", request, "", None, {"message": prompt.message})
         restorer = self.restorer(runner)
@@ -234,13 +248,6 @@ def model_step(recording: Recording, at: str) -> StepNode:
         where = f"Step {at}" if at else f"Task {recording.id}"
         raise CrewError("input", f"{where} has no model call to try.", "Choose a model's step.")
     return found
-
-
-def with_definition(request: ModelRequest, definition: str) -> ModelRequest:
-    if "edited" in request.instructions:
-        return replace(request, instructions=request.instructions | {"edited": definition})
-    part = definition_part(definition, parse_signature(request.signature))
-    return replace(request, instructions={"definition": ""} | request.instructions | {"definition": part})
 
 
 def _endpoint(agent: Agent, model: str) -> Endpoint:

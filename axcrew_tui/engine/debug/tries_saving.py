@@ -50,9 +50,9 @@ def plan_write_back(runner: Runner, tries: Tries, variant: Variant) -> WriteBack
             warnings.append(
                 "The file's definition was edited after these tries began. This replaces that edit."
             )
-    if variant.endpoint.label != runner.agents[tries.agent].endpoint.label and not draft.has(
-        variant.endpoint
-    ):
+    if variant.endpoint.label != runner.agents[
+        runner.crew.agent(tries.agent).name
+    ].endpoint.label and not draft.has(variant.endpoint):
         draft.set_model(variant.endpoint)
         if draft.dropped:
             warnings.append(f"What was meant for the old model is dropped: {', '.join(draft.dropped)}.")

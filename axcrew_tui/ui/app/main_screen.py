@@ -34,10 +34,10 @@ from axcrew_tui.ui.commands.chat.navigation import NavigationCommands
 from axcrew_tui.ui.commands.chat.prompts import is_prompt
 from axcrew_tui.ui.commands.debug.commands import DebugCommands
 from axcrew_tui.ui.commands.debug.cursor import CursorCommands
-from axcrew_tui.ui.commands.debug.tries import TryCommands
 from axcrew_tui.ui.commands.evals.commands import EvalCommands
 from axcrew_tui.ui.commands.history.commands import HistoryCommands
 from axcrew_tui.ui.commands.learning.commands import LearningCommands
+from axcrew_tui.ui.commands.tries.commands import TryCommands
 from axcrew_tui.ui.commands.view.commands import ViewCommands
 from axcrew_tui.ui.panes.chat.welcome import Welcome
 from axcrew_tui.ui.panes.composer import Composer
@@ -105,7 +105,7 @@ class MainScreen(PromptScreen):
         self._evals = EvalCommands(host, panes.chat, self._debugging.fork, self._learning.rate_task)
         groups = self._view, self._messages, self.navigation, self._debugging, self._history, self._learning
         self._cursor = cursor = CursorCommands(host, panes)
-        self._tries = TryCommands(host, panes)
+        self._tries = TryCommands(host, panes, self._starter)
         self.commands = Dispatch(
             host,
             self._programs,

@@ -59,7 +59,7 @@ argument or output that differs from the original's is underlined.
 | `t` `e` | Try another change, starting from this column's |
 | `r` | Run this column again |
 | `w` | Write its definition and model to the crew file, after a diff |
-| `c` | Copy the reply |
+| `c` `p` | Copy the reply; copy the column's prompt |
 | `Esc` | Stop the tries, or close. `t` on the step comes back. |
 """
     DEFAULT_CSS = """
@@ -74,6 +74,7 @@ argument or output that differs from the original's is underlined.
         Binding("t,e", "wish('edit')", "Try another"),
         Binding("r", "wish('more')", "Rerun"),
         Binding("w", "wish('write')", "Write"),
+        Binding("p", "copy_prompt", "Copy prompt"),
         Binding("space,z,f3", "whole", "Whole"),
         Binding("c,y", "copy", "Copy"),
         Binding("f1,question_mark", "help", "Help"),
@@ -120,7 +121,7 @@ argument or output that differs from the original's is underlined.
         yield self._header
         yield self._asked
         yield Holder(*self._columns, id="columns")
-        yield Footer("ctrl+q", "c", "f1", "r", "space")
+        yield Footer("ctrl+q", "c", *([] if self.tries.is_of_program else ["p"]), "f1", "r", "space")
 
     def on_mount(self) -> None:
         self._draw()
@@ -200,7 +201,7 @@ argument or output that differs from the original's is underlined.
         if parameters == ("go_on",):
             return bool(self.variant and self.chosen.reply)
         if parameters == ("write",):
-            return self.variant is not None
+            return self.variant is not None and not self.tries.is_of_program
         return action != "copy" or self.chosen.reply is not None
 
     def action_wish(self, wish: Wish) -> None:
@@ -234,6 +235,9 @@ argument or output that differs from the original's is underlined.
 
     def action_copy(self) -> None:
         copy_text(self.app, result_text("model", "", self.chosen.reply))
+
+    def action_copy_prompt(self) -> None:
+        copy_text(self.app, (self.variant.prompt if self.variant else self.tries.recorded).definition)
 
     def action_close(self) -> None:
         if self._is_whole:
