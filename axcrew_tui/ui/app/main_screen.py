@@ -105,7 +105,7 @@ class MainScreen(PromptScreen):
         self._evals = EvalCommands(host, panes.chat, self._debugging.fork, self._learning.rate_task)
         groups = self._view, self._messages, self.navigation, self._debugging, self._history, self._learning
         self._cursor = cursor = CursorCommands(host, panes)
-        self._tries = TryCommands(host, panes, self._starter)
+        self._tries = TryCommands(host, panes, self._starter.start)
         self.commands = Dispatch(
             host,
             self._programs,

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 from axcrew_tui.engine.base.errors import CrewError
 from axcrew_tui.engine.base.threads import in_thread
 from axcrew_tui.engine.history.recording import Recording
-from axcrew_tui.ui.commands.attach.starting import Starter
 from axcrew_tui.ui.commands.host import Host
 from axcrew_tui.ui.panes.main_panes import MainPanes
 from axcrew_tui.ui.state.live_session import can_run
@@ -14,13 +13,14 @@ from axcrew_tui.ui.state.session import Session
 
 if TYPE_CHECKING:
     from axcrew_tui.ui.commands.tries.bench import Bench
+    from axcrew_tui.ui.commands.tries.sources import StartProgram
 
 _MOST_KEPT = 20  # steps whose tries can be opened again
 
 
 class TryCommands:
-    def __init__(self, host: Host, panes: MainPanes, starter: Starter) -> None:
-        self._host, self._panes, self._starter = host, panes, starter
+    def __init__(self, host: Host, panes: MainPanes, start_program: "StartProgram") -> None:
+        self._host, self._panes, self._start_program = host, panes, start_program
         self._benches: dict[tuple[str, str], Bench] = {}  # by task and step
 
     async def do_try(self, typed: str) -> None:
@@ -46,7 +46,7 @@ class TryCommands:
         from axcrew_tui.ui.commands.tries.sources import CrewBench, ProgramBench
 
         if isinstance(shown, ProgramSession):
-            return ProgramBench(self._host, self._panes, shown, recording, step, self._starter)
+            return ProgramBench(self._host, self._panes, shown, recording, step, self._start_program)
         if recording.started.is_attached:
             message = "A step of an attached program can be tried only in the app that ran it."
             raise CrewError("input", message, "Run the program again, or fork this run with F7.")

@@ -1,9 +1,11 @@
 """How tries run and are taken up, for a crew's task and for an attached program's."""
 
+from collections.abc import Awaitable, Callable
 from functools import partial
 
 from rich.text import Text
 
+from axcrew_tui.engine.attach.playback import Playback
 from axcrew_tui.engine.base.threads import in_thread
 from axcrew_tui.engine.debug.edits import result_text
 from axcrew_tui.engine.debug.fork import Alteration
@@ -15,7 +17,6 @@ from axcrew_tui.engine.history.recording import Recording
 from axcrew_tui.engine.run.debug_log import write_to_log_file
 from axcrew_tui.engine.run.observers import Observers
 from axcrew_tui.engine.run.runner import Runner
-from axcrew_tui.ui.commands.attach.starting import Starter
 from axcrew_tui.ui.commands.host import Host
 from axcrew_tui.ui.commands.tries.bench import Bench
 from axcrew_tui.ui.dialogs.dialog import Question
@@ -26,6 +27,8 @@ from axcrew_tui.ui.state.eval_results import letter_of
 from axcrew_tui.ui.state.live_session import LiveSession
 from axcrew_tui.ui.state.program_session import ProgramSession
 from axcrew_tui.ui.widgets.asking import ask
+
+StartProgram = Callable[[ProgramSession, Playback], Awaitable[None]]
 
 
 class CrewBench(Bench):
@@ -82,10 +85,10 @@ class ProgramBench(Bench):
         session: ProgramSession,
         recording: Recording,
         step: str,
-        starter: Starter,
+        start_program: StartProgram,
     ) -> None:
         super().__init__(host, panes, session, recording, step)
-        self._starter, self._attachment = starter, session.attachment
+        self._start_program, self._attachment = start_program, session.attachment
 
     async def _runner(self) -> Runner:
         from axcrew_tui.engine.attach.tries import runner_for_tries
@@ -100,11 +103,9 @@ class ProgramBench(Bench):
                 await self._tries.run(runner, observers.recorder)
 
     async def _go_on(self, screen: TriesScreen, variant: Variant, chosen: Try) -> None:
-        from axcrew_tui.engine.attach.playback import Playback
-
         change = Alteration(result_text("model", "", chosen.reply))
         playback = await in_thread(partial(Playback, self.recording, self._step, change))
         await self._owner.stop()
         self.taken = variant
         screen.dismiss()
-        await self._starter.start(self._owner, playback)
+        await self._start_program(self._owner, playback)
