@@ -21,6 +21,8 @@ ROLE = re.compile(
 ANYONE = re.compile(r"(?i)(?:(?:helpful|friendly|useful|ai|very) )*(?:assistant|agent)")
 # The Agents SDK recommends this opening for every agent.
 _PREAMBLE = re.compile(r"# System context\nYou are part of a multi-agent system.*\n")
+# Ax and DSPy put an agent's own words after a template that is much the same for all.
+_TEMPLATE = re.compile("<task_definition>|In adhering to this structure, your objective is:")
 _PASTED = re.compile("|".join(map(re.escape, (HEADING, RULES_HEADING))))
 
 
@@ -65,7 +67,8 @@ class Traits(NamedTuple):
 
 
 def prompt_of(request: ModelRequest) -> str:
-    return _PREAMBLE.sub("", request.system[:_READ], count=1)
+    own = _TEMPLATE.split(request.system, 1)[-1].replace("</task_definition>", "", 1).lstrip()
+    return _PREAMBLE.sub("", own[:_READ], count=1)
 
 
 def _opening(system: str) -> str:

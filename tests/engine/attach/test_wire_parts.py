@@ -285,3 +285,46 @@ def test_odd_requests_and_replies_never_raise(protocol, data):
         wire.write_reply(asked(protocol, True), replace(reply.message, content="New")).reply.message.text
         == "New"
     )
+
+
+def test_a_conversation_is_rebuilt_and_goes_inline_from_our_first_reply_on():
+    store, user = wire.ResponseStore(), {"role": "user", "content": "Add"}
+    result = {"type": "function_call_output", "call_id": "c", "output": "3"}
+    first = store.expand(asked("responses", conversation="conv_1", input=[user]))
+    store.remember(first, read(first, {"id": "resp_1", "status": "completed", "output": [FUNCTION]}))
+    given = asked("responses", conversation={"id": "conv_1"}, input=[result])
+    second = store.expand(given)
+    assert (second.body, len(second.request.messages)) == (given.body, 3)
+
+    store.remember(second, wire.write_reply(second, Message("assistant", "Three")).reply)
+    for count in (5, 7):
+        later = store.expand(asked("responses", conversation="conv_1", input=[user]))
+        assert (list(later.data), len(later.data["input"])) == (["input"], count)
+        store.remember(later, read(later, {"id": "resp_2", "status": "completed", "output": [FUNCTION]}))
+
+
+def test_a_thread_is_rebuilt_and_a_change_creates_a_new_one():
+    store, user = wire.ResponseStore(), {"role": "user", "content": "Add"}
+    said = {"role": "assistant", "content": [{"type": "text", "text": "What?"}]}
+    created = {"system": "Be brief.", "tools": [{"name": "add"}], "thread": {"type": "create"}}
+    first = store.expand(asked("anthropic", **created, messages=[user]))
+    store.remember(first, read(first, said | {"id": "msg_1", "type": "message", "stop_reason": "end_turn"}))
+    given = asked("anthropic", thread={"type": "continue", "previous_message_id": "msg_1"}, messages=[user])
+    second = store.expand(given)
+    assert (second.body, second.request.system, len(second.request.tools)) == (given.body, "Be brief.", 1)
+    assert second.with_system("New").data == created | {"system": "New", "messages": [user, said, user]}
+
+
+@pytest.mark.parametrize("protocol", ["openai", "responses", "anthropic", "gemini"])
+def test_a_growing_history_is_read_once_and_rightly(protocol):
+    store, key = wire.ResponseStore(), {"responses": "input", "gemini": "contents"}.get(protocol, "messages")
+    native = asked(protocol, **{key: [{"role": "user", "content": "Add", "parts": [{"text": "Add"}]}]})
+    firsts = []
+    for number in range(5):
+        reply = Message("assistant", "Next", tool_calls=(ToolCall(f"c{number}", "add", {"a": number}),))
+        exchange = reply, Message("tool", str(number), call_id=f"c{number}")
+        grown = native.with_messages({}, {2 * number: exchange})
+        native = store.expand(wire.parse_request("POST", grown.path, grown.body))
+        assert native.request.messages == grown.request.messages
+        firsts.append(native.request.messages[0])
+    assert firsts[-1] is firsts[-2]

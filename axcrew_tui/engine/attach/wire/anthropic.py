@@ -49,8 +49,8 @@ class Anthropic(Dialect):
     def with_system(self, data: Json, text: str) -> Json:
         return data | {"system": self.retexted(data.get("system"), text, PARAGRAPH)}
 
-    def entries(self, history: list[Any]) -> Iterator[Entry]:
-        for at, turn in enumerate(map(as_object, history)):
+    def entries(self, history: list[Any], first: int = 0) -> Iterator[Entry]:
+        for at, turn in enumerate(map(as_object, history[first:]), first):
             blocks = _blocks(turn)
             if turn.get("role") == "assistant":
                 yield Entry(self.reply(blocks), at, slice(None))

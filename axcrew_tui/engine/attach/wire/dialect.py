@@ -50,7 +50,8 @@ class Dialect(ABC):
     def with_system(self, data: Json, text: str) -> Json: ...
 
     @abstractmethod
-    def entries(self, history: list[Any]) -> Iterator[Entry]: ...
+    def entries(self, history: list[Any], first: int = 0) -> Iterator[Entry]:
+        """`first` is the place of a reply, to read from there on."""
 
     @abstractmethod
     def edit(self, history: list[Any], entry: Entry, message: Message) -> None:

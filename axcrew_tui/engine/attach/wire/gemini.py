@@ -63,10 +63,10 @@ class Gemini(Dialect):
         parts = self.retexted(as_list(given.get("parts")), text, PARAGRAPH)
         return data | {key: without(given, "text") | {"parts": parts}} if parts else without(data, key)
 
-    def entries(self, history: list[Any]) -> Iterator[Entry]:
+    def entries(self, history: list[Any], first: int = 0) -> Iterator[Entry]:
         unanswered: list[ToolCall] = []
         start, reply = 0, list[Any]()
-        for at, turn in enumerate(map(as_object, history)):
+        for at, turn in enumerate(map(as_object, history[first:]), first):
             parts = as_list(turn.get("parts"))
             if turn.get("role") == "model":
                 # The SDK's chat keeps each chunk of a streamed reply as a turn.

@@ -12,7 +12,7 @@ from axcrew_tui.engine.attach.wire.dialect import PARAGRAPH, Dialect, Entry
 from axcrew_tui.engine.attach.wire.gemini import Gemini
 from axcrew_tui.engine.attach.wire.openai import Chat
 from axcrew_tui.engine.attach.wire.responses import Responses
-from axcrew_tui.engine.attach.wire.values import as_text
+from axcrew_tui.engine.attach.wire.values import as_object, as_text
 from axcrew_tui.engine.core.messages import Message, ModelRequest
 from axcrew_tui.engine.models.protocols import Json, without_none
 
@@ -66,6 +66,9 @@ class NativeRequest:
         self.protocol, self.path, self.data, self._body = protocol, path, data, body
         self.expanded = data if expanded is None else expanded
         self.dialect = _DIALECTS[protocol]
+        named = data.get("conversation")
+        self.conversation = as_text(as_object(named).get("id", named))  # as the program named it
+        self._known: tuple[list[Entry], int] = [], 0  # what is read already, and where it ends
         self._in_path = _GEMINI_PATH.match(path) if protocol == "gemini" else None
 
     @cached_property
@@ -100,7 +103,24 @@ class NativeRequest:
 
     @cached_property
     def _entries(self) -> list[Entry]:
-        return list(self.dialect.entries(self.dialect.history(self.expanded)))
+        read, first = self._known
+        return [*read, *self.dialect.entries(self.dialect.history(self.expanded), first)]
+
+    def follows(self, earlier: "NativeRequest") -> bool:
+        """Whether it goes on with that history. If so, the messages that they share are not read again."""
+        history, known = self.dialect.history(self.expanded), earlier.dialect.history(earlier.expanded)
+        try:
+            if earlier.protocol != self.protocol or history[: len(known)] != known:
+                return False
+            entries = earlier._entries
+        except RecursionError:
+            return False
+        last = next(
+            (at for at in reversed(range(len(entries))) if entries[at].message.role == "assistant"), 0
+        )
+        if last:
+            self._known = entries[:last], entries[last].turn
+        return True
 
     def with_system(self, text: str) -> "NativeRequest":
         if text == self.dialect.system(self.expanded):
@@ -171,7 +191,8 @@ class NativeRequest:
         if self.expanded is self.data:
             return NativeRequest(self.protocol, self.path, expanded)
         changes = {key: value for key, value in expanded.items() if value is not self.expanded.get(key)}
-        if self.dialect.history_key in changes or self.expanded.keys() - expanded.keys():
+        is_thread = self.protocol == "anthropic"  # which keeps what it was created with
+        if is_thread or self.dialect.history_key in changes or self.expanded.keys() - expanded.keys():
             return self.inline(expanded)
         return NativeRequest(self.protocol, self.path, self.data | changes, b"", expanded)
 

@@ -65,8 +65,8 @@ def leading_system(history: list[Any]) -> list[Json]:
 
 
 class Chat(OpenAIDialect):
-    def entries(self, history: list[Any]) -> Iterator[Entry]:
-        for at in range(len(leading_system(history)), len(history)):
+    def entries(self, history: list[Any], first: int = 0) -> Iterator[Entry]:
+        for at in range(first or len(leading_system(history)), len(history)):
             turn = as_object(history[at])
             role, content = turn.get("role"), turn.get("content")
             if role == "assistant":

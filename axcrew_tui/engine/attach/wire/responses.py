@@ -63,8 +63,8 @@ class Responses(OpenAIDialect):
             data = data | {"instructions": instructions}
         return data if text == opening else super().with_system(data, text)
 
-    def entries(self, history: list[Any]) -> Iterator[Entry]:
-        places = range(len(leading_system(history)), len(history))
+    def entries(self, history: list[Any], first: int = 0) -> Iterator[Entry]:
+        places = range(first or len(leading_system(history)), len(history))
         for is_reply, group in groupby(places, lambda at: _is_output(as_object(history[at]))):
             run = list(group)
             if is_reply:
