@@ -1,6 +1,7 @@
 """Programs in other frameworks, as their users would write them, and how to install and start each.
 
-In all of them a Planner looks up the weather in Oslo with a tool, a Writer reports it, and the report is printed.
+In PROGRAMS, a Planner looks up the weather in Oslo with a tool, a Writer reports it, and the report is printed.
+In SCOUTS, a Scout with the time in its prompt looks up Oslo and Bergen at once, and the Writer's report is typed.
 """
 
 import os
@@ -27,26 +28,41 @@ PROGRAMS = {
     "crewai": "openai",
     "ax_crew": "openai",
     "ai_sdk": "responses",
+    "ts_swarm": "openai",
 }
+SCOUTS = [file.stem.removeprefix("with_") for file in sorted(HERE.glob("with_*_scouts.*"))]
 # The others need only the SDKs, which the tests have.
 FRAMEWORKS = {
     "openai_agents": CLIENTS["openai-agents"],
-    "pydantic_ai": CLIENTS["pydantic-ai"],
+    "pydantic_ai": Client("pydantic-ai-attached", "", "", "pydantic-ai-slim", "[openai,anthropic]>=2.85,<3"),
     "langgraph": Client(
-        "langgraph", "LangGraph", "", "langgraph", ">=1.3,<2", companions=("langchain-openai>=1.8,<2",)
+        "langgraph-attached",
+        "",
+        "",
+        "langgraph",
+        ">=1.3,<2",
+        companions=("langchain[openai,anthropic,google-genai]>=1,<2",),
     ),
     "crewai": CLIENTS["crewai"],
     "ax_crew": CLIENTS["ax-crew"],
-    "ai_sdk": Client("ai-sdk", "AI SDK", "", "ai", "@^6", companions=("@ai-sdk/openai@^3", "zod@^4")),
+    "ai_sdk": Client(
+        "ai-sdk",
+        "",
+        "",
+        "ai",
+        "@^7",
+        companions=("@ai-sdk/openai@^4", "@ai-sdk/anthropic@^4", "@ai-sdk/google@^4", "zod@^4"),
+    ),
+    "ts_swarm": Client("ts-swarm", "", "", "ts-swarm", "@^1.2.7", companions=("@ai-sdk/openai@^0.0.72",)),
 }
 
 
 def command_of(name, folder):
     """The command that runs a program. Its framework is installed under ATTACH_ENVS, or else in the folder."""
     (file,) = HERE.glob(f"with_{name}.*")
-    if name not in FRAMEWORKS:
+    if not (framework := FRAMEWORKS.get(name.removesuffix("_scouts"))):
         return [sys.executable, str(file)]
-    client = replace(FRAMEWORKS[name], file=file)
+    client = replace(framework, file=file)
     return install(client, Path(os.environ.get("ATTACH_ENVS") or folder) / client.name).command
 
 
@@ -55,6 +71,8 @@ def variables_of(url, home):
     return STAY_ON_LOOPBACK | {
         "PATH": os.environ["PATH"],
         "HOME": str(home),
+        "HTTPS_PROXY": url,  # which refuses to connect
+        "NODE_USE_ENV_PROXY": "1",
         "OPENAI_BASE_URL": f"{url}/v1",
         "ANTHROPIC_BASE_URL": url,
         "GOOGLE_GEMINI_BASE_URL": url,
