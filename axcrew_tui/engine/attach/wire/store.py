@@ -1,6 +1,6 @@
 """The histories that a program leaves with the provider, and refers to by id.
 
-They are OpenAI's stored responses and conversations, and Anthropic's threads, which its SDK's tool runner uses by default.
+They are OpenAI's stored responses and conversations, and Anthropic's threads.
 """
 
 from collections import deque
