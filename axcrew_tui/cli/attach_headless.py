@@ -163,7 +163,8 @@ def _report(attachment: Attachment, end: TaskFinished, cost: Cost) -> int:
         report_error(end.error)
     calls = f"{attachment.calls} model call{'' if attachment.calls == 1 else 's'}"
     if not playback or playback.at:
-        tell(f"Recorded {calls}, {cost_label(cost)}. See them with: axcrew-tui show {end.task}")
+        if attachment.calls:
+            tell(f"Recorded {calls}, {cost_label(cost)}. See the steps with: axcrew-tui show {end.task}")
     elif end.status != "cancelled":
         tell(f"{playback.recording.id}: {'differs' if playback.difference else f'same, in {calls}'}")
     if playback and playback.difference:

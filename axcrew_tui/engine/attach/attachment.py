@@ -38,10 +38,11 @@ from axcrew_tui.engine.models.local import ConfirmDownload
 from axcrew_tui.engine.run.task import Task, TaskRequest
 
 HINT_SECONDS = 30
+_INTERRUPTED = 130  # the exit code after Ctrl+C
 NO_CALL_HINT = (
     "The program must take its base URL from OPENAI_BASE_URL, ANTHROPIC_BASE_URL or GOOGLE_GEMINI_BASE_URL. "
     "Remove any base_url or baseURL in its code, and load .env without override. Ax and ax-crew need "
-    "`apiURL: process.env.OPENAI_BASE_URL`, and the AI SDK's Google provider needs `baseURL`."
+    "`apiURL: process.env.OPENAI_BASE_URL`, and some of the AI SDK's providers need it as `baseURL`."
 )
 
 
@@ -180,7 +181,8 @@ class Attachment:
             await self._unless_stopped(self._serve_program())
         except CrewError as error:
             self._own_failure = error.failure
-        if not (self.calls or self._warned or self._own_failure or self._stopping.is_set()):
+        is_stopped = self._stopping.is_set() or self.exit_code == _INTERRUPTED
+        if not (self.calls or self._warned or self._own_failure or is_stopped):
             self._warn(f"No model call came. {NO_CALL_HINT}")
 
     async def _serve_program(self) -> None:
@@ -224,13 +226,13 @@ class Attachment:
 
     def _failure(self) -> Failure | None:
         playback, code = self.playback, self.exit_code
-        if playback and (code is not None or not self.command):
+        if playback and (code not in (None, _INTERRUPTED) or not self.command):
             playback.finish()
         if playback and playback.difference:
             return Failure("crew_changed", str(playback.difference))
         if self._own_failure:
             return self._own_failure
-        if code is None:
+        if code in (None, _INTERRUPTED):
             return Failure("cancelled", "Stopped before the end.") if self.command else None
         if code:
             return self._tracker.failure or Failure("tool", f"The program ended with exit code {code}.")
@@ -250,6 +252,8 @@ class Attachment:
             self._warn(f"A model call to {path} cannot be read, so it was passed through and not recorded.")
         elif self.playback and not self.playback.at:
             self._warn(f"{method} {path} is no model call, so it is not replayed, and goes to the provider.")
+        elif self.options.model.model and not self.options.model.api_url and method == "POST":
+            self._warn(f"{method} {path} is no model call, so --model does not move it from the provider.")
 
     def _warn(self, message: str) -> None:
         if message not in self._warned:

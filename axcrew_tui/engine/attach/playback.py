@@ -48,14 +48,14 @@ class Playback:
         self._alteration = alteration or Alteration()
         self.difference: Difference | None = None  # of a replay
         self.is_forked = False  # it has come to its step
-        self._fork_step = self._step_to_alter(find_step(recording, at)) if at else None
         runs = recording.steps.runs
+        if not any(step.kind == "model" for step in runs):
+            raise CrewError("input", f"Task {recording.id} has no model call.", "Name another task.")
+        self._fork_step = self._step_to_alter(find_step(recording, at)) if at else None
         earlier = runs[: runs.index(self._fork_step)] if self._fork_step else runs
         self._earlier = [step for step in earlier if recording.steps.by_id[step.id] is step]
         if step := self._fork_step:
             self._alter(step, recording.request_of(step))
-        elif not any(step.kind == "model" for step in runs):
-            raise CrewError("input", f"Task {recording.id} has no model call to replay.")
 
     @property
     def tools_run_again(self) -> list[str]:

@@ -39,13 +39,15 @@ class Route:
     keys_in_file: frozenset[str] | None = None  # where only .env names the URL, its values
 
     def check(self, headers: Headers, path: str) -> None:
-        """A .env that merely lies in the current folder may not say where a key from elsewhere goes."""
+        """Raises unless it may be sent. A .env that was merely found gets no key from elsewhere."""
         if self.fault:
             raise CrewError("config", self.fault)
-        if self.keys_in_file is not None and not self.key:
-            key = self.key_in(headers, path)
-            if len(key) >= _SHORTEST_KEY and key not in self.keys_in_file:
-                raise CrewError("config", _stray(self.variables[0], "the program's key"))
+        key = "" if self.key else self.key_in(headers, path)
+        if self.keys_in_file is not None and len(key) >= _SHORTEST_KEY and key not in self.keys_in_file:
+            raise CrewError("config", _stray(self.variables[0], "the program's key"))
+        if key == PLACEHOLDER_KEY and origin(self.url) == origin(self.provider.url):
+            message = f"{path.partition('?')[0]} needs a key for {self.provider.title}, so nothing was sent."
+            raise CrewError("auth", message, f"Set {self.provider.key_names[0]}.")
 
     def url_of(self, path: str) -> str:
         """`path` starts with a slash, and has its query."""
@@ -158,4 +160,6 @@ def environment_with(addresses: Mapping[str, str], keyless: Collection[str]) -> 
     for names in (find_provider(name).key_names for name in keyless):
         if not any(map(known.get, names)):
             environment[names[0]] = PLACEHOLDER_KEY
+    if environment.get("OPENAI_API_KEY") == PLACEHOLDER_KEY:  # with any key, that SDK uploads its traces
+        environment.setdefault("OPENAI_AGENTS_DISABLE_TRACING", "1")
     return environment

@@ -10,6 +10,8 @@ import pytest
 from aiohttp import web
 from yarl import URL
 
+from axcrew_tui.engine.attach.routes import environment_with, routes_for
+from axcrew_tui.engine.base.errors import CrewError
 from axcrew_tui.engine.core.events import ModelCharged, StepFinished, Warned
 from axcrew_tui.engine.models.endpoint import ModelChoice
 from tests.support.attaching import KEY, listening, point_at
@@ -242,3 +244,13 @@ async def test_a_found_env_file_gets_only_its_own_key(provider, monkeypatch, wri
     async with listening() as rig, rig.post(HELLO) as got:
         assert ("in your environment" in await got.text()) != holds_key
     assert len(provider.requests) == holds_key
+
+
+def test_our_placeholder_key_lets_nothing_go_to_a_provider(monkeypatch):
+    monkeypatch.delenv("OPENAI_BASE_URL")
+    monkeypatch.delenv("OPENAI_API_BASE")
+    environment = environment_with({}, keyless=["openai"])
+    headers = [("Authorization", f"Bearer {environment['OPENAI_API_KEY']}")]
+    with pytest.raises(CrewError, match="nothing was sent"):
+        routes_for(ModelChoice(), {})["openai"].check(headers, "/embeddings")
+    assert environment["OPENAI_AGENTS_DISABLE_TRACING"] == "1"
