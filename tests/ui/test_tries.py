@@ -146,7 +146,7 @@ async def test_tries_stream_can_be_added_to_and_stop(using, provider, crew_file)
         await user.until(lambda: provider.open_requests == 0)
         assert len(provider.requests) == 4 and "Line 59" not in user.screen
         await user.press("space", "end")
-        await user.sees("Line 59")
+        await user.sees("Line 59", "· step 1.1")
         await user.press("escape", "escape")
         await user.is_in("trace")
         await user.sees("Helper", "answers")

@@ -22,6 +22,8 @@ class Try:
 
     request: ModelRequest = field(repr=False)
     has_started: bool = False
+    task: str = ""  # with `step`, where it is in the history
+    step: str = ""
     reply: Message | None = None
     failure: Failure | None = None
     outputs: dict[str, Any] | None = None  # where the reply is an answer that fits the signature
@@ -37,6 +39,7 @@ class Try:
     @classmethod
     def recorded(cls, step: StepNode, request: ModelRequest, put_back: Callable[[Any], Any]) -> Self:
         own = cls(request, has_started=True, cost=step.run_totals.cost or Cost())
+        own.task, own.step = step.started.task, step.id
         if step.finished:
             own.observe(put_back(step.finished))
         own.fail(Failure("cancelled", "It had not ended."))
@@ -57,7 +60,7 @@ class Try:
             case events.ThinkingDelta():
                 self.is_thinking = True
             case events.StepStarted():
-                self.has_started = True
+                self.has_started, self.task, self.step = True, event.task, event.step
             case events.ModelCharged():
                 self.cost += event.cost
             case events.ModelRetried():

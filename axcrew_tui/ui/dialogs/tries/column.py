@@ -56,7 +56,6 @@ class Column(Vertical, CachedWidget):
             label = label.rpartition("/")[2]
         badge = (f" {name} ", f"bold {palette.background} on {self._colour}")
         set_caption(self, "title", Content.assemble(badge, " ", (label, f"bold {self._colour}")))
-        set_caption(self, "subtitle", Content(_totals(variant) if variant else ""))
         own = variant.tries if variant else [tries.original]
         same = sum(each.key == tries.original.key for each in own)
         likeness = f"{same} of {len(own)} as before" if variant and any(each.reply for each in own) else ""
@@ -71,6 +70,10 @@ class Column(Vertical, CachedWidget):
         self, groups: Sequence[list[Try]], chosen: Try | None, width: int, height: int, *, is_whole: bool
     ) -> None:
         """The groups share the height, unless they are shown whole."""
+        first = groups[0][0]
+        place = f"task {first.task[:8]} · step {first.step}" if first.task and len(groups) == 1 else ""
+        totals = _totals(self._variant) if self._variant else ""
+        set_caption(self, "subtitle", Content(place if is_whole and place else totals))
         rows = 0 if is_whole else max((height + 1) // len(groups) - 2, _LEAST_ROWS)
         lines: list[MakeLine] = []
         self._starts = []
