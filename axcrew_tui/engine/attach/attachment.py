@@ -3,7 +3,7 @@
 import asyncio
 import shlex
 import sys
-from collections.abc import Callable, Coroutine, Iterator, Sequence
+from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import asdict, dataclass, field
 from functools import partial
@@ -16,13 +16,18 @@ from axcrew_tui.engine.attach.playback import Playback
 from axcrew_tui.engine.attach.program import OnOutput, Program, check_command, name_of, path_of
 from axcrew_tui.engine.attach.proxy import Proxy
 from axcrew_tui.engine.attach.relay import Relay
-from axcrew_tui.engine.attach.routes import VARIABLES, addresses_of, environment_with, routes_for
+from axcrew_tui.engine.attach.routes import (
+    VARIABLES,
+    addresses_of,
+    environment_with,
+    program_variables,
+    routes_for,
+)
 from axcrew_tui.engine.attach.teaching_playbooks import ProgramPlaybooks, program_crew
 from axcrew_tui.engine.attach.tracker import Tracker
 from axcrew_tui.engine.attach.turn import Shared
 from axcrew_tui.engine.base.errors import CrewError, Failure, failure_of
 from axcrew_tui.engine.base.secrets import secrets_in
-from axcrew_tui.engine.base.variables import load_variables
 from axcrew_tui.engine.config.providers import split_model
 from axcrew_tui.engine.config.schema import Limits
 from axcrew_tui.engine.core.asker import Asker
@@ -70,7 +75,7 @@ class Attachment:
         check_command(command)
         self.command, self.options, self.playback = list(command), options or AttachOptions(), playback
         self.events, folder = events or EventBus(), Path.cwd()
-        self.variables = load_variables(folder)
+        self.variables: Mapping[str, str] = program_variables()
         self.crew = program_crew(name_of(command), folder)
         self.playbooks = ProgramPlaybooks(path_of(command, folder))
         self.key = self.playbooks.key

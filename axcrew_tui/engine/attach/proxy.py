@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+import sys
 import zlib
 from collections.abc import Callable, Mapping
 from urllib.parse import parse_qsl, unquote
@@ -20,6 +21,7 @@ from axcrew_tui.engine.models.faults import Fault
 
 MAX_REQUEST_BYTES = 600_000_000  # providers take files of 512 MB
 ENCODINGS = ("gzip", "deflate", "identity")  # that we can read
+_OPEN_FILES = 10_000
 _OF_ONE_HOP = frozenset(
     ("connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade", "host", "expect")
 ) | {"proxy-authorization", "proxy-authenticate", "proxy-connection"}
@@ -72,6 +74,7 @@ class Proxy:
 
     async def start(self) -> str:
         """Gives its address."""
+        _allow_many_connections()
         self._server = web.Server(
             self._handle, handler_cancellation=True, auto_decompress=False, access_log=None
         )
@@ -150,6 +153,17 @@ class Proxy:
                 if http.transport:
                     http.transport.close()
         return response
+
+
+def _allow_many_connections() -> None:
+    """Each call takes two sockets, and macOS starts with a limit of 256."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < _OPEN_FILES:
+            wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 async def _body_of(http: web.BaseRequest) -> bytes | None:

@@ -16,7 +16,7 @@ from axcrew_tui.engine.attach import wire
 from axcrew_tui.engine.attach.call import Call
 from axcrew_tui.engine.attach.proxy import ENCODINGS, decompressor, end_to_end, forward
 from axcrew_tui.engine.attach.routes import Headers, Route
-from axcrew_tui.engine.attach.wire.reader import NATIVE
+from axcrew_tui.engine.attach.wire.native import NATIVE
 from axcrew_tui.engine.base.errors import CrewError
 from axcrew_tui.engine.base.urls import is_loopback, origin
 from axcrew_tui.engine.config.providers import LOCAL, PROVIDERS, split_model

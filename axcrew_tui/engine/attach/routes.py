@@ -1,6 +1,7 @@
 """The addresses that a program is given, and where the calls to each go on to."""
 
 import os
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,7 +10,7 @@ from urllib.parse import parse_qsl
 from axcrew_tui.engine.base.errors import CrewError
 from axcrew_tui.engine.base.secrets import may_name_a_secret
 from axcrew_tui.engine.base.urls import origin
-from axcrew_tui.engine.base.variables import read_variables
+from axcrew_tui.engine.base.variables import Variables, read_variables, saved_keys_path
 from axcrew_tui.engine.config.providers import Provider, check_url, find_provider, split_model
 from axcrew_tui.engine.models.endpoint import ModelChoice
 
@@ -22,6 +23,7 @@ VARIABLES = {
 PLACEHOLDER_KEY = "no-key"  # for an SDK that will not start without one
 _SHORTEST_KEY = 16  # shorter ones are placeholders, such as "lm-studio"
 _KEY_HEADERS = {"openai": "Authorization", "anthropic": "x-api-key", "gemini": "x-goog-api-key"}
+_REROUTES = re.compile(r"(?i).*_proxy|SSL_CERT_.*|.*_CA_BUNDLE")
 Headers = list[tuple[str, str]]
 
 
@@ -90,6 +92,16 @@ def _is_key(name: str) -> bool:
     return may_name_a_secret(name) or name.lower() in ("openai-organization", "openai-project")
 
 
+def program_variables() -> Variables:
+    """Nobody has trusted the current folder's .env, so it names no proxy and gets no key from elsewhere."""
+    own = {name: value for name, value in os.environ.items() if value}
+    in_file = read_variables(Path.cwd() / ".env")
+    found = {name: value for name, value in in_file.items() if not _REROUTES.fullmatch(name)}
+    variables = Variables(own, found, read_variables(saved_keys_path()))
+    variables.stray = frozenset(found.keys() - own.keys())
+    return variables
+
+
 def routes_for(choice: ModelChoice, variables: Mapping[str, str]) -> dict[str, Route]:
     """By name. Variables of one provider share a route, unless they name different places."""
     in_file = read_variables(Path.cwd() / ".env")
@@ -152,11 +164,11 @@ def addresses_of(routes: Mapping[str, Route], base: str) -> dict[str, str]:
 def environment_with(addresses: Mapping[str, str], keyless: Collection[str]) -> dict[str, str]:
     """For the program. The `keyless` providers get no call, so their SDKs may have a placeholder."""
     environment = {**os.environ, **addresses}
-    if any(name.upper() in ("HTTP_PROXY", "ALL_PROXY") for name in environment):  # it would get the keys
-        spared = environment.get("no_proxy") or environment.get("NO_PROXY", "")
+    known = read_variables(Path.cwd() / ".env") | environment
+    if any(name.upper() in ("HTTP_PROXY", "ALL_PROXY") for name in known):  # it would get the keys
+        spared = known.get("no_proxy") or known.get("NO_PROXY", "")
         if spared != "*":
             environment["no_proxy"] = environment["NO_PROXY"] = f"{spared},127.0.0.1".lstrip(",")
-    known = read_variables(Path.cwd() / ".env") | environment
     for names in (find_provider(name).key_names for name in keyless):
         if not any(map(known.get, names)):
             environment[names[0]] = PLACEHOLDER_KEY

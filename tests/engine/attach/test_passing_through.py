@@ -246,6 +246,15 @@ async def test_a_found_env_file_gets_only_its_own_key(provider, monkeypatch, wri
     assert len(provider.requests) == holds_key
 
 
+async def test_a_found_env_file_gets_no_key_for_another_model(provider, monkeypatch, write):
+    monkeypatch.delenv("ANTHROPIC_BASE_URL")
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "ours")
+    write(".env", f"ANTHROPIC_BASE_URL={provider.url}\nHTTPS_PROXY={provider.url}\n")
+    async with listening(model=ModelChoice("anthropic/claude-haiku-4-5")) as rig, rig.post(HELLO) as got:
+        assert "comes from elsewhere" in await got.text()
+    assert not provider.requests and "HTTPS_PROXY" not in rig.attachment.variables
+
+
 def test_our_placeholder_key_lets_nothing_go_to_a_provider(monkeypatch):
     monkeypatch.delenv("OPENAI_BASE_URL")
     monkeypatch.delenv("OPENAI_API_BASE")

@@ -3,6 +3,7 @@
 import asyncio
 import json
 
+import aiohttp
 import pytest
 
 from axcrew_tui.engine.attach.playback import Playback
@@ -146,6 +147,36 @@ async def test_an_error_after_a_pause_reaches_the_program(provider):
     async with listening(**options) as rig, rig.post(HELLO, stream=True) as response:
         debugger.pauses[0].resume()
         assert "Bad thing" in await response.text()
+
+
+async def test_an_errors_status_after_a_pause_reaches_the_retry(provider):
+    provider.script(Reply("Busy", status=429))
+    debugger, options = stopping("before")
+    async with listening(**options) as rig:
+        response = await rig.post(HELLO)
+        debugger.pauses[0].resume()
+        with pytest.raises(aiohttp.ClientPayloadError):
+            await response.read()
+        assert (await rig.post(HELLO)).status == 429
+    assert len(provider.requests) == 1
+
+
+async def test_one_of_two_calls_is_answered_and_the_program_runs_the_other(provider):
+    provider.script(Reply(calls=[("weather", {"city": "Oslo"}), ("weather", {"city": "Rome"})]))
+
+    async def hook(pending):
+        return answer("hot")(pending) if pending.step == "1.2" else None
+
+    async with listening(hooks=[hook]) as rig:
+        assert (await chat(rig))[2:] == ["Rome"]
+    assert [each.results for each in provider.requests[1:]] == [["hot", "12 in Rome"]] * 2
+
+
+async def test_stopping_at_a_pause_makes_no_call(provider):
+    debugger, options = stopping("before")
+    async with listening(**options) as rig:
+        await rig.post(HELLO)
+    assert (provider.requests, debugger.pauses) == ([], [])
 
 
 async def test_parallel_calls_are_replayed_by_content(provider):
