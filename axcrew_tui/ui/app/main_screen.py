@@ -199,7 +199,8 @@ class MainScreen(PromptScreen):
 
     @on(Transcript.RetryRequested)
     def _retry(self) -> None:
-        self.commands.run("retry")
+        session = self.host.session
+        self.commands.run("replay" if isinstance(session, ProgramSession) and session.was_replay else "retry")
 
     @on(Transcript.Pressed)
     def _pressed(self, event: Transcript.Pressed) -> None:

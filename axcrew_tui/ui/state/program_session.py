@@ -11,6 +11,7 @@ from axcrew_tui.engine.core.messages import ModelRequest
 from axcrew_tui.engine.core.metrics import Metrics
 from axcrew_tui.engine.debug.breakpoints import Target, load_breakpoints
 from axcrew_tui.engine.history.recorder import Recorder
+from axcrew_tui.engine.history.recording import Recording
 from axcrew_tui.engine.history.store import Store
 from axcrew_tui.engine.run.debug_log import write_to_log_file
 from axcrew_tui.engine.run.runner import RunOptions
@@ -43,6 +44,7 @@ class ProgramSession(Session):
         self.recorder: Recorder | None = None  # of the latest run
         self.attachment = self._attach(None)  # likewise
         self.is_running = self.has_input = False
+        self._originals: dict[str, Recording] = {}  # by the id of their replay
         self.key, self.budget = self.attachment.key, options().budget
         self.path = next((Path(word) for word in self.command if Path(word).name == self.name), self.path)
         self.debugger.breakpoints = load_breakpoints(self.key)
@@ -92,6 +94,8 @@ class ProgramSession(Session):
             return f"running · {about_input} · Esc stops"
         if self.is_busy or not self.timeline.latest:
             return "starting · Esc stops" if self.is_busy else "Ctrl+R runs it"
+        if self.was_replay:
+            return "/replay replays it again · Ctrl+R runs it live"
         code = self.attachment.exit_code
         fork = " · /compare shows what the fork changed" if self.timeline.latest.started.forked_at else ""
         return f"{'stopped' if code is None else f'exit code {code}'} · Ctrl+R runs it again{fork}"
@@ -133,6 +137,14 @@ class ProgramSession(Session):
                 await attachment.run()
             finally:
                 self.is_running = self.has_input = False
+
+    def original_of(self, recording: Recording) -> Recording:
+        """What a replay has replayed. It is that which is forked, or replayed again once the code is mended."""
+        return self._originals.get(recording.id, recording)
+
+    @property
+    def was_replay(self) -> bool:
+        return self.activity.task_id in self._originals
 
     def type(self, line: str) -> None:
         """The line shows in the output too, as a terminal would echo it."""
@@ -184,6 +196,8 @@ class ProgramSession(Session):
             return
         if type(event) is TaskStarted:
             self.output.write(self.exports)
+            if (playback := self.attachment.playback) and not playback.at:
+                self._originals[event.task] = playback.recording
         elif type(event) is StepStarted and event.kind == "agent":
             self._tools.setdefault(event.agent, [])
             self.selected_agent = self.selected_agent or event.agent

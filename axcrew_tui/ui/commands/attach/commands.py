@@ -71,7 +71,7 @@ class ProgramCommands:
             self._host.app.notify("There is no run to replay yet.")
             return
         read = partial(self._host.session.recording_of, shown.started.task)
-        await self._play(Playback(await in_thread(read)))
+        await self._play(Playback(self._original_of(await in_thread(read))))
 
     async def fork(self, recording: Recording, step: str) -> None:
         from axcrew_tui.engine.attach.playback import Playback
@@ -81,6 +81,7 @@ class ProgramCommands:
             raise CrewError(
                 "input", "A program cannot go on from where it ended.", "Fork it at a step, with F7."
             )
+        recording = self._original_of(recording)
         make = partial(Playback, recording, step)
         if playback := await plan_fork(self._host.app, make, recording, step, confirm=False):
             await self._play(playback)
@@ -113,6 +114,10 @@ class ProgramCommands:
                 session.rename(old, new)
                 save_breakpoints(session.key, session.debugger.breakpoints)
                 self._host.tell(f"{old} is {new} from its next turn on, and in later runs.", session)
+
+    def _original_of(self, recording: Recording) -> Recording:
+        session = self._host.session
+        return session.original_of(recording) if isinstance(session, ProgramSession) else recording
 
     async def _play(self, playback: "Playback") -> None:
         await self._starter.start(self._session_for(playback.recording), playback)

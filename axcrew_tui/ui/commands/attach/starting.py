@@ -88,7 +88,9 @@ class Starter:
 
     async def _run(self, session: ProgramSession, playback: "Playback | None") -> None:
         is_replay = playback is not None and not playback.at
-        if not is_replay:
+        if playback and is_replay:
+            self._host.tell(f"A replay of task {playback.recording.id[:8]}.", session)
+        else:
             await self._prepare_model(session)
         await session.run(playback)
         task = session.timeline.latest

@@ -47,6 +47,8 @@ class ModelCommands:
         if host.session.crew and (session := await host.ready(host.session)):
             await ask(host.app, DoctorDialog(Doctor(session.runner), self._line.observe))
             self._line.show(None)
+        elif isinstance(host.session, ProgramSession):
+            host.app.notify("Ctrl+R runs the program on this model.")
 
     async def choose(self, session: Session) -> bool:
         if chosen := await self._ask(session):
