@@ -1,6 +1,8 @@
 """A real child program, attached in the app."""
 
+import asyncio
 import os
+import re
 import sys
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -8,12 +10,13 @@ from pathlib import Path
 import pytest
 
 from axcrew_tui.engine.history.store import Store
+from axcrew_tui.engine.models.endpoint import ModelChoice
+from axcrew_tui.engine.run.runner import RunOptions
 from tests.attach_programs import HERE, REPORT
 from tests.attach_programs.upstream import Upstream
 from tests.support.driving import User, app_attached
 
 PLAIN = [sys.executable, "-S", str(HERE / "plain.py")]
-ASKING = [*PLAIN, "How is Oslo?"]
 
 
 @pytest.fixture(autouse=True)
@@ -80,19 +83,27 @@ async def test_a_breakpoint_set_before_the_first_call_stops_it_and_the_edit_reac
         await user.paste("Bergen")
         await user.press("enter")
         await user.until(lambda: user.app.screen is user.main and not user.session.debugger.pauses)
-        await user.press("ctrl+d")
-        await user.sees("Answer: Report: 12 degrees in Bergen")
+        await user.sees("Output · Ask:")
+        await user.press("escape")  # goes back, and leaves the program running
+        await user.sees("Answer: Report: 12 degrees in Bergen", "running ·")
     assert lookups() == ["Bergen"]
 
 
 async def test_a_fork_and_a_replay_name_the_tools_and_ask(upstream):
-    async with attached(ASKING) as user:
+    command, source = [*script((HERE / "plain.py").read_text()), "How is Oslo?"], Path("mine.py")
+    async with attached(command) as user:
         await has_run(user, 1)
         await user.enter("/replay")
         await user.sees("really run again: weather, ask_writer")
         await user.answers("Replay")
         await user.sees("the same as its recording, in 4 model calls")
         assert (len(upstream.requests), lookups()) == (4, ["Oslo"] * 2)
+        source.write_text(source.read_text().replace("in one line", "in verse"))
+        for run in (3, 4):  # the second is of the original too, and not of the replay that differed
+            await user.enter("/replay")
+            await user.answers("Replay")
+            await has_run(user, run)
+            await user.sees("+You are Writer. Report the weather in verse.")
         await user.enter("/fork 1.4.1")
         await user.sees("Fork at 1.4.1")
         await user.paste("Report: snow")
@@ -100,7 +111,7 @@ async def test_a_fork_and_a_replay_name_the_tools_and_ask(upstream):
         await user.sees("really run again: weather")
         await user.answers("Fork")
         await user.sees("Answer: Report: snow", "/compare shows")
-    assert (len(upstream.requests), lookups()) == (5, ["Oslo"] * 3)
+    assert (len(upstream.requests), lookups()) == (5, ["Oslo"] * 5)
 
 
 async def test_a_stored_command_runs_only_once_it_is_seen_and_agreed_to(using, crew_file):
@@ -111,7 +122,6 @@ async def test_a_stored_command_runs_only_once_it_is_seen_and_agreed_to(using, c
         await user.sees("1 task")
         await user.press("enter")
         await user.sees("RECORDING", "Planner")
-        await user.press("ctrl+r")
         await user.enter("/replay")
         await user.sees("This command is from the recording", "plain.py", r"[b]\x1b[2K")
         await user.press("enter")
@@ -143,6 +153,37 @@ sys.exit(3)
         await user.sees("earlier output is not kept", "line 29000")
         await user.press("end")
         await user.sees("line 299999")
+
+
+async def test_not_even_yes_runs_the_command_of_a_fork_s_recording():
+    async with attached([*PLAIN, "How is Oslo?"], agreed=True, is_agreed=False) as user:
+        await user.sees("This command is from the recording")
+        await user.press("escape", "ctrl+r")
+        await user.sees("This command is from the recording")
+    assert not Path("lookups.txt").exists()
+
+
+async def test_it_listens_for_a_program_that_is_started_elsewhere_and_steps():
+    async with attached([], steps=True) as user:
+        await user.sees("export OPENAI_BASE_URL=")
+        (url,) = re.findall(r"OPENAI_BASE_URL=(\S+)", user.session.exports)
+        program = await asyncio.create_subprocess_exec(
+            *PLAIN, "How is Oslo?", env=os.environ | {"OPENAI_BASE_URL": url}, stdout=asyncio.subprocess.PIPE
+        )
+        await user.is_paused("before 1")
+        await user.press("f8")
+        assert REPORT.encode() in (await program.communicate())[0]
+        await user.press("escape", "escape")
+        await has_run(user, 1)
+    assert [task.status for task in Store().tasks()] == ["done"]
+
+
+async def test_the_embedded_model_is_offered_before_the_program_starts():
+    async with attached(script("open('ran', 'w')"), options=RunOptions(ModelChoice("local"))) as user:
+        await user.sees("Download the model?")
+        await user.press("escape")
+        await user.sees("Ctrl+R asks again")
+    assert not Path("ran").exists()
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="signals")

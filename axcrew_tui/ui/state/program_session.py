@@ -139,7 +139,7 @@ class ProgramSession(Session):
                 self.is_running = self.has_input = False
 
     def original_of(self, recording: Recording) -> Recording:
-        """What a replay has replayed. It is that which is forked, or replayed again once the code is mended."""
+        """For a replay, the run that it replayed, which is the one to fork or to replay again."""
         return self._originals.get(recording.id, recording)
 
     @property

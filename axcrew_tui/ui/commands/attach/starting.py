@@ -43,7 +43,8 @@ class Starter:
         if is_asked and not await self._agrees(session, playback):
             return
         session.is_agreed = True
-        await session.stop()
+        while session.is_busy:  # another start may come first
+            await session.stop()
         self._host.add(session)
         self._host.open(session)
         if playback and not is_asked and (tools := playback.tools_run_again):
