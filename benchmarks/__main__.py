@@ -4,7 +4,7 @@ import argparse
 import subprocess
 import sys
 
-PARTS = ("engine", "app", "scale", "evals", "stages")
+PARTS = ("engine", "app", "scale", "evals", "stages", "attach")
 
 
 def main() -> None:

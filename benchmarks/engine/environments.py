@@ -28,7 +28,7 @@ def install(client: Client, folder: Path) -> Environment:
 def _with_uv(client: Client, folder: Path) -> Environment:
     python = str(folder / "bin/python")
     if not Path(python).exists():
-        _run("uv", "venv", "--quiet", "--python", sys.executable, folder)
+        _run("uv", "venv", "--quiet", "--python", client.python or sys.executable, folder)
     pip = ("uv", "pip", "install", "--quiet", "--compile-bytecode", "--python", python)
     if client.checkout:
         with tempfile.TemporaryDirectory() as wheels:

@@ -36,6 +36,7 @@ class Client:
     frame: Frame = _json
     checkout: Path | None = None  # of this project, to build a wheel from
     companions: tuple[str, ...] = ()  # more requirements
+    python: str = ""  # a version, where it needs another than ours
 
     @property
     def path(self) -> Path:
