@@ -1,7 +1,7 @@
 """Two tasks side by side, in words, for the command and the app alike."""
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Any, NamedTuple
 
 from axcrew_tui.engine.base.outside_text import printable
@@ -14,6 +14,7 @@ from axcrew_tui.text.reports import Line, Tone
 
 SIGNS: dict[str, Tone] = {"-": "bad", "+": "good"}  # of the first task, and of the second
 _MOST_ROWS, _LONGEST_VALUE = 60, 600
+_BEFORE_A_DIFFERENCE = 80  # characters
 
 
 class Pair(NamedTuple):
@@ -30,8 +31,12 @@ def difference_lines(difference: Difference | None) -> list[Line]:
         (f": {one_line(difference.summary)}", "plain"),
     ]
     diff = ["…" if line.startswith("@@") else line for line in difference.diff[1:]]
+    signs, texts = [line[:1] for line in diff[:_MOST_ROWS]], [line[1:] for line in diff[:_MOST_ROWS]]
+    gone, new = ([at for at, sign in enumerate(signs) if sign == wanted] for wanted in "-+")
+    for one, other in zip(gone, new, strict=False):
+        texts[one], texts[other] = _where_they_part(texts[one], texts[other])
     lines: list[Line] = [
-        [(f"{line[:1]} {_cut(line[1:])}", SIGNS.get(line[:1], "muted"))] for line in diff[:_MOST_ROWS]
+        [(f"{sign} {_cut(text)}", SIGNS.get(sign, "muted"))] for sign, text in zip(signs, texts, strict=True)
     ]
     if len(diff) > _MOST_ROWS:
         lines.append([(f"… {len(diff) - _MOST_ROWS:,} more lines", "muted")])
@@ -52,7 +57,11 @@ def side_by_side(first: Recording, second: Recording) -> Iterator[tuple[str, lis
     }
     for heading, rows in groups.items():
         pairs = [
-            Pair(one_line(key), (_value(one), _value(other)), bool(one == other))
+            Pair(
+                one_line(key),
+                tuple(map(_cut, _where_they_part(_value(one), _value(other)))),
+                bool(one == other),
+            )
             for key, one, other in islice(rows, _MOST_ROWS + 1)
         ]
         if len(pairs) > _MOST_ROWS:
@@ -81,7 +90,16 @@ def _spent(task: Recording) -> dict[str, str]:
 
 
 def _value(value: Any) -> str:
-    return "–" if value is ... else _cut(as_text(value))
+    return "–" if value is ... else as_text(value)
+
+
+def _where_they_part(one: str, other: str) -> tuple[str, str]:
+    """Without a long start that they share, or the cut would hide their difference."""
+    shared = sum(1 for _ in takewhile(bool, map(str.__eq__, one, other)))
+    if one == other or shared < _LONGEST_VALUE - _BEFORE_A_DIFFERENCE:
+        return one, other
+    start = shared - _BEFORE_A_DIFFERENCE
+    return f"…{one[start:]}", f"…{other[start:]}"
 
 
 def _cut(text: str) -> str:

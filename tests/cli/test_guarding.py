@@ -109,6 +109,15 @@ def test_a_changed_data_file_is_never_the_same(provider, crew_file, write):
     assert f"{SAVED}: same" in replayed()[1]
 
 
+def test_a_comparison_shows_a_difference_late_in_a_long_answer(command, provider, crew_file):
+    for total in (41, 42):
+        provider.script(f"{'So far the same. ' * 60}The total is {total}.")
+        command("run", crew_file(), "Add up")
+        command("export", "last", f"{total}.json")
+    said = shell("compare", "41.json", "42.json").output
+    assert said.count("The total is 41.") == said.count("The total is 42.") == 2
+
+
 def test_accepting_keeps_the_replies_and_the_old_file_and_runs_nothing_unasked(provider, crew_file, write):
     record(provider, crew_file())
     shell("export", "last", "--test")

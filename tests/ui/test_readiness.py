@@ -44,7 +44,8 @@ def test_the_first_frame_needs_no_runner_and_no_crew():
 async def test_the_first_frame_has_each_pane_where_it_stays(crew_file, using, size):
     async with using(crew_file(), size=size) as user:
         first, main = (
-            {each.title: each.region for each in screen.query(Frame)} for screen in user.app.screen_stack
+            {each.title: each.region for each in screen.query(Frame) if each.region}
+            for screen in user.app.screen_stack
         )
         assert first == main
         assert first["Chat"].area

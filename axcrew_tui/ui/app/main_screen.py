@@ -59,7 +59,7 @@ from axcrew_tui.ui.widgets.frames import PaneTabs
 
 _TAKEN = ("f6", "f7")  # from a text area, which would select its line or its text
 _LEAST_NEEDED = (
-    "ctrl+p f2 ctrl+g ctrl+n f3 plus minus dollar_sign s c r v e ctrl+s f7 ctrl+b f4 ctrl+f ctrl+q"
+    "ctrl+p f2 ctrl+g ctrl+n f3 plus minus dollar_sign s c r v e ctrl+s f7 ctrl+b f4 ctrl+f p t ctrl+q"
 )
 _WATCH_SECONDS = 1
 _BREATH_SECONDS = 0.002  # between crews, for keys and frames

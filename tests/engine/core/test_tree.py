@@ -30,6 +30,12 @@ def charge(step, tokens):
     )
 
 
+def test_a_wait_for_the_user_takes_no_working_time():
+    resumed = events.StepResumed("t", StepId("2"), "A")
+    tree = StepTree([BEGUN, start("1", "tool"), end("1", "tool"), resumed, start("2", "tool", at=160)])
+    assert [tree.working_time(each) for each in (100, 101, 160, 162)] == [100, 101, 101, 103]
+
+
 def test_an_id_knows_its_place():
     step = ROOT.child(1).child(12).child(3)
     assert (step, step.path, step.number, step.depth, step.top) == ("1.12.3", (1, 12, 3), 3, 2, "1")
