@@ -80,8 +80,7 @@ def give_feedback(
                 )
             past = Past(
                 lambda wanted: recording if wanted == task else store.recording(wanted),
-                # The history knows a program by its bare name, which another may have too.
-                list if is_attached else lambda: [each for each, _ in store.ratings(runner.crew)],
+                Past.of(store, runner.crew).ratings,
             )
             return await learn(saving(runner), recording.trace(), rating, recorder, past=past)
 

@@ -242,7 +242,9 @@ async def test_the_score_follows_an_adopted_playbook(school):
     renamed = school(DESK | {"name": "Front"})
     adopt = ["playbook", "desk.json", "Front", "--adopt", "desk.Desk.json"]
     assert (await asyncio.to_thread(CliRunner().invoke, commands, adopt)).exit_code == 0
-    assert [score.passed for score in score_history((await renamed.runner()).agents["Front"])] == [1]
+    assert [
+        score.passed for score in score_history((await renamed.runner()).agents["Front"].playbook_store)
+    ] == [1]
 
 
 async def test_an_earlier_case_that_is_wrong_anyway_is_not_held_against_a_rule(school, classroom):
@@ -480,7 +482,7 @@ async def test_the_score_follows_the_lessons_and_all_cases_can_run_again(school,
     with Observers(runner, store, print, False) as observers:
         rescored = await rescore(runner, "Desk", observers.recorder)
     store.close()
-    scores = [(each.passed, each.of) for each in score_history(runner.agents["Desk"])]
+    scores = [(each.passed, each.of) for each in score_history(runner.agents["Desk"].playbook_store)]
     assert (rescored.failed, scores) == (("my password",), [(1, 1), (1, 2), (2, 3), (1, 2)])
 
 

@@ -1,7 +1,7 @@
 """A recorded program as a crew, so that a rating teaches its agents as it does any other."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -32,6 +32,7 @@ class ProgramRunner(Runner):
         self, playbooks: ProgramPlaybooks, folder: Path, options: RunOptions, events: EventBus | None = None
     ) -> None:
         self.playbooks = playbooks
+        self.hidden: list[str] = []  # the secrets of its command
         self._keys: dict[object, str] = {}  # by host, those that passed through in this process
         self._on_responses: set[object] = set()
         super().__init__(program_crew(playbooks.program.name, folder), options, events)
@@ -68,6 +69,9 @@ class ProgramRunner(Runner):
         if host in self._keys:
             endpoint = replace(endpoint, key=self._keys[host], key_name="")
         return endpoint.on_responses if (host, endpoint.model) in self._on_responses else endpoint
+
+    def secrets(self) -> Iterator[str]:
+        yield from (*self.hidden, *super().secrets())
 
     def loop_of(self, task: Task) -> AgentLoop:
         return ResendingLoop(self.agents, task.gate, self.models, self.toolbox(task.conversation), {})

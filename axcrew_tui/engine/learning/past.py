@@ -24,6 +24,8 @@ class Past:
 
     @classmethod
     def of(cls, store: Store, crew: CrewDefinition) -> Self:
+        if not crew.agents:  # an attached program, which the history knows by a name that others may have too
+            return cls(store.recording)
         return cls(store.recording, lambda: [rating for rating, _ in store.ratings(crew)])
 
     def note(self, rating: Rating) -> None:

@@ -24,6 +24,7 @@ from axcrew_tui.engine.learning.trials import Trials
 from axcrew_tui.engine.playbook.example import Example
 from axcrew_tui.engine.playbook.journal import Journal
 from axcrew_tui.engine.playbook.playbook import Playbook
+from axcrew_tui.engine.playbook.store import PlaybookStore
 from axcrew_tui.engine.run.agent import Agent
 from axcrew_tui.engine.run.runner import Runner
 from axcrew_tui.engine.run.task import TaskRequest
@@ -53,17 +54,17 @@ def note_verdicts(agent: Agent, verdicts: Mapping[str, bool], *, is_full: bool =
     """It keeps only the cases' ids. A score that cannot be saved is no reason to fail a lesson."""
     if verdicts:
         with suppress(OSError):
-            (journal := _journal_of(agent)).make_folder()
+            (journal := _journal_of(agent.playbook_store)).make_folder()
             with journal.scores.open("a", encoding="utf-8") as file:
                 print(json.dumps({"at": time.time(), "full": is_full, "verdicts": verdicts}), file=file)
 
 
-def score_history(agent: Agent) -> list[Score]:
+def score_history(store: PlaybookStore) -> list[Score]:
     """Oldest first: a point for each lesson, and for each run of all the cases."""
     scores: list[Score] = []
     tried, passed = set[str](), set[str]()
     with suppress(OSError):
-        for line in _journal_of(agent).scores.read_bytes().splitlines():
+        for line in _journal_of(store).scores.read_bytes().splitlines():
             with suppress(ValueError, KeyError, TypeError):  # one that a kill has cut short
                 point = json.loads(line)
                 verdicts = dict(point["verdicts"])
@@ -83,6 +84,8 @@ async def rescore(
     on_progress: Callable[[int, int], object] = lambda done, total: None,
 ) -> Rescored:
     """Runs all of an agent's rated cases again, on today's prompt and model, each as a task of its own."""
+    if name not in runner.agents:
+        raise CrewError("input", f"{name} took no part in the latest run.", "Run the program again.")
     agent, metrics, reruns = runner.agents[name], Metrics(), Reruns(runner)
     past = Past.of(recorder.store, runner.crew) if recorder else Past()
     playbook = await agent.playbook_store.fetch()
@@ -119,8 +122,7 @@ async def rescore(
     return Rescored(score, failed, metrics.total.cost, len(cases) - len(known))
 
 
-def _journal_of(agent: Agent) -> Journal:
+def _journal_of(store: PlaybookStore) -> Journal:
     """Beside the playbook, so that the scores move with it. A program that wants no file gets none."""
-    store = agent.playbook_store
     name = blake2b(bytes(store.path.absolute()), digest_size=12).hexdigest()
     return Journal(store.path if store.has_file and store.is_saved else data_folder() / "scores" / name)

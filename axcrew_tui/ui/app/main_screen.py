@@ -101,7 +101,7 @@ class MainScreen(PromptScreen):
         self._programs = ProgramCommands(host, panes, self._starter)
         self._debugging = DebugCommands(host, panes.trace, panes.bar, self._programs.fork)
         self._history = HistoryCommands(host, panes.trace, panes.right)
-        self._learning = LearningCommands(host, panes.chat, panes.composer)
+        self._learning = LearningCommands(host, panes.chat, panes.composer, self._programs.do_retry)
         self._evals = EvalCommands(host, panes.chat, self._debugging.fork, self._learning.rate_task)
         groups = self._view, self._messages, self.navigation, self._debugging, self._history, self._learning
         self._cursor = cursor = CursorCommands(host, panes)

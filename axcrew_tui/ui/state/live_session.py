@@ -270,10 +270,7 @@ class LiveSession(Session):
         self.selected_agent = self.recipients[-1]
 
     async def close(self) -> None:
-        await self.wind_down()
-        for lesson in self.lessons:
-            lesson.cancel()
-        await asyncio.gather(*self.lessons, return_exceptions=True)
+        await super().close()
         self._consumers.close()
         if self.crew:
             await self.runner.close()

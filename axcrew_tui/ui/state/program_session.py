@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from axcrew_tui.engine.config.definition import CrewDefinition
 from axcrew_tui.engine.core.events import Event, StepStarted, TaskStarted
 from axcrew_tui.engine.core.messages import ModelRequest
 from axcrew_tui.engine.core.metrics import Metrics
@@ -13,6 +14,8 @@ from axcrew_tui.engine.debug.breakpoints import Target, load_breakpoints
 from axcrew_tui.engine.history.recorder import Recorder
 from axcrew_tui.engine.history.recording import Recording
 from axcrew_tui.engine.history.store import Store
+from axcrew_tui.engine.models.endpoint import Endpoint
+from axcrew_tui.engine.playbook.store import PlaybookStore
 from axcrew_tui.engine.run.debug_log import write_to_log_file
 from axcrew_tui.engine.run.runner import RunOptions
 from axcrew_tui.text.display import plural
@@ -26,6 +29,7 @@ from axcrew_tui.ui.state.timeline import Timeline
 if TYPE_CHECKING:
     from axcrew_tui.engine.attach.attachment import Attachment
     from axcrew_tui.engine.attach.playback import Playback
+    from axcrew_tui.ui.state.program_teaching import ProgramTeaching
 
 _OF_AGENTS = ("agent", "model", "handoff", "error")  # the breakpoints that may name one
 
@@ -52,6 +56,8 @@ class ProgramSession(Session):
         self._tools: dict[str, list[str]] = {}  # by agent
         self.typed_to: set[str] = set()  # the runs that got input
         self._models: set[str] = set()
+        self._sent_to: dict[str, Endpoint] = {}  # by the model that it asks for, with the key that it sends
+        self._teaching: ProgramTeaching | None = None
         for old, new in launch.renames:
             self.attachment.agents.rename(old, new)
         self.events.subscribe(self._observe)
@@ -114,6 +120,32 @@ class ProgramSession(Session):
     @property
     def taken(self) -> Sequence[Event]:
         return self.timeline.latest.events if self.timeline.latest else ()
+
+    @property
+    def playbook_store(self) -> PlaybookStore | None:
+        """None until an answer of the program has been rated."""
+        agents = self.attachment.agents
+        own = self.attachment.playbooks.named(agents.shown(agents.found(self.selected_agent)), agents)
+        return own.store if own else None
+
+    @property
+    def ratings_crew(self) -> CrewDefinition | None:
+        return self.attachment.crew
+
+    @property
+    def teaching(self) -> "ProgramTeaching":
+        from axcrew_tui.ui.state.program_teaching import ProgramTeaching
+
+        self._teaching = self._teaching or ProgramTeaching(self.attachment, self.store)
+        return self._teaching
+
+    async def prepare_lesson(self, task: str) -> None:
+        await self.teaching.read(task, self._sent_to)
+
+    async def close(self) -> None:
+        await super().close()
+        if self._teaching:
+            await self._teaching.close()
 
     def functions_of(self, agent: str) -> list[str]:
         return self._tools.get(agent, [])
@@ -203,5 +235,7 @@ class ProgramSession(Session):
             self.selected_agent = self.selected_agent or event.agent
         elif type(event) is StepStarted and isinstance(event.request, ModelRequest):
             self._models.add(event.name)
+            if endpoint := self.attachment.endpoint_of(event.request):
+                self._sent_to[event.request.address["asked"]] = endpoint
             if event.agent in self._tools:
                 self._tools[event.agent] = [tool.name for tool in event.request.tools]

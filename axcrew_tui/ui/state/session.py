@@ -117,6 +117,11 @@ class Session:
         return None
 
     @property
+    def ratings_crew(self) -> CrewDefinition | None:
+        """The one under which the history keeps its ratings."""
+        return self.crew
+
+    @property
     def moment(self) -> Snapshot | None:
         """What the panes show in place of the present."""
         return self.visited or self.ending
@@ -237,3 +242,6 @@ class Session:
 
     async def close(self) -> None:
         await self.wind_down()
+        for lesson in self.lessons:
+            lesson.cancel()
+        await asyncio.gather(*self.lessons, return_exceptions=True)

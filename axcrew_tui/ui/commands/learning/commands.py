@@ -1,11 +1,14 @@
 """The commands that teach: thumbs, a lesson's buttons, training and ablation."""
 
+from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 from axcrew_tui.ui.commands.host import Host
 from axcrew_tui.ui.panes.chat.pane import ChatPane
 from axcrew_tui.ui.panes.composer import Composer
 from axcrew_tui.ui.state.live_session import LiveSession
+from axcrew_tui.ui.state.program_session import ProgramSession
 from axcrew_tui.ui.state.session import Session
 from axcrew_tui.ui.transcript.entry import Entry
 from axcrew_tui.ui.transcript.lessons import LessonCard
@@ -16,8 +19,10 @@ if TYPE_CHECKING:
 
 
 class LearningCommands:
-    def __init__(self, host: Host, chat: ChatPane, composer: Composer) -> None:
-        self._host, self._chat, self._composer = host, chat, composer
+    def __init__(
+        self, host: Host, chat: ChatPane, composer: Composer, run_program: Callable[[], Awaitable[None]]
+    ) -> None:
+        self._host, self._chat, self._composer, self._run_program = host, chat, composer, run_program
         self._lessons: dict[Session, Lessons] = {}
 
     def do_good(self, comment: str) -> None:
@@ -34,8 +39,8 @@ class LearningCommands:
 
     async def rate_task(self, session: Session, task: str, is_good: bool) -> None:
         """One that is not in the chat, such as a row's."""
-        if live := await self._host.ready(session):
-            await self._lessons_of(live).rate(task, "", is_good, None)
+        if lessons := await self._ready(session, task):
+            await lessons.rate(task, "", is_good, None)
 
     async def do_train(self, path: str, mode: Literal["train", "ablate"] = "train") -> None:
         from axcrew_tui.ui.commands.learning.data_runs import run_on_data
@@ -50,12 +55,19 @@ class LearningCommands:
 
     def rescore(self) -> None:
         """Runs all the rated cases of the agent whose playbook is shown."""
+        host, session = self._host, self._host.session
 
-        async def work(session: LiveSession) -> None:
-            if await self._host.ready(session):
-                await self._lessons_of(session).rescore(session.selected_agent)
+        async def work(_: Session) -> None:
+            latest = session.timeline.latest
+            if lessons := await self._ready(session, latest.started.task if latest else ""):
+                await lessons.rescore(session.selected_agent)
 
-        self._host.start_job(self._host.session, work)
+        if not isinstance(session, ProgramSession):
+            host.start_job(session, work)
+        elif session.is_busy or not session.timeline.latest:
+            host.warn("Let the program run to its end first.")
+        else:
+            host.begin(session, partial(work, session))
 
     def press(self, action: str, entry: Entry | None) -> None:
         """A thumb or a lesson's button. Without its `entry`, it is meant for the latest."""
@@ -70,8 +82,10 @@ class LearningCommands:
         card = entry if isinstance(entry, LessonCard) else latest
         if lessons is None or card is None or action not in card.buttons:
             host.app.notify("There is no lesson for that. Rate an answer with /good or /bad first.")
+        elif action == "again" and isinstance(session, ProgramSession):
+            host.attempt(self._run_program())
         elif action == "again":
-            host.start_job(session, lambda _: lessons.again(card))
+            host.start_job(session, partial(lessons.again, card))
         else:
             host.attempt(getattr(lessons, action)(card))
 
@@ -79,8 +93,8 @@ class LearningCommands:
         host, session = self._host, self._host.session
 
         async def rate(task: str, step: str) -> None:
-            if live := await host.ready(session):
-                await self._lessons_of(live).rate(task, step, is_good, comment)
+            if lessons := await self._ready(session, task):
+                await lessons.rate(task, step, is_good, comment)
 
         if answer := answer or self._chat.transcript.last_answered:
             self._composer.box.focus()
@@ -88,7 +102,14 @@ class LearningCommands:
         else:
             host.app.notify("There is no answer to rate yet.")
 
-    def _lessons_of(self, session: LiveSession) -> "Lessons":
+    async def _ready(self, session: Session, task: str) -> "Lessons | None":
+        if isinstance(session, ProgramSession):
+            await session.prepare_lesson(task)
+            return self._lessons_of(session)
+        live = await self._host.ready(session)
+        return self._lessons_of(live) if live else None
+
+    def _lessons_of(self, session: LiveSession | ProgramSession) -> "Lessons":
         from axcrew_tui.ui.commands.learning.lessons import Lessons
 
         if session not in self._lessons:

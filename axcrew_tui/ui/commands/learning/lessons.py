@@ -24,6 +24,7 @@ from axcrew_tui.engine.signature import field_text
 from axcrew_tui.ui.dialogs.rating import RatingDialog
 from axcrew_tui.ui.panes.playbook.editing import edit_bullet
 from axcrew_tui.ui.state.live_session import LiveSession
+from axcrew_tui.ui.state.program_session import ProgramSession
 from axcrew_tui.ui.transcript.lessons import Comparison, LessonCard, ScoreCard
 from axcrew_tui.ui.transcript.widget import Transcript
 from axcrew_tui.ui.widgets.asking import ask
@@ -33,9 +34,14 @@ class Lessons:
     """The lessons of one session. `changed` is called when a playbook may have changed."""
 
     def __init__(
-        self, app: App[Any], session: LiveSession, chat: Transcript, changed: Callable[[], None]
+        self,
+        app: App[Any],
+        session: LiveSession | ProgramSession,
+        chat: Transcript,
+        changed: Callable[[], None],
     ) -> None:
         self._app, self._session, self._chat, self._changed = app, session, chat, changed
+        self._source = session.teaching if isinstance(session, ProgramSession) else session
         self._in_turn = asyncio.Lock()  # each lesson sees what the one before has taught
         self._running: dict[LessonCard, tuple[asyncio.Task[Any], asyncio.Event]] = {}  # with its stop
         self.cards: list[LessonCard] = []
@@ -46,7 +52,7 @@ class Lessons:
         rating, trace = Rating(task, is_good, comment or "", step), await self._session.trace_of(task)
         call = rated_call(trace, rating)
         if comment is None:
-            agent = self._session.runner.agents.get(call.agent)
+            agent = self._source.runner.agents.get(call.agent)
             dialog = RatingDialog(
                 f"{'Good' if is_good else 'Bad'} answer of {call.agent}",
                 values_text(shortened(call.inputs)),
@@ -80,10 +86,10 @@ class Lessons:
             trace = await session.trace_of(card.rating.task)
             with self._giving_way(trace, stop):
                 card.outcome = await learn(
-                    session.runner,
+                    self._source.runner,
                     trace,
                     card.rating,
-                    session.recorder,
+                    self._source.recorder,
                     self._in_turn,
                     on_example=show_example,
                     stop=stop,
@@ -101,7 +107,7 @@ class Lessons:
     @contextmanager
     def _giving_way(self, trace: Trace, stop: asyncio.Event) -> Iterator[None]:
         """A local model does one thing at a time, and the user's next message goes first."""
-        runner = self._session.runner
+        runner = self._source.runner
 
         def is_local(names: Iterable[str], *, or_teacher: bool = False) -> bool:
             agents = [runner.agents[name] for name in names if name in runner.agents]
@@ -109,10 +115,10 @@ class Lessons:
             return any(each.provider.is_local for each in (*(agent.endpoint for agent in agents), *teachers))
 
         def hear(event: Event) -> None:
-            is_message = type(event) is TaskStarted and event.purpose in ("message", "again")
-            if is_message and is_local(
-                runner.crew.called_by([event.agent, *self._session.recipients], handoffs=True)
-            ):
+            if type(event) is not TaskStarted or event.purpose not in ("message", "again"):
+                return
+            first = [event.agent, *self._session.recipients]
+            if is_local(runner.agents if event.is_attached else runner.crew.called_by(first, handoffs=True)):
                 stop.set()
 
         needs_it = is_local({call.agent for call in trace.calls}, or_teacher=True)
@@ -138,7 +144,7 @@ class Lessons:
         made = [(each.agent, change.id) for each in card.changed for change in each.changes if change.edits]
         try:
             for agent, change_id in reversed(made + self._edits[card]):
-                playbook_store = self._session.runner.agents[agent].playbook_store
+                playbook_store = self._source.runner.agents[agent].playbook_store
                 history = playbook_store.history()
                 if change_id in {change.id for change in history} - {change.undoes for change in history}:
                     await playbook_store.undo(change_id)
@@ -149,7 +155,7 @@ class Lessons:
             self._changed()
 
     async def rescore(self, agent: str) -> None:
-        session, card = self._session, ScoreCard(agent)
+        card = ScoreCard(agent)
         self._chat.add(card)
 
         def advance(done: int, total: int) -> None:
@@ -158,7 +164,7 @@ class Lessons:
 
         try:
             async with self._in_turn:
-                card.result = await rescore(session.runner, agent, session.recorder, advance)
+                card.result = await rescore(self._source.runner, agent, self._source.recorder, advance)
         except BaseException as error:
             card.error = failure_of(error)
             if not isinstance(error, Exception):
@@ -169,7 +175,7 @@ class Lessons:
 
     async def edit(self, card: LessonCard) -> None:
         for lesson in card.changed:
-            playbook_store = self._session.runner.agents[lesson.agent].playbook_store
+            playbook_store = self._source.runner.agents[lesson.agent].playbook_store
             for edit in lesson.change.edits:
                 if edit.after is None or edit.kind == "counted":
                     continue
@@ -180,9 +186,8 @@ class Lessons:
                     self._chat.add_notice("\n".join(f"{sign} {text}" for sign, text in change.lines()))
         self._changed()
 
-    async def again(self, card: LessonCard) -> None:
+    async def again(self, card: LessonCard, session: LiveSession) -> None:
         """The same message from the same start, beside the conversation, which stays as it is."""
-        session = self._session
         trace = await session.trace_of(card.rating.task)
         branch = await in_thread(lambda: session.store.before(session.runner, card.rating.task))
         if session.recorder:

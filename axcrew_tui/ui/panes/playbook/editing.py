@@ -75,8 +75,8 @@ async def show_history(app: App[Any], session: Session, playbook_store: Playbook
     from axcrew_tui.ui.dialogs.viewer import Viewer
 
     agent, changes = session.selected_agent, playbook_store.history()[::-1]
-    assert session.crew
-    comments = Comments(session.store, session.crew)
+    assert session.ratings_crew
+    comments = Comments(session.store, session.ratings_crew)
 
     def describe(change: Change) -> str:
         heading = change.heading_with(comments.of(change.source))
@@ -91,8 +91,8 @@ async def show_history(app: App[Any], session: Session, playbook_store: Playbook
 
 async def show_origin(app: App[Any], session: Session, bullet: Bullet) -> None:
     palette, source = palette_of(app.current_theme), source_of(bullet)
-    assert session.crew
-    task, comments = source.task, Comments(session.store, session.crew)
+    assert session.ratings_crew
+    task, comments = source.task, Comments(session.store, session.ratings_crew)
     facts = {"Comment": await in_thread(lambda: comments.of(source)), "Rows": source.rows, "Task": task}
     if task:
         try:

@@ -22,7 +22,6 @@ from axcrew_tui.ui.panes.pane import Empty, Pane
 from axcrew_tui.ui.panes.playbook import editing
 from axcrew_tui.ui.panes.playbook.bullets import Bullets
 from axcrew_tui.ui.panes.playbook.score_line import score_line
-from axcrew_tui.ui.state.live_session import LiveSession
 from axcrew_tui.ui.state.session import Session
 
 _MOST_TOLD = 5
@@ -89,7 +88,7 @@ example, with a bar for each lesson or run.
         return store
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return self.session.crew is not None and self.session.moment is None
+        return self.session.playbook_store is not None and self.session.moment is None
 
     def redraw(self) -> None:
         session, playbook, worth = self.session, EMPTY, {}
@@ -97,9 +96,9 @@ example, with a bar for each lesson or run.
         moment, is_broken = session.moment, False
         if moment:
             playbook, note = moment.playbook, Text("Its prompt held no bullets.")
-        elif session.crew:
+        else:
             try:
-                playbook = self._playbook_store.load()
+                playbook = store.load() if (store := session.playbook_store) else EMPTY
             except CrewError as error:
                 note, is_broken = Text(printable(str(error)), self.palette.error), True
         has_bullets = any(playbook.sections.values())
@@ -121,11 +120,11 @@ example, with a bar for each lesson or run.
         self.show_either(self._list, self._empty, is_filled=has_bullets or bool(text))
 
     def _show_score(self, playbook: Playbook) -> None:
-        session, scores = self.session, []
-        if any(playbook.sections.values()) and isinstance(session, LiveSession):
+        scores = []
+        if any(playbook.sections.values()):
             from axcrew_tui.engine.learning.scores import score_history
 
-            scores = score_history(session.runner.agents[session.selected_agent])
+            scores = score_history(self._playbook_store)
         self._score.display = bool(scores or playbook.examples)
         self._score.update(score_line(scores, self.size.width - 2, self.palette))
 
