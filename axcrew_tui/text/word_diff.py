@@ -48,7 +48,7 @@ def _changes(was: list[str], now: list[str]) -> list[list[str]]:
 
 
 def _beginning(text: str, length: int) -> str:
-    return text if len(text) <= length else (text[:length].rpartition(" ")[0] or text[:length]) + " …"
+    return text if len(text) <= length else (text[:length].rpartition(" ")[0] or text[:length]) + "…"
 
 
 def _ending(text: str, length: int) -> str:
