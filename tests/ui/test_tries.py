@@ -152,6 +152,18 @@ async def test_tries_stream_can_be_added_to_and_stop(using, provider, crew_file)
         await user.sees("Helper", "answers")
 
 
+async def test_on_a_lesson_the_key_tries_the_message_again(classroom, crew_file, using):
+    classroom.agent = lambda request: "Bonjour" if "French" in request.system else "Hello"
+    classroom.adds("Answer in French.")
+    async with using(crew_file()) as user:
+        await user.send("Greet me")
+        await user.enter("/bad Use French")
+        await user.sees("Try again")
+        await user.press("shift+tab", "t")
+        await user.sees("Before", "After", "Bonjour")
+        await user.waits()
+
+
 async def test_a_step_of_an_attached_program(home, monkeypatch, request):
     upstream = Upstream()
     request.addfinalizer(upstream.close)

@@ -60,7 +60,7 @@ _ONLY_FOR_PROGRAMS = (
     Command("rename", "Rename the program's agents", argument="OLD=NEW"),
     Command("eof", "End the program's input; also Ctrl+D"),
 )
-_ONLY_FOR_CREWS = "try resume readonly eval results runs row train ablate inputs agent doctor"
+_ONLY_FOR_CREWS = "resume readonly eval results runs row train ablate inputs agent doctor"
 _OF_A_PROGRAM = {
     "retry": "Run the program again",
     "stop": "Stop the program",
