@@ -48,12 +48,13 @@ async def test_from_a_wrong_answer_to_a_test_in_thirty_keys(using, provider, cre
         await follows("Fork at 1.26 invoice", "enter")
         await follows("Fork at 1.26?", "right", "enter")
         await user.sees("$105.00")
+        await user.until(lambda: cursor(user) == "1.26")
         await follows("/compare shows", *"/compare", "enter")
         await user.sees("They part at step 1.26", "82.25")
         await follows("Esc closes", "escape")
         await follows("/test saves", *"/test", "enter")
         await user.sees("Saved tests/", "pytest tests/test_replays.py")
-    assert len(keys) <= 30
+    assert len(keys) == 23  # and the aim is at most 30
     (saved,) = Path("tests").glob("*.task.json")
     requests = len(provider.requests)
     assert_replays(saved)

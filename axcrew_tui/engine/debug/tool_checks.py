@@ -8,6 +8,7 @@ from axcrew_tui.engine.base.secrets import Scrubber
 from axcrew_tui.engine.core.events import ResultReused, StateChanged, StateRead
 from axcrew_tui.engine.core.hooks import Pending
 from axcrew_tui.engine.core.questions import ASK_USER
+from axcrew_tui.engine.core.tool import function_origin
 from axcrew_tui.engine.core.tree import StepNode
 from axcrew_tui.engine.debug.code_versions import TYPED, CodeVersions
 from axcrew_tui.engine.debug.differences import Difference, compare, json_lines
@@ -17,8 +18,10 @@ from axcrew_tui.engine.history.recording import Recording
 from axcrew_tui.engine.history.redactions import without_names
 from axcrew_tui.engine.run.crew_code import code_key, data_key
 from axcrew_tui.engine.run.runner import Runner
+from axcrew_tui.engine.tools.builtin import BUILTIN_FUNCTIONS
 
 _BY_THE_CLOCK = ("CurrentDateTime", "DaysBetweenDates")
+_OURS = (ASK_USER, *BUILTIN_FUNCTIONS)
 _MOST_NAMED = 5
 _TYPED_IN = "the result was typed in, or the call was denied"
 _OLDER = "the result is from an older version of the code"
@@ -156,6 +159,7 @@ def unguarded(recording: Recording) -> Unchecked:
     """The tool steps that no change to the code can fail."""
     found, versions = Unchecked(), CodeVersions(recording)
     for step in recording.steps.in_order():
-        if step.kind == "tool" and step.name != ASK_USER and versions.of_result(step, "") == TYPED:
+        is_ours = step.name in _OURS and not versions.of_task(function_origin(step.name))
+        if step.kind == "tool" and not is_ours and versions.of_result(step, "") == TYPED:
             found.add(step, f"{_TYPED_IN}. To guard the tool, fork there and let it run")
     return found

@@ -96,7 +96,8 @@ class Waterfall(ScrollView, CachedWidget, can_focus=True):
             elif task.finished.error or not self.has_focus:
                 if self._wanted:  # it was following, and the last steps came with the end
                     self.scroll_end(animate=False, immediate=True)
-                self._wanted = (task.finished.error and failed_step(task.steps)) or ROOT
+                failed = task.finished.error and failed_step(task.steps)
+                self._wanted = failed or StepId(task.started.forked_at)
         self._cursor = self._outline.nearest(self._wanted)
         if self.is_following and self._wanted:
             self.reveal()
