@@ -133,6 +133,8 @@ class Playback:
             self.is_forked = True
             return self._alter(step, step.started.request)
         end, edited = step.finished, step.started.request if step.started.is_edited else None
+        if self._fork_step and self._fork_step.id.is_under(step.id):  # its old result would hide the fork's
+            end = None
         if end and (end.source == "answered" or (end.source == "edited" and pending.moment == "after")):
             return UseResult(end.result, end.source, end.error)
         return GoOnWith(edited) if edited is not None and pending.moment == "before" else None
