@@ -93,14 +93,10 @@ async def test_a_fork_and_a_replay_name_the_tools_and_ask(upstream):
     command, source = [*script((HERE / "plain.py").read_text()), "How is Oslo?"], Path("mine.py")
     async with attached(command) as user:
         await has_run(user, 1)
-        await user.enter("/replay")
-        await user.sees("really run again: weather, ask_writer")
-        await user.answers("Replay")
-        await user.sees("the same as its recording, in 4 model calls")
-        assert (len(upstream.requests), lookups()) == (4, ["Oslo"] * 2)
         source.write_text(source.read_text().replace("in one line", "in verse"))
-        for run in (3, 4):  # the second is of the original too, and not of the replay that differed
+        for run in (2, 3):  # the second is of the original too, and not of the replay that differed
             await user.enter("/replay")
+            await user.sees("really run again: weather, ask_writer")
             await user.answers("Replay")
             await has_run(user, run)
             await user.sees("+You are Writer. Report the weather in verse.")
@@ -111,7 +107,7 @@ async def test_a_fork_and_a_replay_name_the_tools_and_ask(upstream):
         await user.sees("really run again: weather")
         await user.answers("Fork")
         await user.sees("Answer: Report: snow", "/compare shows")
-    assert (len(upstream.requests), lookups()) == (5, ["Oslo"] * 5)
+    assert (len(upstream.requests), lookups()) == (5, ["Oslo"] * 4)
 
 
 async def test_a_stored_command_runs_only_once_it_is_seen_and_agreed_to(using, crew_file):
@@ -130,7 +126,7 @@ async def test_a_stored_command_runs_only_once_it_is_seen_and_agreed_to(using, c
         assert (lookups(), len(user.main.host.sessions)) == (["Oslo"], 1)
         await user.enter("/replay")
         await user.answers("Replay")
-        await user.sees("the same as its recording", f"Answer: {REPORT}")
+        await user.sees("the same as its recording, in 4 model calls", f"Answer: {REPORT}")
 
 
 async def test_output_is_text_and_bounded_and_a_failure_shows():
