@@ -7,6 +7,7 @@ from typing import Any
 
 from axcrew_tui.engine.attach.wire.dialect import ERROR, PARAGRAPH, Collector, Dialect, Entry, spans
 from axcrew_tui.engine.attach.wire.values import (
+    GrowingText,
     as_arguments,
     as_json,
     as_list,
@@ -185,7 +186,7 @@ class _Collector(Collector):
     def __init__(self) -> None:
         super().__init__()
         self._blocks: dict[int, Json] = {}
-        self._pieces: defaultdict[tuple[int, str], list[str]] = defaultdict(list)
+        self._pieces: defaultdict[tuple[int, str], GrowingText] = defaultdict(GrowingText)
 
     def add(self, event: Json) -> None:
         match event.get("type"):
@@ -195,7 +196,7 @@ class _Collector(Collector):
                         block = self._blocks[event["index"]]
                         block["citations"] = [*as_list(block.get("citations")), value]
                     elif key != "type" and isinstance(value, str):
-                        self._pieces[event["index"], key].append(value)
+                        self._pieces[event["index"], key].add(value)
             case "content_block_start":
                 self._blocks[event["index"]] = dict(event["content_block"])
             case "message_start":
@@ -211,7 +212,7 @@ class _Collector(Collector):
 
     def parts(self, built: Message, refusal: str) -> list[Json]:
         for (at, key), pieces in self._pieces.items():
-            block, text = self._blocks.get(at, {}), "".join(pieces)
+            block, text = self._blocks.get(at, {}), str(pieces)
             if key != "partial_json":
                 block[key] = as_text(as_text(block.get(key)) + text)
             elif text:

@@ -12,6 +12,7 @@ from pydantic.alias_generators import to_camel, to_snake
 
 from axcrew_tui.engine.attach.wire.dialect import ERROR, PARAGRAPH, Collector, Dialect, Entry, spans
 from axcrew_tui.engine.attach.wire.values import (
+    GrowingText,
     as_arguments,
     as_json,
     as_list,
@@ -267,7 +268,7 @@ def _schema(schema: Any) -> Any:
 class _Collector(Collector):
     def __init__(self) -> None:
         super().__init__()
-        self._parts: list[tuple[Json, list[str]]] = []  # each with the pieces of its text
+        self._parts: list[tuple[Json, GrowingText | None]] = []
 
     def add(self, event: Json) -> None:
         if "responseId" in event or "modelVersion" in event:
@@ -281,17 +282,14 @@ class _Collector(Collector):
 
     def _add_part(self, part: Json) -> None:
         text, fields = part.get("text"), without(part, "text")
+        last, pieces = self._parts[-1] if self._parts else ({}, None)
         if not isinstance(text, str):
-            self._parts.append((part, []))
-        elif (
-            fields.keys() <= {"thought"}
-            and self._parts
-            and self._parts[-1][0] == fields
-            and self._parts[-1][1]
-        ):
-            self._parts[-1][1].append(text)
-        elif text or fields:  # a signed part is never merged
-            self._parts.append((fields, [text]))
+            self._parts.append((part, None))
+        elif pieces and fields == last and fields.keys() <= {"thought"}:  # a signed part is never merged
+            pieces.add(text)
+        elif text or fields:
+            self._parts.append((fields, pieces := GrowingText()))
+            pieces.add(text)
 
     def parts(self, built: Message, refusal: str) -> list[Json]:
-        return [part | {"text": as_text("".join(pieces))} if pieces else part for part, pieces in self._parts]
+        return [part | {"text": str(pieces)} if pieces else part for part, pieces in self._parts]

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Literal
 from urllib.parse import quote, unquote
@@ -106,21 +107,21 @@ class NativeRequest:
         read, first = self._known
         return [*read, *self.dialect.entries(self.dialect.history(self.expanded), first)]
 
+    @cached_property
+    def _last_reply(self) -> int:
+        places = reversed(range(len(self._entries)))
+        return next((at for at in places if self._entries[at].message.role == "assistant"), 0)
+
     def follows(self, earlier: "NativeRequest") -> bool:
-        """Whether it goes on with that history. If so, the messages that they share are not read again."""
+        """Whether it has that history up to its last reply. If so, that part is not read again."""
         history, known = self.dialect.history(self.expanded), earlier.dialect.history(earlier.expanded)
-        try:
-            if earlier.protocol != self.protocol or history[: len(known)] != known:
-                return False
-            entries = earlier._entries
-        except RecursionError:
-            return False
-        last = next(
-            (at for at in reversed(range(len(entries))) if entries[at].message.role == "assistant"), 0
-        )
-        if last:
-            self._known = entries[:last], entries[last].turn
-        return True
+        with suppress(RecursionError):
+            if earlier.protocol == self.protocol and (last := earlier._last_reply):
+                turn = earlier._entries[last].turn
+                if history[turn : turn + 1] == known[turn : turn + 1] and history[:turn] == known[:turn]:
+                    self._known = earlier._entries[:last], turn
+                    return True
+        return False
 
     def with_system(self, text: str) -> "NativeRequest":
         if text == self.dialect.system(self.expanded):

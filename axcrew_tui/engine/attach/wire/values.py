@@ -13,6 +13,19 @@ from axcrew_tui.engine.signature.scalars import well_formed
 _OWN = "_axcrew"
 
 
+class GrowingText:
+    """A text that comes in pieces. A list of them would take ten times its size."""
+
+    def __init__(self) -> None:
+        self._bytes = bytearray()
+
+    def add(self, piece: str) -> None:
+        self._bytes += piece.encode(errors="surrogatepass")  # a server may split an emoji
+
+    def __str__(self) -> str:
+        return well_formed(self._bytes.decode(errors="surrogatepass"))
+
+
 def as_object(value: Any) -> Json:
     return value if isinstance(value, dict) else {}
 
