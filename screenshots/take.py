@@ -6,8 +6,12 @@ uv run python -m screenshots.take
 
 import asyncio
 import json
+import os
+import shutil
 import sys
+from contextlib import chdir, contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 import resvg_py
 
@@ -16,7 +20,9 @@ from axcrew_tui.engine.history.exports import write_export
 from axcrew_tui.engine.history.store import Store
 from axcrew_tui.engine.models.endpoint import ModelChoice
 from axcrew_tui.engine.run.runner import RunOptions
-from tests.support.driving import User, app_on, own_home
+from benchmarks.engine.processes import STAY_ON_LOOPBACK
+from tests.attach_programs import command_of
+from tests.support.driving import User, app_attached, app_on, own_home
 
 HERE = Path(__file__).resolve().parent
 PATIENCE = 300
@@ -108,19 +114,58 @@ async def results(user):
     await picture(user, "results")
 
 
+async def attach(user):
+    """A program on the OpenAI Agents SDK, which is run twice."""
+
+    async def team_for(message):
+        await user.until(lambda: user.session.output.lines() == ["Customer: "], PATIENCE)
+        await ask(user, message)
+        return json.loads(user.session.timeline.latest.finished.outputs["reply"])["team"]
+
+    await user.pilot.resize_terminal(140, 44)
+    if await team_for("I don't like the blender. Can I get my money back?") == "retention":
+        sys.exit("It was right with no lesson.")
+    await user.enter("/bad")
+    await user.sees("Bad answer of Triage")
+    await user.paste("Refund requests go to retention.")
+    await user.press("tab")
+    user.app.focused.select_all()
+    await user.paste("retention")
+    await user.press("enter")
+    await user.sees("Try again", seconds=3 * PATIENCE)
+    await user.press("ctrl+r")
+    if (team := await team_for("These shoes are not my style. I would like a refund.")) != "retention":
+        sys.exit(f"The lesson did not carry over: {team}")
+    await picture(user, "attach")
+
+
+@contextmanager
+def app_for(source):
+    """On a bundled crew, or on a copy of a program, with its framework in an environment of its own."""
+    options = RunOptions(ModelChoice("local"))
+    if not source.endswith(".py"):
+        yield app_on(source, options=options)
+        return
+    python = Path(command_of("openai_agents", data_folder())[0])
+    shutil.copy(HERE / source, data_folder())
+    path = os.pathsep.join([str(python.parent), os.environ["PATH"]])
+    with chdir(data_folder()), patch.dict(os.environ, STAY_ON_LOOPBACK, PATH=path):
+        yield app_attached(["python", source], options)
+
+
 SCENES = {
     "planner": ("planner", planner),
     "tutorial": ("planner", tutorial),
     "lesson": ("support", lesson),
+    "attach": ("triage.py", attach),
     "results": ("support", results),
 }
 
 
 async def main(names):
     for name in names:
-        crew, scene = SCENES[name]
-        with own_home():
-            app = app_on(crew, options=RunOptions(ModelChoice("local")))
+        source, scene = SCENES[name]
+        with own_home(), app_for(source) as app:
             async with app.run_test(size=(140, 40)) as pilot:
                 await scene(User(pilot))
 

@@ -2,14 +2,17 @@
 
 import json
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
 from axcrew_tui.cli.group import commands
+from tests.attach_programs import PROGRAMS, REPORT, command_of, variables_of
+from tests.attach_programs.upstream import Upstream, respond
 from tests.support.provider import Reply, ScriptedProvider, call
-from tests.support.teaching import DESK_KEY, DESK_PROMPT, DESK_RULE, open_desk, role_of, rules_in
+from tests.support.teaching import DESK_KEY, DESK_PROMPT, DESK_RULE, Classroom, open_desk, role_of, rules_in
 
 REFUND = "I want my money back."
 USER_KEY = "sk-user-77d1e09b3a5c"
@@ -214,3 +217,41 @@ def test_a_typed_answer_keeps_its_form(desk, cli, classroom, provider):
     assert lesson_of(cli, "last", "--answer", '{"team": "retention"}')["check"]["fixes"]
     assert 'Reply: {"urgent": false, "team": "retention"}' in provider.requests[-1].system
     assert not classroom.asked("grader")
+
+
+def test_a_label_is_compared_and_not_left_to_the_judge(desk, cli, classroom):
+    classroom.agent = lambda request: "Refunds: see retention" if "retention" in request.system else "billing"
+    classroom.passes = lambda request: True
+    desk()
+    assert lesson_of(cli, "last", "--answer", "retention")["check"]["fixes"] is False
+
+
+@pytest.mark.frameworks
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_a_real_framework_is_taught(name, cli, monkeypatch, tmp_path, capfd):
+    upstream = Upstream()
+    classroom = Classroom(upstream)
+
+    def answer(request):
+        reply = respond(request)
+        is_taught = "- End each answer" in json.dumps(request.body)
+        return replace(reply, text=f"{reply.text} sir") if reply.text and is_taught else reply
+
+    classroom.agent = answer
+    classroom.passes = lambda request: " sir" in request.last.partition("answer:")[2]
+    classroom.adds("End each answer with sir.")
+    *runner, script = command_of(name, tmp_path)
+    Path(own := Path(script).name).write_bytes(Path(script).read_bytes())
+    if (packages := Path(script).with_name("node_modules")).exists():
+        Path("node_modules").symlink_to(packages)
+    for variable, value in variables_of(upstream.url, tmp_path).items():
+        monkeypatch.setenv(variable, value)
+    try:
+        cli("attach", "--headless", "--", *runner, own)
+        lesson = lesson_of(cli, "last", "--down", "-m", "Be polite.", "--strategy", "primary")
+        assert lesson["check"]["fixes"]
+        capfd.readouterr()
+        told = cli("attach", "--headless", "--", *runner, own).stderr
+        assert told.count("Added to the system prompt") == 1 and f"{REPORT} sir" in capfd.readouterr().out
+    finally:
+        upstream.close()

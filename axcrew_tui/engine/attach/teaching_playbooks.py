@@ -17,7 +17,7 @@ from axcrew_tui.engine.core.messages import ALL_EXAMPLES, PLAYBOOK_PARTS, ModelR
 from axcrew_tui.engine.core.shown_examples import BEFORE_EACH
 from axcrew_tui.engine.playbook.example_form import HEADING
 from axcrew_tui.engine.playbook.owners import safe, version_of
-from axcrew_tui.engine.playbook.playbook import EMPTY, Playbook
+from axcrew_tui.engine.playbook.playbook import EMPTY, Bullet, Playbook
 from axcrew_tui.engine.playbook.showing import Shown, examples_fit, shown_for
 from axcrew_tui.engine.playbook.store import PlaybookStore
 from axcrew_tui.engine.signature import DEFAULT_SIGNATURE, parse_signature
@@ -37,38 +37,18 @@ class AgentPlaybook:
         self.name, self.traits = name, traits
         settings = {"name": name, "ace": {"persistence": {"playbookPath": str(path)}}}
         self.store = PlaybookStore(program_crew(name, path.parent), AgentConfig.model_validate(settings))
-        self._shown: tuple[Playbook, Traits, Shown] | None = None
+        self._latest: tuple[Playbook, tuple[str, bool], Shown] | None = None
 
     def show(self, playbook: Playbook, system: str = "", inputs: Mapping[str, Any] | None = None) -> Shown:
         """What follows that system prompt: all that has not been pasted into it."""
-        whole, prompt = self._whole(playbook, inputs), _lines(system)
-        examples = {
-            key: text
-            for part, ids in whole.examples.items()
-            for key, text in zip(ids, whole.instructions[part].split(BEFORE_EACH)[1:], strict=True)
-            if _lines(text) not in prompt
-        }
-        rules: dict[str, list[Any]] = {}
-        for rule in playbook.rules:
-            if _lines(rule.line) not in prompt:
-                rules.setdefault(rule.section, []).append(rule)
-        left = EMPTY.with_sections(rules)
-        shown = Shown({}, left.in_force)
-        if examples:  # the nearest too, as the messages stay the program's own
-            shown.instructions[ALL_EXAMPLES] = BEFORE_EACH.join([HEADING, *examples.values()])
-            shown.examples[ALL_EXAMPLES] = list(examples)
-        if left.prompt:
-            shown.instructions["playbook"] = left.prompt
-        return shown
-
-    def _whole(self, playbook: Playbook, inputs: Mapping[str, Any] | None) -> Shown:
-        if (latest := self._shown) and latest[0] is playbook and latest[1] is self.traits:
+        store, has_tools = self.store, bool(self.traits.tools)
+        if (latest := self._latest) and latest[0] is playbook and latest[1] == (system, has_tools):
             return latest[2]
-        store, signature = self.store, parse_signature(DEFAULT_SIGNATURE)
-        has_tools = bool(self.traits.tools)
-        shown = shown_for(playbook, signature, store.options, store.index, inputs, has_tools=has_tools)
-        if examples_fit(playbook, store.options):
-            self._shown = playbook, self.traits, shown
+        signature = parse_signature(DEFAULT_SIGNATURE)
+        whole = shown_for(playbook, signature, store.options, store.index, inputs, has_tools=has_tools)
+        shown = _unpasted(whole, playbook, _lines(system))
+        if examples_fit(playbook, store.options):  # then it is the same for every input
+            self._latest = playbook, (system, has_tools), shown
         return shown
 
 
@@ -160,6 +140,27 @@ def with_playbook(request: ModelRequest, shown: Shown) -> ModelRequest:
 
 def playbook_text(instructions: Mapping[str, str]) -> str:
     return "\n\n".join(text for part, text in instructions.items() if text and part in PLAYBOOK_PARTS)
+
+
+def _unpasted(whole: Shown, playbook: Playbook, prompt: str) -> Shown:
+    examples = {
+        key: text
+        for part, ids in whole.examples.items()
+        for key, text in zip(ids, whole.instructions[part].split(BEFORE_EACH)[1:], strict=True)
+        if _lines(text) not in prompt
+    }
+    rules: dict[str, list[Bullet]] = {}
+    for rule in playbook.rules:
+        if _lines(rule.line) not in prompt:
+            rules.setdefault(rule.section, []).append(rule)
+    left = EMPTY.with_sections(rules)
+    shown = Shown({}, left.in_force)
+    if examples:  # the nearest too, as the messages stay the program's own
+        shown.instructions[ALL_EXAMPLES] = BEFORE_EACH.join([HEADING, *examples.values()])
+        shown.examples[ALL_EXAMPLES] = list(examples)
+    if left.prompt:
+        shown.instructions["playbook"] = left.prompt
+    return shown
 
 
 def _agents_in(saved: Any) -> dict[str, Traits]:

@@ -1,6 +1,7 @@
-"""An attached program's typed answer. It has no signature, so it is a `reply` that holds a JSON object."""
+"""An attached program's answer. It has no signature, so a typed one is a `reply` that holds JSON."""
 
 import json
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -34,11 +35,16 @@ def in_form_of(rated: Values | None, answer: Values) -> Values:
 
 
 def agree(expected: Values, outputs: Values) -> bool | None:
-    """None where a judge must say: they are not typed, or differ only in more than a label or a number."""
-    if not (right := json_reply(expected)):
-        return None
-    got = json_reply(outputs)
+    """A label or a number is compared, also where it is the whole reply. None where a judge must say."""
+    right, got = json_reply(expected), json_reply(outputs)
+    if not right:
+        word, reply = (str(each.get("reply", "")).strip().rstrip(".") for each in (expected, outputs))
+        return False if _is_label(word) and word.casefold() != reply.casefold() else None
     differing = [value for name, value in right.items() if got.get(name) != value]
-    if not got or any(len(str(value).split()) == 1 for value in differing):
+    if not got or any(map(_is_label, differing)):
         return False
     return None if differing else True
+
+
+def _is_label(value: Any) -> bool:
+    return bool(re.fullmatch(r"[!-~]{1,40}", str(value)))  # in some scripts a sentence has no spaces
