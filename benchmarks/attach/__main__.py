@@ -56,9 +56,12 @@ def _measure(environments: list[Environment], chosen: list[str], rounds: int) ->
         seconds = jobs.at_once(ours, AT_ONCE)
         print(f"{AT_ONCE} conversations at once: all answered and recorded rightly, in {seconds:.2f} s.\n")
     if "long-reply" in chosen:
-        print("| A streamed reply of | Adds to our peak memory |\n|---|---|")
+        print(
+            "| A streamed reply of | Adds to our memory as it passes | Once it is recorded |\n|---|---|---|"
+        )
         for title, shape in REPLIES.items():
-            print(f"| {title} | {jobs.long_reply(ours, *shape) / 1e6:.1f} MB |")
+            passing, recorded = jobs.long_reply(ours, *shape)
+            print(f"| {title} | {passing / 1e6:.1f} MB | {recorded / 1e6:.1f} MB |")
         print()
     if "conversation" in chosen:
         print("| A conversation | Elapsed | CPU | Peak memory | Wait for a call |\n|---|---|---|---|---|")

@@ -133,8 +133,8 @@ def at_once(ours: Environment, count: int) -> float:
     return seconds
 
 
-def long_reply(ours: Environment, chunks: int, size: int) -> int:
-    """The bytes by which a stream of so many chunks of text raises our peak memory, until it is recorded."""
+def long_reply(ours: Environment, chunks: int, size: int) -> tuple[int, int]:
+    """The bytes by which so many chunks of text raise our peak memory: as they pass, and once recorded."""
     pieces = [f"{number} ".rjust(size, "w") for number in range(chunks)]
     with (
         _scene() as (provider, home),
@@ -146,11 +146,20 @@ def long_reply(ours: Environment, chunks: int, size: int) -> int:
         before = proxy.peak_memory
         provider.script(Reply(pieces))
         response = client.post(client.body_for([{"role": "user", "content": "Go on."}], streams=True))
-        text = "".join(delta.get("content") or "" for delta in deltas_in(response))
+        got, passing = [], 0
+        for delta in deltas_in(response):
+            got.append(delta.get("content") or "")
+            if len(got) % 100 == 1:
+                peak = proxy.peak_memory
+                passing = peak if provider.open_requests else passing
+        expect(bool(passing), "no chunk came before the provider had sent its last")
         _await_recorded(proxy, 2 * CALLS + 2)
-        growth = proxy.peak_memory - before
+        growth = passing - before, proxy.peak_memory - before
         proxy.stop()
-        expect(text == "".join(pieces) == proxy.steps()[-1].finished.result.text, "the reply is not whole")
+        expect(
+            "".join(got) == "".join(pieces) == proxy.steps()[-1].finished.result.text,
+            "the reply is not whole",
+        )
     return growth
 
 

@@ -99,9 +99,9 @@ class ReplyReader:
         """Nothing for a reply that can be written again from its text and calls."""
         dialect, ending = self._request.dialect, self._collector.ending
         kept: Json = {}
-        if _gist(parts) != _gist(dialect.edited_reply([], message)):
+        if _differ(parts, dialect.edited_reply([], message)):
             kept["parts"] = parts
-        if ending and not self._fault and _gist(ending) != _gist(dialect.usual_ending(message)):
+        if ending and not self._fault and _differ(ending, dialect.usual_ending(message)):
             kept = {"parts": parts, "ending": ending}
         return {NATIVE: {"protocol": self._request.protocol, **kept}} if kept else {}
 
@@ -110,11 +110,18 @@ def _listener(listener: Callable[[str], None] | None) -> Callable[[str], None]:
     return (lambda text: listener(text) if isinstance(text, str) else None) if listener else lambda _: None
 
 
+def _differ(one: Any, other: Any) -> bool:
+    return bool(one != other and _gist(one) != _gist(other))
+
+
 def _gist(value: Any) -> Any:
     """Without ids, empty fields and the spelling of arguments."""
     if isinstance(value, list):
         return [gist for item in value if (gist := _gist(item))]
     if not isinstance(value, dict):
         return value
-    gists = ((key, as_arguments(item) if key == "arguments" else _gist(item)) for key, item in value.items())
-    return {key: gist for key, gist in gists if gist and key != "id"}
+    return {
+        key: gist
+        for key, item in value.items()
+        if item and key != "id" and (gist := as_arguments(item) if key == "arguments" else _gist(item))
+    }
