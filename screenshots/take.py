@@ -1,6 +1,6 @@
 """Takes the pictures of the README and the tutorial, and the first-start recording, on the embedded model.
 
-Install the model and the fonts Fira Code and Noto Color Emoji. Then, from the top of the checkout:
+Install the model and the fonts Fira Code, DejaVu Sans Mono and Noto Color Emoji. Then, in the checkout:
 uv run python -m screenshots.take
 """
 
@@ -8,6 +8,7 @@ import asyncio
 import json
 import os
 import shutil
+import subprocess
 import sys
 from contextlib import chdir, contextmanager
 from pathlib import Path
@@ -25,7 +26,8 @@ from tests.attach_programs import command_of
 from tests.support.driving import User, app_attached, app_on, own_home
 
 HERE = Path(__file__).resolve().parent
-PATIENCE = 300
+FONTS = ("Fira Code", "Fira Code:bold", "DejaVu Sans Mono", "Noto Color Emoji")  # others bring serifs
+PATIENCE = 900
 DAYS = "How many days are there from 2027-03-04 to 2027-12-25?"
 HOUSE_RULES = (
     "Requests for a refund go to retention, goods that arrive damaged to legal, "
@@ -33,11 +35,27 @@ HOUSE_RULES = (
 )
 
 
+class PatientUser(User):
+    async def until(self, condition, seconds=30):
+        """Looks at the model's work once a second, which leaves the CPU to the model."""
+        for _ in range(seconds if seconds >= PATIENCE else 0):
+            if condition():
+                break
+            await asyncio.sleep(1)
+        await super().until(condition)
+
+
+def font_files():
+    return [subprocess.check_output(["fc-match", "-f", "%{file}", each], text=True) for each in FONTS]
+
+
 async def picture(user, name):
     user.app.clear_notifications()
     await user.settles()
     svg = user.app.export_screenshot(title="axcrew-tui")
-    png = resvg_py.svg_to_bytes(svg_string=svg, monospace_family="Fira Code", width=1400)
+    png = resvg_py.svg_to_bytes(
+        svg, skip_system_fonts=True, font_files=font_files(), monospace_family="Fira Code", width=1400
+    )
     (HERE / f"{name}.png").write_bytes(bytes(png))
 
 
@@ -50,7 +68,11 @@ async def planner(user):
     await ask(user, "What is the square root of the number of days between now and Christmas?")
     await user.sees("DaysBetweenDates(", "Calculate(")
     await picture(user, "planner")
-    await user.press("ctrl+n")
+    await user.pilot.resize_terminal(140, 32)
+    await user.press("f12", "end")
+    await user.sees("New since step")
+    await picture(user, "debug")
+    await user.press("escape", "ctrl+n")
     await ask(user, "What is 17.5% of 2,340?")
     await user.sees("409.5")
     recording = HERE.parent / "crews/recordings/planner.json"
@@ -59,6 +81,7 @@ async def planner(user):
 
 
 async def tutorial(user):
+    await user.pilot.resize_terminal(140, 32)
     await user.enter("/break DaysBetweenDates")
     await user.enter(DAYS)
     await user.is_paused("before", PATIENCE)
@@ -69,13 +92,15 @@ async def tutorial(user):
     await user.paste("2027-12-31")
     await user.press("enter")
     await user.waits(PATIENCE)
-    await picture(user, "edited")
     await user.sees("302")
-    await user.enter("/fork 2.2")
+    await user.press("f12", "o")
+    await user.sees("302 came from the result of DaysBetweenDates")
+    await picture(user, "origin")
+    await user.press("enter", "f7")
     await user.sees("Fork at 2.2")
     await user.paste("300")
     await user.press("enter")
-    await user.until(lambda: user.session.is_busy)
+    await user.until(lambda: len(user.session.timeline.tasks) == 2)
     await user.waits(PATIENCE)
     await picture(user, "forked")
     await user.enter("/compare")
@@ -87,12 +112,13 @@ async def lesson(user):
     await ask(user, "I don't like the blender. Can I get my money back?")
     await user.enter("/bad")
     await user.sees("Bad answer of Router")
-    await user.press(*"ret", "enter", "enter")
+    await user.press(*"ret", "enter")
+    await user.enter("Refund requests go to retention.")
     await user.sees("Try again", seconds=PATIENCE)
     await ask(user, "These shoes are not my style. I would like a refund.")
     answer = user.session.traces.by_task[user.session.activity.task_id].answer
     if answer.outputs["team"] != "retention":
-        sys.exit(f"The lesson did not carry over: {answer.outputs}")
+        sys.exit(f"The lesson did not carry over: {answer.outputs}\n{user.screen}")
     await picture(user, "lesson")
 
 
@@ -167,7 +193,7 @@ async def main(names):
         source, scene = SCENES[name]
         with own_home(), app_for(source) as app:
             async with app.run_test(size=(140, 40)) as pilot:
-                await scene(User(pilot))
+                await scene(PatientUser(pilot))
 
 
 if __name__ == "__main__":
