@@ -104,7 +104,7 @@ async def test_the_chat_the_trace_and_the_inspector_share_a_cursor(using, provid
         await user.sees("2 of 6", "Step 1.3")
         await user.bursts(*" 41.75")
         await user.sees("1 of 6", "Step 1.4")
-        await user.bursts("escape", "v")
+        await user.bursts("down", "escape", "v")
         await user.sees("only tools · 2 of 6")
         assert cursor(user) == "1.4"
 

@@ -16,7 +16,7 @@ from axcrew_tui.engine.core.events import Event, StepStarted
 from axcrew_tui.engine.core.step_id import ROOT, StepId
 from axcrew_tui.engine.core.tree import StepNode
 from axcrew_tui.engine.core.usage import Cost
-from axcrew_tui.text.display import cost_label, count, duration
+from axcrew_tui.text.display import cost_label, count, duration, one_line
 from axcrew_tui.ui.panes.pane import Empty, Pane
 from axcrew_tui.ui.panes.trace import finding
 from axcrew_tui.ui.panes.trace.outline import Line
@@ -215,7 +215,7 @@ and `×` failed. `○` is a stage that was skipped.
         if task and wanted:
             found = f"{len(self._list.lines):,} of {len(task.steps.by_id):,}"
         self._search.tell(found)
-        message = (task.started.message[:60] if is_rich else "") if task else "no task yet"
+        message = (one_line(task.started.message, 60) if is_rich else "") if task else "no task yet"
         self.set_title(f"only {wanted.kind} · {found}" if wanted.kind else message)
         parts = []
         if task and task.finished:
