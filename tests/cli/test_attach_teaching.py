@@ -2,6 +2,9 @@
 
 import json
 import os
+import shutil
+import sys
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,7 +12,7 @@ import pytest
 from click.testing import CliRunner
 
 from axcrew_tui.cli.group import commands
-from tests.attach_programs import PROGRAMS, REPORT, command_of, variables_of
+from tests.attach_programs import HERE, PROGRAMS, REPORT, command_of, variables_of
 from tests.attach_programs.upstream import Upstream, respond
 from tests.support.provider import Reply, ScriptedProvider, call
 from tests.support.teaching import DESK_KEY, DESK_PROMPT, DESK_RULE, Classroom, open_desk, role_of, rules_in
@@ -205,18 +208,27 @@ def test_a_file_picks_no_host_and_no_folder(desk, cli, provider, monkeypatch, tm
     assert DESK_RULE in cli("playbook", "desk.py").stdout and not Path("../playbooks").exists()
 
 
-def test_a_typed_answer_keeps_its_form(desk, cli, classroom, provider):
+@pytest.mark.parametrize("options", [(), ("--model", "anthropic/claude-haiku-4-5")])
+def test_a_typed_answer_keeps_its_form(desk, cli, classroom, provider, monkeypatch, options):
+    monkeypatch.setenv("TYPED", "1")
+
     def answer(request):
         return json.dumps(
             {"urgent": False, "team": "retention" if "retention" in request.system else "billing"}, indent=1
         )
 
     classroom.agent = answer
-    desk()
+    desk(options=options)
     assert "several keys: urgent, team" in cli("feedback", "last", "--answer", "retention", code=2).stderr
     assert lesson_of(cli, "last", "--answer", '{"team": "retention"}')["check"]["fixes"]
     assert 'Reply: {"urgent": false, "team": "retention"}' in provider.requests[-1].system
-    assert not classroom.asked("grader")
+    first, checked = provider.requests  # and no judge
+    for sent in (first, checked):
+        assert ("fits this schema" in sent.system) == bool(options)
+    assert (checked.protocol, checked.body.get("response_format")) == (
+        first.protocol,
+        first.body.get("response_format"),
+    )
 
 
 def test_a_label_is_compared_and_not_left_to_the_judge(desk, cli, classroom):
@@ -224,6 +236,30 @@ def test_a_label_is_compared_and_not_left_to_the_judge(desk, cli, classroom):
     classroom.passes = lambda request: True
     desk()
     assert lesson_of(cli, "last", "--answer", "retention")["check"]["fixes"] is False
+
+
+def test_the_agent_that_is_to_blame_is_taught(cli, monkeypatch):
+    with closing(Upstream()) as upstream:
+        classroom = Classroom(upstream)
+        classroom.agent, classroom.shares = respond, {"Planner": 0, "Writer": 1}
+        for variable, value in variables_of(upstream.url, Path.cwd()).items():
+            monkeypatch.setenv(variable, value)
+        command = [
+            "attach",
+            "--headless",
+            "--",
+            sys.executable,
+            "-S",
+            shutil.copy(HERE / "plain.py", "."),
+            "Oslo?",
+        ]
+        cli(*command)
+        assert lesson_of(cli, "last", "--down", "-m", "Give the wind too.")["agent"] == "Writer"
+        upstream.requests.clear()
+        cli(*command)
+    taught = [each.system.split(".")[0] for each in upstream.requests if "the wind" in each.system]
+    assert taught == ["You are Writer"]
+    assert "Give the wind too." in cli("playbook", "plain.py", "--prompt").stdout
 
 
 @pytest.mark.frameworks

@@ -1,6 +1,7 @@
 """A help desk that calls a model by plain HTTP, so it starts quickly: desk_program.py PROTOCOL MESSAGE…
 
-PROMPT is its system prompt, in which {now} is the time. With TOOL set, it can look up an order.
+PROMPT is its system prompt, in which {now} is the time. With TOOL set, it can look up an order, and
+with TYPED it asks for JSON.
 """
 
 import json
@@ -28,6 +29,9 @@ def chat(question):
     if os.environ.get("TOOL"):
         schema = {"type": "object", "properties": {"id": {"type": "string"}}}
         body["tools"] = [{"type": "function", "function": {"name": "order", "parameters": schema}}]
+    if os.environ.get("TYPED"):
+        shape = {"name": "ticket", "schema": {"type": "object", "properties": {"team": {"type": "string"}}}}
+        body["response_format"] = {"type": "json_schema", "json_schema": shape}
     while True:
         reply = post("OPENAI_BASE_URL", "/chat/completions", {"Authorization": f"Bearer {key}"}, body)
         messages.append(message := reply["choices"][0]["message"])

@@ -22,6 +22,7 @@ async def test_a_thumb_teaches_a_running_program_with_its_own_key(classroom, pro
         await user.sees("Fixes this answer", "Playbook · Router", "Try again")
         assert {each.key for each in provider.requests} == {DESK_KEY}
         assert rules_in(await answer_to("Refund the lamp.")) == [DESK_RULE]
+        await user.sees("Added to its system prompt: 1 rule and 1 example.")
 
         await user.goes_to("playbook")
         await user.press("home", "m")

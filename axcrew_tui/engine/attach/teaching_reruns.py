@@ -66,6 +66,8 @@ class ResendingLoop(AgentLoop):
             return await super()._converse(turn, inputs)
         endpoint = agent.endpoint
         request = agent.request(agent.show(self.playbooks[agent.name], inputs), (), ())
+        if _is_translated(request, endpoint):  # as the program's own call would be
+            request = self.models.describe(endpoint, request, agent.name)
         send = partial(self.models.complete, endpoint, limits=self.gate.limits, encoder=RequestEncoder())
         for _ in range(agent.max_steps):
             step = turn.step.child()
@@ -94,3 +96,9 @@ class ResendingLoop(AgentLoop):
         except CrewError as error:
             result = f"Error: {error.failure.message}"
         return tool_message(turn.agent.name, call.id, result)
+
+
+def _is_translated(request: ModelRequest, endpoint: Endpoint) -> bool:
+    route, _, model = request.address.get("asked", "").partition("/")
+    is_other = route != endpoint.provider.route and model != endpoint.model
+    return is_other or request.settings.get("protocol") != endpoint.provider.protocol

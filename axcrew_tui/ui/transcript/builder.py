@@ -6,9 +6,11 @@ from typing import Any
 
 from axcrew_tui.engine.base.errors import Failure
 from axcrew_tui.engine.core import events
+from axcrew_tui.engine.core.messages import ModelRequest
 from axcrew_tui.engine.core.step_id import StepId
 from axcrew_tui.engine.core.tree import StepTree
 from axcrew_tui.text.display import as_text, duration, one_line
+from axcrew_tui.text.lessons import playbook_added
 from axcrew_tui.ui.transcript.entry import Entry
 from axcrew_tui.ui.transcript.groups import Item
 from axcrew_tui.ui.transcript.messages import (
@@ -157,6 +159,8 @@ class Builder:
             if parent:
                 parent.start_reply()
                 parent.entry.mark = mark_of(step) or parent.entry.mark
+                if task.is_attached and event.request and event.step.number == 1:
+                    _tell_of_playbook(parent, event.request)
             return
         call: Call
         if event.kind == "agent":
@@ -254,3 +258,9 @@ def _input_text(value: Any) -> str:
     if isinstance(value, dict) and "mimeType" in value:
         return str(value.get("filename") or value["mimeType"])
     return as_text(value)
+
+
+def _tell_of_playbook(agent: RunningAgent, request: ModelRequest) -> None:
+    """The program's author did not write that part of the prompt."""
+    if added := playbook_added(request):
+        agent.entry.add(Notice(f"Added to its system prompt: {added}.", is_branch=True))
