@@ -11,7 +11,7 @@ const model = {
   provider: "openai",
   providerKeyName: "OPENAI_API_KEY",
   apiURL: process.env.OPENAI_BASE_URL,
-  ai: { model: "gpt-4.1" },
+  ai: { model: "gpt-4.1", stream: false },
 };
 const writer = {
   name: "Writer",
