@@ -148,7 +148,7 @@ async def attach(user):
         await ask(user, message)
         return json.loads(user.session.timeline.latest.finished.outputs["reply"])["team"]
 
-    await user.pilot.resize_terminal(140, 42)
+    await user.pilot.resize_terminal(140, 43)
     if await team_for("I don't like the blender. Can I get my money back?") == "retention":
         sys.exit("It was right with no lesson.")
     await user.enter("/bad")
