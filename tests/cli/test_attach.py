@@ -165,3 +165,12 @@ def test_the_program_has_our_input_and_its_children_end_with_us():
         finally:
             attach.kill()
         assert attach.stdout.read() == ""  # each of them held it open
+
+
+def test_a_changed_fixed_date_fails_the_replay(run, write, monkeypatch):
+    command = ["--", *program(write)]
+    monkeypatch.setenv("STYLE", "Rent is due on 2031-05-10.")
+    assert run("attach", "--headless", *command)[0] == 0
+    monkeypatch.setenv("STYLE", "Rent is due on 2031-05-09.")
+    code, _, errors = run("attach", "--replay", "last", *command)
+    assert code == 1 and "2031-05-09" in errors

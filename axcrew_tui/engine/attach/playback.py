@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -9,7 +10,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any
 
-from axcrew_tui.engine.attach.matching import steady
+from axcrew_tui.engine.attach.matching import Run, changed_ids, steady, utc_offset
 from axcrew_tui.engine.base.errors import CrewError
 from axcrew_tui.engine.base.secrets import Scrubber
 from axcrew_tui.engine.core.events import HandedOff, Warned
@@ -83,6 +84,7 @@ class Playback:
         """`stop` ends the program, at a replay's first difference."""
         self._record, self._root, self._stop = self.recording.with_secrets(source), root, stop
         self._hidden = Scrubber(source.secrets())
+        self._started_at, self._changed_ids = time.time(), dict[tuple[str, str], None]()
         self._lines_of_text = lru_cache(4096)(self._text_keys)
         steps = self._record.steps.by_id
         models = [
@@ -105,6 +107,12 @@ class Playback:
 
     def finish(self) -> None:
         """The program has ended."""
+        if ids := self._changed_ids:
+            count, (then, now) = (
+                f"{len(ids):,} {'id differs' if len(ids) == 1 else 'ids differ'}",
+                next(iter(ids)),
+            )
+            self._root.emit(Warned, f"{count} from the recording, unchecked. The first: {then} is now {now}.")
         if self.at and not self.is_forked:
             message = f"The program ended without coming to step {self.at}, so nothing was changed there."
             self.difference = Difference("", message)
@@ -185,10 +193,27 @@ class Playback:
         """To the letter if there is one, as requests may differ in nothing but a date."""
         keys = self._keys(request)
         for usable in (self._unused, () if self.is_forked else self._failed):
-            found = (step for key in enumerate(keys) for step in self._by_content.get(key, ()))
-            if step := next((step for step in found if step.id in usable), None):
-                return step
+            for is_loose, key in enumerate(keys):
+                for step in self._by_content.get((is_loose, key), ()):
+                    if step.id in usable and (not is_loose or self._has_only_aged(step, request)):
+                        return step
         return None
+
+    def _has_only_aged(self, step: StepNode, request: ModelRequest) -> bool:
+        runs, ids = self._runs_at(step), []
+        for parts in zip(_parts(self._record.request_of(step)), _parts(request), strict=True):
+            if parts[0] != parts[1]:
+                then, now = (self._hidden.text("\n".join(part)) for part in parts)
+                if (changed := changed_ids(then, now, *runs)) is None:
+                    return False
+                ids += changed
+        self._changed_ids |= dict.fromkeys(ids)
+        return True
+
+    def _runs_at(self, step: StepNode) -> tuple[Run, Run]:
+        then = int(self._record.head_of(step).address.get("utcOffset", 0))
+        recorded = Run(self._record.started.at, step.started.at, then)
+        return recorded, Run(self._started_at, time.time(), utc_offset())
 
     def _in_place_of(self, pending: Pending) -> StepNode | None:
         """What was edited cannot match. Nor can what comes before a fork, if the program has changed."""
@@ -222,8 +247,13 @@ class Playback:
         step, now = self._nearest(pending), self._lines(pending.request)
         then = self._lines(self._record.request_of(step)) if step else []
         summary = f"the request of {pending.agent} {'differs' if step else 'is new'}."
-        as_then = {steady(line): line for line in then}  # so that no timestamp clutters the diff
-        now_as_then = [as_then.get(steady(line), line) for line in now]
+        alike, exact = {steady(line): line for line in then}, set(then)
+
+        def as_then(line: str) -> str:  # so that no timestamp clutters the diff
+            old = line if line in exact else alike.get(steady(line), line)
+            return old if step and changed_ids(old, line, *self._runs_at(step)) is not None else line
+
+        now_as_then = list(map(as_then, now))
         place = step.id if step else pending.step
         found = compare(place, summary, then, now_as_then) or compare(place, summary, then, now)
         return found or Difference(place, summary)

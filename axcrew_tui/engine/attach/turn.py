@@ -13,6 +13,7 @@ from typing import Any
 from axcrew_tui.engine.attach import wire
 from axcrew_tui.engine.attach.call import Call
 from axcrew_tui.engine.attach.held_edits import HeldEdits, PromptEdit
+from axcrew_tui.engine.attach.matching import utc_offset
 from axcrew_tui.engine.attach.names import ANSWER_TOOL, Agent, Agents, handoff_target
 from axcrew_tui.engine.attach.open_tool import OpenTool
 from axcrew_tui.engine.attach.relay import PassedOn, Relay
@@ -154,7 +155,7 @@ class Turn:
             call.native.request,
             messages=self.edits.shown(self.messages),
             signature=DEFAULT_SIGNATURE,
-            address=endpoint.address | {"asked": call.asked},
+            address=endpoint.address | {"asked": call.asked, "utcOffset": str(utc_offset())},
             model=self.agent.model,
         )
         if shared.playbooks:
