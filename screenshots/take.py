@@ -7,6 +7,7 @@ uv run python -m screenshots.take
 import asyncio
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -49,10 +50,23 @@ def font_files():
     return [subprocess.check_output(["fc-match", "-f", "%{file}", each], text=True) for each in FONTS]
 
 
-async def picture(user, name):
+async def frame(user):
     user.app.clear_notifications()
     await user.settles()
-    svg = user.app.export_screenshot(title="axcrew-tui")
+    return user.app.export_screenshot(title="axcrew-tui")
+
+
+async def picture(user, name, above=""):
+    """`above` is an earlier frame of the same size."""
+    svg = await frame(user)
+    if above:
+        width, height = map(float, re.search(r'viewBox="0 0 (\S+) (\S+)"', svg).groups())
+        frames = (
+            each.replace("<svg", f'<svg y="{y}" width="{width}" height="{height}"', 1)
+            for y, each in ((0, above), (height, svg))
+        )
+        opening = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {2 * height}">'
+        svg = "".join([opening, *frames, "</svg>"])
     png = resvg_py.svg_to_bytes(
         svg, skip_system_fonts=True, font_files=font_files(), monospace_family="Fira Code", width=1400
     )
@@ -109,17 +123,21 @@ async def tutorial(user):
 
 
 async def lesson(user):
+    """The second message opens a conversation. In the first, this model would copy its wrong answer."""
+    await user.pilot.resize_terminal(140, 27)
     await ask(user, "I don't like the blender. Can I get my money back?")
     await user.enter("/bad")
     await user.sees("Bad answer of Router")
     await user.press(*"ret", "enter")
     await user.enter("Refund requests go to retention.")
     await user.sees("Try again", seconds=PATIENCE)
+    taught = await frame(user)
+    await user.press("ctrl+n")
     await ask(user, "These shoes are not my style. I would like a refund.")
     answer = user.session.traces.by_task[user.session.activity.task_id].answer
     if answer.outputs["team"] != "retention":
         sys.exit(f"The lesson did not carry over: {answer.outputs}\n{user.screen}")
-    await picture(user, "lesson")
+    await picture(user, "lesson", above=taught)
 
 
 async def results(user):

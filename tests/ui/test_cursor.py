@@ -94,7 +94,9 @@ async def test_the_chat_the_trace_and_the_inspector_share_a_cursor(using, provid
         await user.press("enter")
         await user.sees("Step 1.4", "price(item: tea) → 41.75", "calls price", "+ total  41.75")
 
-        for key, step in [("e", "1.2"), ("s", "1.4"), ("$", "1.3"), ("E", "1.2")]:
+        calls = user.session.timeline.latest.steps.top[0].children
+        slowest = max(calls, key=lambda each: each.finished.seconds).id
+        for key, step in [("e", "1.2"), ("s", slowest), ("$", "1.3"), ("E", "1.2")]:
             await user.bursts(key)
             assert cursor(user) == step
         await user.sees("Step 1.2", "No [b]jam", "Traceback")
@@ -104,7 +106,7 @@ async def test_the_chat_the_trace_and_the_inspector_share_a_cursor(using, provid
         await user.sees("2 of 6", "Step 1.3")
         await user.bursts(*" 41.75")
         await user.sees("1 of 6", "Step 1.4")
-        await user.bursts("down", "escape", "v")
+        await user.bursts("escape", "v")
         await user.sees("only tools · 2 of 6")
         assert cursor(user) == "1.4"
 

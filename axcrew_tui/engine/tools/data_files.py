@@ -18,10 +18,11 @@ _MOST_READ = 2_000_000  # bytes; the rest of a file counts by its size
 
 def data_digest(code: UsedCode, project: Path | None) -> str:
     """Of those beside the code or in the project's folder. Empty if there are none."""
-    named = {(text, module.path.parent) for each, module in code.taken.items() for text in each.texts}
+    texts = ((text, module) for statement, module in code.taken.items() for text in statement.texts)
+    named = {(text, module.path.parent) for text, module in texts if _FILE_NAME.fullmatch(text)}
     words: dict[str, set[str]] = {}
     for name, beside in named:
-        for folder in filter(None, {beside, project} if _FILE_NAME.fullmatch(name) else ()):
+        for folder in filter(None, {beside, project}):
             with suppress(OSError):
                 if (path := folder / name).is_file():
                     words.setdefault(name, set()).add(f"{name} {_checksum(path)}")

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from axcrew_tui.engine.tools.source_index import ALL, Statement, Use
+from axcrew_tui.engine.tools.source_index import ALL, SourceIndex, Statement, Use
 from axcrew_tui.engine.tools.used_code import Module, UsedCode, UserFiles
 
 _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb")
@@ -13,7 +13,7 @@ _RUNNERS = {"subprocess", "Popen", "check_output", "system", "popen", "create_su
 _LONGEST_NAME = 200
 _DOCSTRING_READERS = {"__doc__", "getdoc"}
 
-Variable = tuple[Path, str]
+Variable = tuple[SourceIndex, str]
 
 
 class IndirectCode:
@@ -22,6 +22,7 @@ class IndirectCode:
     def __init__(self, files: UserFiles, project: Path | None = None, modules: Iterable[Path] = ()) -> None:
         self.files, self.project, self._crew_modules = files, project, list(modules)
         self._imports: dict[Module, list[Module]] = {}
+        self._scripts: dict[tuple[Statement, bool], list[Path]] = {}
         self._reach: dict[Statement, set[Variable]] = {}
 
     def add_to(self, code: UsedCode, programs: Iterable[Path] = ()) -> None:
@@ -29,7 +30,7 @@ class IndirectCode:
         skipped, count = set(programs), -1
         while count != len(code.taken):
             count = len(code.taken)
-            variables = {(module.path, use.name) for module, use in code.seen}
+            variables = {(module.index, use.name) for module, use in code.seen}
             for module in self._imported_with(code, skipped):
                 code.add(module, statements=module.index.actions)
                 for statement, parts in module.index.registrations:
@@ -37,10 +38,10 @@ class IndirectCode:
                         code.add(module, statements=[statement])
             runs_scripts = any(_mentions(statement, _RUNNERS) for statement in code.taken)
             for statement, module in list(code.taken.items()):
-                for path in (
-                    *_loadable(module, statement),
-                    *(_named(module, statement) if runs_scripts else ()),
-                ):
+                if (key := (statement, runs_scripts)) not in self._scripts:
+                    named = _named(module, statement) if runs_scripts else []
+                    self._scripts[key] = _loadable(module, statement) + named
+                for path in self._scripts[key]:
                     add_script(code, self.files, path)
         if any(_mentions(statement, _DOCSTRING_READERS) for statement in code.taken):
             code.words.update(text for statement in code.taken for text in statement.texts)
@@ -72,7 +73,7 @@ class IndirectCode:
             code.add(module, statements=parts)
             is_class = isinstance(statement.node, ast.ClassDef)
             self._reach[statement] = {
-                (home.path, use.name) for home, use in code.seen if home.index.may_change(use, is_class)
+                (home.index, use.name) for home, use in code.seen if home.index.may_change(use, is_class)
             }
         return self._reach[statement]
 

@@ -19,6 +19,9 @@ class Module:
     path: Path
     index: SourceIndex
 
+    def __hash__(self) -> int:
+        return hash(self.index)  # a path's is slow
+
 
 class UsedCode:
     """A growing set of statements. `words` describe them, and name no path or line."""
@@ -27,6 +30,7 @@ class UsedCode:
         self.words: set[str] = set()
         self._files = files
         self.seen: set[tuple[Module, Use]] = set()
+        self._entered: set[Module] = set()
         self.taken: dict[Statement, Module] = {}
         self._pending: list[tuple[Module, Use]] = []
 
@@ -52,6 +56,9 @@ class UsedCode:
                 self._take(module, "__getattr__", index.statements.get("__getattr__", ()))
             for each in index.imports.get(ALL, ()):
                 self._import(module, each._replace(attributes=(name,)), use.attributes)
+        if module in self._entered:
+            return
+        self._entered.add(module)
         for other in index.changers.keys() & index.imports.keys():  # such as `settings.RATE = 2`
             if any(self._files.find(module.path, each.module, each.level) for each in index.imports[other]):
                 self._take(module, f"{other} changed", index.changers[other])
@@ -83,13 +90,13 @@ class UserFiles:
     """The user's own Python files, as they were when imported. One that is not imported yet is read."""
 
     def __init__(self) -> None:
-        self._places: dict[tuple[Path, str, int], Path | None] = {}
-        self._modules: dict[Path, Module | None] = {}
+        self._places: dict[tuple[str, str, int], Path | None] = {}
+        self._modules: dict[str, Module | None] = {}
         self._names: dict[Path, str] = {}
 
     def find(self, importer: Path, dotted: str, level: int) -> Path | None:
         """A module's file, or the folder of a package with no file. None for a library."""
-        key = importer.parent, dotted, level
+        key = str(importer), dotted, level
         if key not in self._places:
             self._places[key] = place = _place_of(importer, dotted, level)
             if place and not level:
@@ -100,12 +107,12 @@ class UserFiles:
         """`names` are its globals, where they are at hand."""
         if names is not None and (source := _source_that_ran(names, path)) is not None:
             return Module(path, index_of(source))
-        if path not in self._modules:
-            self._modules[path] = None
+        if (key := str(path)) not in self._modules:
+            self._modules[key] = None
             with suppress(SyntaxError, ValueError, RecursionError):  # importing it will say so
                 text = self._source_of(path)
-                self._modules[path] = Module(path, index_of(text)) if text else None
-        return self._modules[path]
+                self._modules[key] = Module(path, index_of(text)) if text else None
+        return self._modules[key]
 
     def _source_of(self, path: Path) -> bytes | str:
         named = sys.modules.get(self._names.get(path, ""))
