@@ -8,6 +8,13 @@ from axcrew_tui.cli import completion
 from axcrew_tui.cli.options import ModelOptions, model_options
 
 
+def _not_empty(_: click.Context, __: click.Parameter, task: str | None) -> str:
+    """A shell variable that is not set must not turn a replay into a live run."""
+    if task == "":
+        raise click.BadParameter("It is empty. Name a task or a file.")
+    return task or ""
+
+
 @click.command(
     short_help="Debug a program in any framework, unchanged.",
     context_settings={"allow_interspersed_args": False},
@@ -16,14 +23,14 @@ from axcrew_tui.cli.options import ModelOptions, model_options
 @click.option("--headless", is_flag=True, help="Only record. The program keeps its streams and exit code.")
 @click.option(
     "--replay",
-    default="",
+    callback=_not_empty,
     metavar="TASK|FILE",
     shell_complete=completion.tasks,
     help="Serve every reply from this recording. Exit 1 where a request differs.",
 )
 @click.option(
     "--fork",
-    default="",
+    callback=_not_empty,
     metavar="TASK|FILE",
     shell_complete=completion.tasks,
     help="Serve its replies before --at, and go on live.",

@@ -7,6 +7,7 @@ import signal
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 
 import click
 
@@ -19,6 +20,7 @@ from axcrew_tui.engine.attach.attachment import Attachment, AttachOptions
 from axcrew_tui.engine.attach.playback import Playback, command_of
 from axcrew_tui.engine.base.errors import CrewError
 from axcrew_tui.engine.base.outside_text import printable
+from axcrew_tui.engine.base.secrets import Scrubber
 from axcrew_tui.engine.base.threads import DaemonThreads
 from axcrew_tui.engine.config.document import json_or_text
 from axcrew_tui.engine.core.events import (
@@ -160,7 +162,7 @@ def _report(attachment: Attachment, end: TaskFinished, cost: Cost) -> int:
         for line in str(playback.difference).splitlines():
             click.secho(printable(line), fg=_COLOURS.get(line[:1]), err=True)
     elif end.error and end.error.kind not in ("tool", "cancelled"):
-        report_error(end.error)
+        report_error(replace(end.error, message=Scrubber(attachment.secrets()).text(end.error.message)))
     calls = f"{attachment.calls} model call{'' if attachment.calls == 1 else 's'}"
     if not playback or playback.at:
         if attachment.calls:

@@ -123,6 +123,8 @@ def test_a_program_with_no_call_keeps_its_exit_code_and_gets_a_hint(run):
     [
         (["--", "no-such-program"], "was not found"),
         (["--at", "1.2", "--", sys.executable], "go together"),
+        (["--replay", "", "--", sys.executable, "-c", "print('started')"], "is empty"),
+        (["--fork", "", "--", sys.executable, "-c", "print('started')"], "is empty"),
         (["--model", "local", "--", sys.executable, "-c", "print('started')"], "--yes"),
     ],
 )
@@ -174,3 +176,27 @@ def test_a_changed_fixed_date_fails_the_replay(run, write, monkeypatch):
     monkeypatch.setenv("STYLE", "Rent is due on 2031-05-09.")
     code, _, errors = run("attach", "--replay", "last", *command)
     assert code == 1 and "2031-05-09" in errors
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["agent", "--api-key", "{}"],
+        ["agent", "--token={}"],
+        ["MY_API_KEY='{}' agent"],
+        ["agent --password {}; echo done"],
+        ["agent", "-k", "sk-{}"],
+    ],
+)
+def test_a_key_in_the_command_is_not_stored(run, home, words):
+    key = "Zq7wLp4xRt9vBn2mKd8s"
+    run("attach", "--headless", "--", sys.executable, "-Sc", "", *(each.format(key) for each in words))
+    stored = b"".join(path.read_bytes() for path in home.rglob("*") if path.is_file())
+    assert b"agent" in stored and key.encode() not in stored
+
+
+def test_the_last_error_shows_no_key(run, write, provider):
+    provider.script(Reply(f"Wrong key: {KEY}", status=401))
+    quiet = write("quiet.py", "import sys\ntry: import agent\nexcept SystemExit: sys.exit(3)")
+    code, _, errors = run("attach", "--headless", "--", *program(write)[:-1], str(quiet))
+    assert code == 3 and "Wrong key" in errors and KEY not in errors

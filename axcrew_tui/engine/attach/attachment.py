@@ -13,7 +13,7 @@ from typing import Any
 from axcrew_tui.engine.attach import wire
 from axcrew_tui.engine.attach.call import Call
 from axcrew_tui.engine.attach.playback import Playback
-from axcrew_tui.engine.attach.program import OnOutput, Program, check_command, name_of, path_of
+from axcrew_tui.engine.attach.program import OnOutput, Program, check_command, name_of, path_of, secrets_of
 from axcrew_tui.engine.attach.proxy import Proxy
 from axcrew_tui.engine.attach.relay import Relay
 from axcrew_tui.engine.attach.routes import (
@@ -97,9 +97,7 @@ class Attachment:
         yield from secrets_in(self.variables)
         yield from secrets_in({"apiURL": self.options.model.api_url})
         yield from (route.key for route in self._routes.values() if route.key)
-        for before, word in zip(["", *self.command], self.command, strict=False):
-            name, _, value = word.partition("=") if "=" in word else (before, "", word)
-            yield from secrets_in({name.lstrip("-"): value})
+        yield from secrets_of(self.command)
 
     def stop(self) -> None:
         """Ends the program and its children. `run` then returns."""
@@ -257,8 +255,12 @@ class Attachment:
             self._warn(f"A model call to {path} cannot be read, so it was passed through and not recorded.")
         elif self.playback and not self.playback.at:
             self._warn(f"{method} {path} is no model call, so it is not replayed, and goes to the provider.")
-        elif self.options.model.model and not self.options.model.api_url and method == "POST":
-            self._warn(f"{method} {path} is no model call, so --model does not move it from the provider.")
+        elif method == "POST":
+            if self.options.budget.cap is not None:
+                self.options.budget.check()
+                self._warn(f"POST {path} is no model call, so --max-cost does not count what it costs.")
+            if self.options.model.model and not self.options.model.api_url:
+                self._warn(f"POST {path} is no model call, so --model does not move it from the provider.")
 
     def _warn(self, message: str) -> None:
         if message not in self._warned:

@@ -4,17 +4,20 @@ import asyncio
 import codecs
 import itertools
 import os
+import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from axcrew_tui.engine.base.errors import CrewError
+from axcrew_tui.engine.base.secrets import Secret, secrets_in
 from axcrew_tui.engine.playbook.owners import safe
 
 OnOutput = Callable[[str], object]
 SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".sh", ".rb")
+_PROVIDER_KEY = re.compile(r"\b(?:sk-|gsk_|xai-|pplx-|hf_|AIza)(?=[\w-]*[\dA-Z])[\w-]{20,}")
 
 
 def name_of(command: Sequence[str]) -> str:
@@ -30,6 +33,18 @@ def path_of(command: Sequence[str], folder: Path) -> Path:
     scripts = (folder / word for word in command if word.endswith(SCRIPTS) and Path(word).name == name)
     script = next(scripts, folder / name)
     return script.parent.resolve() / script.name if name.endswith(SCRIPTS) else folder.resolve() / safe(name)
+
+
+def secrets_of(command: Sequence[str]) -> Iterator[Secret]:
+    """By an option's or a variable's name, also inside `sh -c`, and by the look of a provider's key."""
+    line = " ".join(command)
+    for words in (command, [word.strip("'\";") for word in line.split()]):
+        for before, word in itertools.pairwise(["", *words]):
+            name, is_assigned, value = word.partition("=")
+            if before.startswith("-"):
+                yield from secrets_in({before.lstrip("-"): word})
+            yield from secrets_in({name.lstrip("-"): value.strip("'\"")} if is_assigned else {"": word})
+    yield from (Secret.named("API_KEY", key) for key in _PROVIDER_KEY.findall(line))
 
 
 def check_command(command: Sequence[str]) -> None:
