@@ -1,9 +1,10 @@
 """Finding each call's place in the tree: the turn that it goes on with, or the tool where it starts one."""
 
 import asyncio
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from axcrew_tui.engine.attach.call import Call
 from axcrew_tui.engine.attach.held_edits import HeldEdits
@@ -21,12 +22,19 @@ _MOST_HISTORIES = 1000
 _MOST_WAITING = 250  # turns, before the oldest forced call is taken for a typed answer, which has no result
 
 
+class _Ended(NamedTuple):
+    messages: tuple[Message, ...]  # of the turn's last request, as the program has them
+    answer: int
+    edits: HeldEdits
+
+
 class Tracker:
     def __init__(self, shared: Shared, root: Step) -> None:
         self._shared, self._root, self._agents = shared, root, shared.agents
         self._turns: dict[str, Turn] = {}  # that have not ended, by step
         self._tasks: dict[Turn, asyncio.Task[None]] = {}
-        self._edits: dict[str, HeldEdits] = {}  # of ended turns, by their answer
+        self._edited: list[_Ended] = []  # the ended turns that have edits, oldest first
+        self._unedited = deque[_Ended](maxlen=_MOST_HISTORIES)  # so that they get no other turn's edits
         self._histories: dict[str, tuple[Message, ...]] = {}  # the latest, by their first message
         self._answered_at = 0.0
         self.outputs: dict[str, Any] = {}  # of the latest turn at the top
@@ -112,18 +120,28 @@ class Tracker:
                 Turn(self._shared, turn.parent, turn.successor, turn.call, turn.edits), is_handed_to=True
             )
             return
-        if turn.edits:
-            self._edits[_gist(turn.reply)] = turn.edits
+        ended = self._edited if turn.edits else self._unedited
+        ended.append(_Ended(turn.messages, _gist(turn.reply), turn.edits))
         if turn.parent is self._root and turn.call.came_at > self._answered_at:
             self._answered_at = turn.call.came_at
             self.outputs, self.failure = turn.outputs, turn.failure.failure if turn.failure else None
 
     def _edits_for(self, request: ModelRequest) -> HeldEdits:
-        """Those of an earlier turn, where its answer is in this history."""
-        replies = (
-            _gist(each) for each in reversed(request.messages) if self._edits and each.role == "assistant"
-        )
-        return next((self._edits[each].copy() for each in replies if each in self._edits), HeldEdits())
+        """Those of the earlier turn that this history goes on from. A program may keep only a part of it."""
+        if not self._edited or last_reply_in(messages := request.messages) < 0:
+            return HeldEdits()
+        answers = {_gist(each): at for at, each in enumerate(messages) if each.role == "assistant"}
+
+        def reach(turn: _Ended) -> tuple[int, bool, bool]:
+            """How far into this history, whether with all of its own, and whether its end fits."""
+            count = len(turn.messages)
+            if 0 < count < len(messages) and messages[:count] == turn.messages:
+                return count, True, answers.get(turn.answer, -1) >= count
+            at = answers.get(turn.answer, -1)
+            return at, False, at > 0 and messages[at - 1] in turn.messages
+
+        best = max([*reversed(self._edited), *self._unedited], key=reach)
+        return best.edits.copy() if reach(best)[0] >= 0 else HeldEdits()
 
     def _tool_around(
         self, waiting: list[Turn], request: ModelRequest, agent: Agent | None
@@ -203,5 +221,5 @@ def _texts(value: Any) -> Iterator[str]:
         yield str(value)
 
 
-def _gist(reply: Message) -> str:
-    return reply.text.strip() or str([call.arguments for call in reply.tool_calls])
+def _gist(reply: Message) -> int:
+    return hash(reply.text.strip() or str([call.arguments for call in reply.tool_calls]))

@@ -257,3 +257,33 @@ async def test_a_fork_pays_only_from_its_step_on(provider, at, alteration, expec
         assert await chat(fork) == expected
     assert (len(provider.requests), playback.difference) == (live, None)
     assert playback.tools_run_again == (["weather"] if at != "1.1" and len(expected) == 3 else [])
+
+
+async def test_an_edit_stays_in_its_own_conversation(provider):
+    provider.respond = lambda request: Reply("Noted.")
+    histories = {
+        name: [{"role": "user", "content": f"I am {name}."}, {"role": "assistant", "content": "Hello."}]
+        for name in ("Ann", "Bob", "Eve")
+    }
+
+    async def hook(pending):
+        edited = {"1": "Send 1.", "2": "Send 2."}.get(pending.step)
+        return change(message=edited)(pending) if edited and pending.moment == "before" else None
+
+    async with listening(hooks=[hook]) as rig:
+        for history in histories.values():
+            await rig.agent("Bank:", "Send 9.", history)
+        for history in histories.values():
+            await rig.agent("Bank:", "Thanks.", history)
+    sent = [each.messages[-3]["text"] for each in provider.requests[3:]]
+    assert sent == ["Send 1.", "Send 2.", "Send 9."]
+
+
+async def test_an_edit_holds_where_the_program_drops_the_start_of_its_history(provider):
+    async def hook(pending):
+        return answer("hot")(pending) if (pending.step, pending.moment) == ("1.2", "after") else None
+
+    history = [{"role": "user", "content": "Hello"}, {"role": "assistant", "content": "Hi"}]
+    async with listening(hooks=[hook]) as rig:
+        await rig.agent("Ann:", "In Oslo", history, weather=lambda city: "cold")
+        assert await rig.agent("Ann:", "Again", history[2:], weather=None) == "Ann: hot"
