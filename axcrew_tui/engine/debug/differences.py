@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 from difflib import unified_diff
 from typing import Any
+from zlib import crc32
 
 from axcrew_tui.engine.core.messages import PLAYBOOK_PARTS, Message, ModelRequest
 from axcrew_tui.engine.run.repairs import MAY_DECLINE
@@ -52,7 +53,8 @@ def message_lines(message: Message) -> list[str]:
         text = text[: -len(MAY_DECLINE) - 1]
     content = text.splitlines() if isinstance(text, str) else json_lines(text)
     calls = [f"{call.name}({json.dumps(call.arguments, ensure_ascii=False)})" for call in message.tool_calls]
-    return [f"[{message.role}]", *content, *calls]
+    images = [f"[image {crc32(each.encode(errors='replace')):08x}]" for each in message.images]
+    return [f"[{message.role}]", *content, *images, *calls]
 
 
 def json_lines(value: Any) -> list[str]:

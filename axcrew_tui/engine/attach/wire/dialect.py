@@ -12,6 +12,7 @@ from axcrew_tui.engine.models.protocols import Json
 
 PARAGRAPH = "\n\n"  # between the pieces of a system prompt
 ERROR = "Error: "
+OTHERS = "others"  # in an ending: the candidates after the first, as they came
 
 
 class Entry(NamedTuple):

@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic.alias_generators import to_camel, to_snake
 
-from axcrew_tui.engine.attach.wire.dialect import ERROR, PARAGRAPH, Collector, Dialect, Entry, spans
+from axcrew_tui.engine.attach.wire.dialect import ERROR, OTHERS, PARAGRAPH, Collector, Dialect, Entry, spans
 from axcrew_tui.engine.attach.wire.values import (
     GrowingText,
     as_arguments,
@@ -198,7 +198,8 @@ class Gemini(Dialect):
             "thoughtsTokenCount": usage.reasoning,
             "totalTokenCount": usage.total,
         }
-        candidates = {"candidates": [{"content": content, "index": 0, **ending}]}
+        first = {"content": content, "index": 0, **without(ending, OTHERS)}
+        candidates = {"candidates": [first, *ending.get(OTHERS, ())]}
         said = ending if "promptFeedback" in ending else candidates
         return said | {"usageMetadata": counts, "modelVersion": model, "responseId": own_id("reply")}
 
@@ -275,7 +276,10 @@ class _Collector(Collector):
             self.head = {"id": event.get("responseId"), "model": event.get("modelVersion")}
         if as_object(event.get("promptFeedback")).get("blockReason"):
             self.ending = {"promptFeedback": event["promptFeedback"]}
-        for candidate in as_objects(event.get("candidates"))[:1]:
+        for number, candidate in enumerate(as_objects(event.get("candidates"))):
+            if number or candidate.get("index"):
+                self.ending.setdefault(OTHERS, []).append(candidate)
+                continue
             self.ending |= without(candidate, "content", "index", "avgLogprobs", "safetyRatings")
             for part in as_objects(as_object(candidate.get("content")).get("parts")):
                 self._add_part(part)

@@ -12,6 +12,7 @@ from axcrew_tui.engine.attach.wire.anthropic import Anthropic
 from axcrew_tui.engine.attach.wire.dialect import PARAGRAPH, Dialect, Entry
 from axcrew_tui.engine.attach.wire.gemini import Gemini
 from axcrew_tui.engine.attach.wire.openai import Chat
+from axcrew_tui.engine.attach.wire.other_fields import other_fields
 from axcrew_tui.engine.attach.wire.responses import Responses
 from axcrew_tui.engine.attach.wire.values import as_object, as_text
 from axcrew_tui.engine.core.messages import Message, ModelRequest
@@ -97,7 +98,7 @@ class NativeRequest:
                 {"system": system} if (system := dialect.system(data)) else {},
                 tuple(entry.message for entry in self._entries),
                 tuple(dialect.tools(data)),
-                settings=named | without_none(dialect.settings(data)),
+                settings=named | without_none(dialect.settings(data) | {"other": other_fields(data) or None}),
             )
         except RecursionError:
             return ModelRequest({}, (), settings=named)

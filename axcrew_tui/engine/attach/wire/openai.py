@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 from typing import Any
 
-from axcrew_tui.engine.attach.wire.dialect import PARAGRAPH, Collector, Dialect, Entry, spread
+from axcrew_tui.engine.attach.wire.dialect import OTHERS, PARAGRAPH, Collector, Dialect, Entry, spread
 from axcrew_tui.engine.attach.wire.values import (
     as_arguments,
     as_json,
@@ -143,7 +143,10 @@ class Chat(OpenAIDialect):
             "object": "chat.completion",
             "created": int(time.time()),
             "model": model,
-            "choices": [{"index": 0, "message": message, "logprobs": None, **ending}],
+            "choices": [
+                {"index": 0, "message": message, "logprobs": None, **without(ending, OTHERS)},
+                *ending.get(OTHERS, ()),
+            ],
             "usage": counts | {"total_tokens": usage.total},
         }
 
@@ -156,7 +159,8 @@ class Chat(OpenAIDialect):
         ]
         for delta in deltas:
             yield head | {"choices": [{"index": 0, "delta": delta, "finish_reason": None}]}
-        yield head | {"choices": [{"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}]}
+        yield from (head | {"choices": [other]} for other in whole["choices"][1:])
+        yield head | {"choices": [without(choice, "message") | {"delta": {}}]}
         if as_object(data.get("stream_options")).get("include_usage"):
             yield head | {"choices": [], "usage": whole["usage"]}
         yield "[DONE]"
@@ -197,12 +201,17 @@ class _Collector(Collector):
         if not (choices := as_list(event.get("choices"))):
             return
         self.head, choice = event, choices[0]
+        if others := choices if choice.get("index") else choices[1:]:
+            self.ending.setdefault(OTHERS, []).extend(others)
         if choice.get("index"):  # of several candidates, only the first is read
             event["choices"] = []
             return
         self._message = as_object(choice.get("message"))
         if choice.get("finish_reason"):
-            self.ending = {"finish_reason": choice["finish_reason"]}
+            self.ending["finish_reason"] = choice["finish_reason"]
+        if choice.get("logprobs"):
+            for name, tokens in as_object(choice["logprobs"]).items():
+                self.ending.setdefault("logprobs", {}).setdefault(name, []).extend(as_list(tokens))
         if "reasoning_content" in (choice.get("delta") or ()):
             self._thinking_key = "reasoning_content"
 
