@@ -1,6 +1,7 @@
 """A program's model call, and the way of its reply back: passed on as it comes, or held."""
 
 import asyncio
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from axcrew_tui.engine.base.errors import Failure
 
 KEEP_ALIVE_SECONDS = 0.2
 _STATUSES = {"auth": 401, "model_not_found": 404, "rate_limit": 429, "connection": 502, "timeout": 504}
+_NAMED_STATUS = re.compile(r"\(HTTP ([45]\d\d)\)")  # a provider's, which the program may act on
 _PASSING = ("rate_limit", "connection", "timeout")
 
 
@@ -90,7 +92,8 @@ class Call:
 
     def fail(self, failure: Failure) -> None:
         """With an error of our own."""
-        status, text = _STATUSES.get(failure.kind, 400), f"axcrew-tui: {failure}"
+        named, text = _NAMED_STATUS.search(failure.message), f"axcrew-tui: {failure}"
+        status = int(named[1]) if named else _STATUSES.get(failure.kind, 400)
         if not self.has_begun:
             headers = [] if failure.kind in _PASSING else [("x-should-retry", "false")]
             self.answer(wire.write_error(self.native, status, text), headers)

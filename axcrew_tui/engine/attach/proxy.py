@@ -5,6 +5,7 @@ import secrets
 import sys
 import zlib
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from urllib.parse import parse_qsl, unquote
 
 import aiohttp
@@ -15,7 +16,7 @@ from axcrew_tui.engine.attach import wire
 from axcrew_tui.engine.attach.call import Call
 from axcrew_tui.engine.attach.routes import Headers, Route
 from axcrew_tui.engine.base.errors import CrewError
-from axcrew_tui.engine.base.secrets import hide_everywhere, may_name_a_secret, secrets_in
+from axcrew_tui.engine.base.secrets import Secret, hide_everywhere, may_name_a_secret, secrets_in
 from axcrew_tui.engine.models.connections import Connections
 from axcrew_tui.engine.models.faults import Fault
 
@@ -70,7 +71,6 @@ class Proxy:
         self._calls: dict[tuple[str, bytes], list[Call]] = {}  # that the program has not got yet
         self._responses = wire.ResponseStore()
         self.remember = self._responses.remember
-        self._seen_keys: set[str] = set()
 
     async def start(self) -> str:
         """Gives its address."""
@@ -128,10 +128,9 @@ class Proxy:
     def _hide_keys(self, pairs: Headers) -> None:
         """A provider's error, or a tool's result, may repeat a key that no variable of ours holds."""
         for name, value in pairs:
-            if may_name_a_secret(name) and value not in self._seen_keys and "idempotency" not in name.lower():
-                self._seen_keys.add(value)
-                for secret in secrets_in({name: value}):
-                    hide_everywhere(secret)
+            if may_name_a_secret(name) and "idempotency" not in name.lower():
+                for secret in _keys_in(name, value):
+                    hide_everywhere(secret)  # each time, as only the latest few stay hidden
 
     async def _pass_through(
         self, http: web.BaseRequest, route: Route, path: str, headers: Headers, body: bytes
@@ -153,6 +152,11 @@ class Proxy:
                 if http.transport:
                     http.transport.close()
         return response
+
+
+@lru_cache(64)
+def _keys_in(name: str, value: str) -> tuple[Secret, ...]:
+    return tuple(secrets_in({name: value}))
 
 
 def _allow_many_connections() -> None:

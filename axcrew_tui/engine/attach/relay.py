@@ -18,6 +18,7 @@ from axcrew_tui.engine.attach.proxy import ENCODINGS, decompressor, end_to_end, 
 from axcrew_tui.engine.attach.routes import Headers, Route
 from axcrew_tui.engine.attach.wire.native import NATIVE
 from axcrew_tui.engine.base.errors import CrewError
+from axcrew_tui.engine.base.secrets import Scrubber
 from axcrew_tui.engine.base.urls import is_loopback, origin
 from axcrew_tui.engine.config.providers import LOCAL, PROVIDERS, split_model
 from axcrew_tui.engine.config.schema import ModelConfig
@@ -67,7 +68,7 @@ class Relay:
         self.models = ModelClient(variables, LocalModels(Path.cwd(), confirm_download))
         self._written: dict[str, list[str]] = {}  # by step, the text of another model's reply so far
         self._targets: dict[tuple[str, ...], tuple[Endpoint, bool]] = {}
-        self._askers: dict[str, Endpoint] = {}  # by `Call.asked`: who answers, with the program's key
+        self._askers: dict[str, Endpoint | None] = {}  # by `Call.asked`: who answers, with its key
 
     @cached_property
     def connections(self) -> Connections:
@@ -138,7 +139,8 @@ class Relay:
             call.on_abandon = None
         if reply.fault:
             failure = reply.fault.explain(endpoint).failure
-            raise PassedOn(failure.kind, failure.message)
+            key = call.route.key_in(call.headers, call.native.path)  # of which a program may have many
+            raise PassedOn(failure.kind, Scrubber([key]).text(failure.message))
         return replace(reply.message, agent=step.agent, model=endpoint.label), reply
 
     def observe(self, event: Event) -> None:
@@ -259,8 +261,12 @@ class _Deltas:
             self.text.clear()
 
 
-def _with_key(endpoint: Endpoint, call: Call) -> Endpoint:
-    """As our own client would call it."""
+def _with_key(endpoint: Endpoint, call: Call) -> Endpoint | None:
+    """As our own client would call it. None where the program's key may not go there."""
+    try:
+        call.route.check(call.headers, call.native.path)
+    except CrewError:
+        return None
     key, url = call.route.key_in(call.headers, call.native.path), tidy_url(endpoint.provider, endpoint.url)
     keyed = replace(endpoint, url=url, key=key, key_name=endpoint.key_name if key else "")
     return keyed.on_responses if call.native.protocol == "responses" else keyed

@@ -39,6 +39,7 @@ class Route:
     key: str = ""  # sent in place of the program's
     fault: str = ""  # why nothing may be sent
     keys_in_file: frozenset[str] | None = None  # where only .env names the URL, its values
+    keys_beside: frozenset[str] | None = None  # where only another framework's variable names it, its keys
 
     def check(self, headers: Headers, path: str) -> None:
         """Raises unless it may be sent. A .env that was merely found gets no key from elsewhere."""
@@ -47,6 +48,10 @@ class Route:
         key = "" if self.key else self.key_in(headers, path)
         if self.keys_in_file is not None and len(key) >= _SHORTEST_KEY and key not in self.keys_in_file:
             raise CrewError("config", _stray(self.variables[0], "the program's key"))
+        if self.keys_beside is not None and len(key) >= _SHORTEST_KEY and key not in self.keys_beside:
+            message = f"Only another framework's variable names {self.url.partition('?')[0]}"
+            hint = f"To say where that key goes, set {self.variables[0]}."
+            raise CrewError("config", f"{message}, and the program has a key of its own.", hint)
         if key == PLACEHOLDER_KEY and origin(self.url) == origin(self.provider.url):
             message = f"{path.partition('?')[0]} needs a key for {self.provider.title}, so nothing was sent."
             raise CrewError("auth", message, f"Set {self.provider.key_names[0]}.")
@@ -113,15 +118,19 @@ def routes_for(choice: ModelChoice, variables: Mapping[str, str]) -> dict[str, R
         provider = find_provider(name)
         stated = {each: url for each in names if (url := os.environ.get(each) or in_file.get(each))}
         usual = next(iter(stated.values()), provider.url.removesuffix(provider.variable_path))
-        by_url: dict[str, list[str]] = {}
+        by_url: dict[tuple[str, bool], list[str]] = {}
         for each in names:
-            by_url.setdefault(stated.get(each, usual).strip(), []).append(each)
-        for number, (url, its_names) in enumerate(by_url.items()):
+            is_guessed = bool(stated) and each == names[0] and each not in stated  # the SDK reads no other
+            by_url.setdefault((stated.get(each, usual).strip(), is_guessed), []).append(each)
+        for number, ((url, is_guessed), its_names) in enumerate(by_url.items()):
             namers = [each for each, named in stated.items() if named.strip() == url]
             fault = _fault_of(provider, url, namers)
             route = Route(f"{name}{number or ''}", provider, url, tuple(its_names), fault=fault)
             if namers and not any(map(os.environ.get, namers)):
                 route = replace(route, keys_in_file=frozenset(in_file.values()))
+            if is_guessed:
+                keys = (source.get(key, "") for source in (os.environ, in_file) for key in provider.key_names)
+                route = replace(route, keys_beside=frozenset(keys))
             if chosen in ("", name):
                 route = _redirected(route, choice.api_url, variables.get(choice.api_key_name, ""))
             routes[route.name] = route
@@ -153,7 +162,9 @@ def _redirected(route: Route, url: str, key: str) -> Route:
         return replace(route, key=key)
     is_stray = route.keys_in_file is not None
     is_elsewhere = bool(route.fault) or is_stray or origin(url) != origin(route.url)
-    return replace(route, url=url, is_elsewhere=is_elsewhere, key=key, fault="", keys_in_file=None)
+    return replace(
+        route, url=url, is_elsewhere=is_elsewhere, key=key, fault="", keys_in_file=None, keys_beside=None
+    )
 
 
 def addresses_of(routes: Mapping[str, Route], base: str) -> dict[str, str]:

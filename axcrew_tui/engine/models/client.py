@@ -136,7 +136,8 @@ def estimate_of(
 ) -> Estimate:
     characters = size_of(messages) + sum(map(len, request.instructions.values()))
     cost = endpoint.prices.cost(Usage(characters // 4, TOKENS_PRICED))
-    kind = f"{step.agent} {endpoint.model} {messages[-1].role}"  # a call and an answer differ in size
+    last = messages[-1].role if messages else ""  # a program may send only a system prompt
+    kind = f"{step.agent} {endpoint.model} {last}"  # a call and an answer differ in size
     most = endpoint.config.ai.max_tokens or (endpoint.facts or {}).get("max_output_tokens")
     return Estimate(kind, cost.prompt, cost.completion / TOKENS_PRICED, most)
 

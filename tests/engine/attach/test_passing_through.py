@@ -4,6 +4,7 @@ import asyncio
 import gzip
 import json
 import tracemalloc
+from decimal import Decimal
 
 import aiohttp
 import pytest
@@ -14,6 +15,7 @@ from axcrew_tui.engine.attach.routes import environment_with, routes_for
 from axcrew_tui.engine.base.errors import CrewError
 from axcrew_tui.engine.core.events import ModelCharged, StepFinished, Warned
 from axcrew_tui.engine.models.endpoint import ModelChoice
+from axcrew_tui.engine.models.limits import Budget
 from tests.support.attaching import KEY, listening, point_at
 from tests.support.provider import Reply, ScriptedProvider, body_of
 from tests.support.waiting import until
@@ -263,3 +265,54 @@ def test_our_placeholder_key_lets_nothing_go_to_a_provider(monkeypatch):
     with pytest.raises(CrewError, match="nothing was sent"):
         routes_for(ModelChoice(), {})["openai"].check(headers, "/embeddings")
     assert environment["OPENAI_AGENTS_DISABLE_TRACING"] == "1"
+
+
+@pytest.mark.parametrize("is_beside", [True, False])
+async def test_another_frameworks_url_gets_only_the_key_beside_it(provider, monkeypatch, is_beside):
+    monkeypatch.delenv("OPENAI_BASE_URL")
+    monkeypatch.setenv("OPENAI_API_KEY", KEY if is_beside else "sk-gateway-0123456789abcdef")
+    provider.script(Reply("Hi"))
+    async with listening() as rig, rig.post(HELLO) as got:
+        assert ("set OPENAI_BASE_URL" in await got.text()) != is_beside
+    assert len(provider.requests) == is_beside
+    for_teaching = rig.attachment.endpoint_of(rig.steps.by_id["1.1"].started.request)
+    assert bool(for_teaching) == is_beside
+
+
+async def test_a_key_stays_hidden_after_many_others(provider, home):
+    provider.respond = lambda request: Reply(f"Wrong key: {request.key}", status=401)
+    keys = [f"sk-tenant-{number:016}" for number in range(20)]
+    async with listening() as rig:
+        for number, key in enumerate([*keys, keys[0]]):
+            if number == len(keys):
+                provider.script(Reply(f"Your key is {key}"))
+            await rig.http.post(f"{rig.url}/chat/completions", data=ODD_REQUEST, headers={"api-key": key})
+    stored = b"".join(path.read_bytes() for path in home.rglob("*") if path.is_file())
+    assert b"Wrong key" in stored and b"Your key" in stored and b"sk-tenant" not in stored
+
+
+async def test_past_the_cap_nothing_is_posted(upstream):
+    upstream.answer = always(
+        body=body_of("openai", Reply("Hi"), is_streamed=False), content_type="application/json"
+    )
+    async with listening(budget=Budget(Decimal("0.0001"))) as rig:
+        assert (await rig.http.post(f"{rig.url}/embeddings")).status == 200
+        await rig.ask(HELLO)
+        assert "cost limit" in await (await rig.http.post(f"{rig.url}/embeddings")).text()
+        assert (await rig.http.get(f"{rig.url}/models")).status == 200
+    assert len(upstream.seen) == 3 and "does not count" in rig.of(Warned)[0].message
+
+
+@pytest.mark.parametrize("status", [403, 413, 500])
+async def test_another_models_error_keeps_its_status(provider, monkeypatch, status):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "ours")
+    provider.respond = lambda request: Reply("No", status=status)
+    choice = ModelChoice("anthropic/claude-haiku-4-5")
+    async with listening(model=choice) as rig, rig.post(HELLO) as got:
+        assert got.status == status
+
+
+async def test_a_system_prompt_alone_is_a_request(provider):
+    provider.script(Reply("Hi"))
+    async with listening(budget=Budget(Decimal(1))) as rig:
+        assert (await rig.ask([{"role": "system", "content": "Greet."}]))["content"] == "Hi"
