@@ -9,7 +9,9 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, suppress
 from pathlib import Path
+from typing import cast
 
 from axcrew_tui.engine.base.errors import CrewError
 from axcrew_tui.engine.base.secrets import Secret, secrets_in
@@ -17,6 +19,7 @@ from axcrew_tui.engine.playbook.owners import safe
 
 OnOutput = Callable[[str], object]
 SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".sh", ".rb")
+_LAST_OUTPUT_SECONDS = 0.5  # as a child that could not be ended may keep the pipe open
 _PROVIDER_KEY = re.compile(r"\b(?:sk-|gsk_|xai-|pplx-|hf_|AIza)(?=[\w-]*[\dA-Z])[\w-]{20,}")
 
 
@@ -53,17 +56,73 @@ def check_command(command: Sequence[str]) -> None:
         raise CrewError("input", f"The command '{command[0]}' was not found, or cannot be run.", hint)
 
 
-class Program:
+class Program(asyncio.SubprocessProtocol):
     """With `on_output` it has pipes, and otherwise our own standard streams."""
 
     def __init__(self, command: Sequence[str], on_output: OnOutput | None) -> None:
         self._command, self._on_output = command, on_output
-        self._process: asyncio.subprocess.Process | None = None
+        self._process: asyncio.SubprocessTransport | None = None
         self._lifeline: int | None = None
-        self._typed_ahead: list[Callable[[], None]] = []
+        self._once_started: list[Callable[[], None]] = []
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._exited, self._output_ended = asyncio.Event(), asyncio.Event()
 
     async def run(self, environment: Mapping[str, str]) -> int:
         """Its exit code, once it and its children have ended. If this is cancelled, it ends them first."""
+        # A start that is cancelled would kill the keeper alone, and then wait for the program's pipes.
+        running = asyncio.ensure_future(self._run(environment))
+        try:
+            return await asyncio.shield(running)
+        finally:
+            self.stop()
+            await asyncio.wait([running])
+
+    def type(self, text: str) -> None:
+        """To its input, where it has a pipe."""
+        if not self._process:
+            self._once_started.append(lambda: self.type(text))
+        elif (pipe := self._process.get_pipe_transport(0)) and not pipe.is_closing():
+            cast(asyncio.WriteTransport, pipe).write(text.encode(errors="replace"))
+
+    def end_input(self) -> None:
+        if not self._process:
+            self._once_started.append(self.end_input)
+        elif pipe := self._process.get_pipe_transport(0):
+            pipe.close()
+
+    def stop(self) -> None:
+        if self._lifeline is not None:
+            os.close(self._lifeline)
+            self._lifeline = None
+        elif not self._process:
+            self._once_started.append(self.stop)
+        elif sys.platform == "win32" and not self._exited.is_set():
+            subprocess.run(
+                ["taskkill", "/F", "/T", "/PID", str(self._process.get_pid())], capture_output=True
+            )
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        assert self._on_output
+        self._on_output(self._decoder.decode(data))
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        if fd == 1:
+            self._output_ended.set()
+
+    def process_exited(self) -> None:
+        self._exited.set()
+
+    async def _run(self, environment: Mapping[str, str]) -> int:
+        with closing(await self._start(environment)) as self._process:
+            for each in self._once_started:
+                each()
+            await self._exited.wait()
+            if self._on_output:
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._output_ended.wait(), _LAST_OUTPUT_SECONDS)
+            return self._process.get_returncode() or 0
+
+    async def _start(self, environment: Mapping[str, str]) -> asyncio.SubprocessTransport:
         command, watched = list(self._command), None
         if sys.platform == "win32":
             command[0] = shutil.which(command[0]) or command[0]
@@ -74,7 +133,8 @@ class Program:
             command = [sys.executable, "-I", "-S", keeper, str(watched), *command]
         pipe = subprocess.PIPE if self._on_output else None
         try:
-            process = self._process = await asyncio.create_subprocess_exec(
+            process, _ = await asyncio.get_running_loop().subprocess_exec(
+                lambda: self,
                 *command,
                 env={"PYTHONUNBUFFERED": "1", **environment} if pipe else environment,
                 stdin=pipe,
@@ -83,43 +143,7 @@ class Program:
                 close_fds=watched is None,  # it gets the files that the shell gave us, such as <(…)
                 start_new_session=bool(pipe),  # or it could open the terminal, and draw on the app
             )
-        except BaseException:
-            self.stop()
-            raise
         finally:
             if watched is not None:
                 os.close(watched)
-        for typed in self._typed_ahead:
-            typed()
-        ending = asyncio.ensure_future(self._wait(process))
-        try:
-            return await asyncio.shield(ending)
-        finally:
-            self.stop()
-            await asyncio.wait([ending])
-
-    def type(self, text: str) -> None:
-        """To its input, where it has a pipe."""
-        if not self._process:
-            self._typed_ahead.append(lambda: self.type(text))
-        elif self._process.stdin and not self._process.stdin.is_closing():
-            self._process.stdin.write(text.encode(errors="replace"))
-
-    def end_input(self) -> None:
-        if not self._process:
-            self._typed_ahead.append(self.end_input)
-        elif self._process.stdin:
-            self._process.stdin.close()
-
-    def stop(self) -> None:
-        if self._lifeline is not None:
-            os.close(self._lifeline)
-            self._lifeline = None
-        elif sys.platform == "win32" and self._process and self._process.returncode is None:
-            subprocess.run(["taskkill", "/F", "/T", "/PID", str(self._process.pid)], capture_output=True)
-
-    async def _wait(self, process: asyncio.subprocess.Process) -> int:
-        decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        while self._on_output and process.stdout and (data := await process.stdout.read(1 << 16)):
-            self._on_output(decoder.decode(data))
-        return await process.wait()
+        return process
