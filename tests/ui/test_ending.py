@@ -62,6 +62,25 @@ def test_a_signal_ends_it_while_it_opens_and_afterwards(crew_file, name, when):
     assert (code, "Traceback" in printed) == (130, False)
 
 
+SLOW_CERTIFICATES = """
+import os, signal, ssl, threading, time
+
+def read(_):
+    ssl.SSLContext.set_default_verify_paths = lambda _: None
+    os.kill(os.getpid(), signal.SIGTERM)
+    threading.main_thread().join()
+    time.sleep(0.3)
+    print("Certificates read", flush=True)
+
+ssl.SSLContext.set_default_verify_paths = read
+"""
+
+
+def test_the_process_outlasts_the_reading_of_certificates(crew_file):
+    code, printed = ended([crew_file()], before=SLOW_CERTIFICATES)
+    assert (code, "Certificates read" in printed) == (130, True)
+
+
 @pytest.mark.parametrize(
     "bug", ["MainScreen.__init__ = fail", "ViewCommands.do_zoom = fail", "ViewCommands.do_zoom = fail_later"]
 )

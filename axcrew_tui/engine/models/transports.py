@@ -1,6 +1,7 @@
 """The two transports, each loaded when first needed and off the event loop's thread."""
 
 import asyncio
+import atexit
 import sys
 from collections.abc import Callable, Mapping
 from importlib import import_module
@@ -47,7 +48,7 @@ class Transports:
 
     async def _load(self, direct: bool) -> Transport:
         if _DIRECT not in sys.modules:
-            await in_thread(lambda: import_module(_DIRECT))
+            await in_thread(_load_direct)
         litellm = None if direct or self._is_closed else await in_thread(_load_litellm)
         if self._is_closed:
             raise CrewError("cancelled", "The crew was closed before this task ended.")
@@ -60,6 +61,12 @@ class Transports:
         from axcrew_tui.engine.models.litellm import TranslatedTransport
 
         return TranslatedTransport(litellm, connections, self._variables)
+
+
+def _load_direct() -> None:
+    # An exit waits for this import: OpenSSL crashes if it is shut down while aiohttp reads certificates.
+    atexit.register(import_module, _DIRECT)
+    import_module(_DIRECT)
 
 
 def _load_litellm() -> Any:
