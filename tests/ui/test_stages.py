@@ -48,7 +48,7 @@ async def test_every_form_is_shown_live_and_from_the_record(using, write, direct
         assert re.search(r"2 src/store.py +→ The error of open\(\)", user.screen)
         reviewer.held.remove("usage.md")
         await user.sees("repeat  round 2 of 3  until verdict == 'pass'", "round 1 of 3 → verdict: revise")
-        await user.sees("╭ ● Security", "╭ ● Style")
+        await user.sees("╭ ● 3.1 Security", "╭ ● 3.2 Style")
         assert "Answer" not in user.screen
         reviewer.held.clear()
         await user.waits()
@@ -157,5 +157,6 @@ async def test_any_stage_can_be_a_branch(using, write, direct, reviewer):
         write_crew(write, direct, stages=[STAGES[0], {"parallel": branches}]), size=WIDE
     ) as user:
         await user.send("a.py|b.py")
-        await user.sees("○ Pager  skipped", "repeat  round 2 of 2", "write_report", "no items", "◆ Answer")
+        await user.sees("2.1 Pager  skipped", "repeat  round 2 of 2", "write_report", "◆ Answer")
+        assert "no items" in user.screen
         assert "║ ╰ each file in f" in user.screen

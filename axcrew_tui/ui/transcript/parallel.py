@@ -90,8 +90,9 @@ def _tile(agent: Entry, rows: list[Row], has_more: bool, height: int, width: int
         return Row(ruled, right=(Segment(note, inks.muted), Segment(right, inks.line))).spans(width)
 
     more = "↑ more" if has_more and width >= _NARROWEST_TILE else ""
-    words = (Segment(agent.number and f"{agent.number} ", inks.muted), *agent.summary(width, look))
-    name = (agent.sign(look), *shorten(words, width - len(more) - 10), blank(1))
+    number, room = agent.number and f"{agent.number} ", width - len(more) - 10
+    words = (Segment(number, inks.muted), *agent.summary(room - len(number), look))
+    name = (agent.sign(look), *shorten(words, room), blank(1))
     padded = [*rows, *[Row()] * (height - len(rows))]
     return [
         edge("╭ ", name, more, "─╮"),
