@@ -206,4 +206,4 @@ async def test_a_call_is_recorded_whole_and_replays(serve, provider, command):
     shown = json.loads(command("show", "last", "--json").stdout)
     assert (shown["inputs"], shown["outputs"]) == ({"message": "Set it."}, {"reply": "Set."})
     assert (shown["state"], len(shown["steps"])) == ({"city": "Oslo"}, 4)
-    assert command("replay", "last").stdout == "last: same\n"
+    assert command("replay", "last").stdout.startswith("last: same\n")

@@ -215,6 +215,19 @@ async def in_the_runs(user):
     await user.is_over("RunList")
 
 
+async def in_the_tries(user):
+    await user.send("look")
+    await user.opens("/try 1.1", "TryForm")
+    await user.press(*" Be brief.", "ctrl+r")
+    await user.sees("3× calls look")
+
+
+async def at_a_write_back(user):
+    await in_the_tries(user)
+    await user.press("w")
+    await user.is_over("WriteBackDialog")
+
+
 def after(tasks, open_dialog):
     async def scene(user):
         for _ in range(tasks):
@@ -244,6 +257,9 @@ SCENES = [
     after(0, lambda user: user.opens("/eval", "RunForm")),
     in_the_results,
     in_the_runs,
+    in_the_tries,
+    at_a_write_back,
+    after(1, lambda user: user.opens("/try 1.1", "TryForm")),
     after(0, lambda user: user.presses_in("playbook", ["h"], "Viewer")),
     after(1, lambda user: user.opens("/bad", "RatingDialog")),
     after(1, lambda user: user.opens("/history", "History")),

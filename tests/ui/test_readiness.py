@@ -234,7 +234,8 @@ async def test_flow_and_metrics_reach_the_last_of_many_agents(provider, crew_fil
             await user.press("escape")
         await user.send("/pane metrics")
         await user.press("home")
-        await user.pilot.mouse_down("Lines", offset=(1, 0))
-        await user.pilot.hover("Lines", offset=(4, 0))
-        await user.pilot.mouse_up("Lines", offset=(4, 0))
+        lines = user.app.focused
+        await user.pilot.mouse_down(lines, offset=(1, 0))
+        await user.pilot.hover(lines, offset=(4, 0))
+        await user.pilot.mouse_up(lines, offset=(4, 0))
         assert user.main.get_selected_text().startswith("$0.")

@@ -98,9 +98,6 @@ def test_without_an_exporter_nothing_is_imported(variables):
     program = f"""
 import sys
 from axcrew_tui.engine.core.events import EventBus
-from axcrew_tui.engine.base.secrets import Scrubber
-from axcrew_tui.engine.telemetry.content import Content
-from axcrew_tui.engine.telemetry.spans import Spans
 from axcrew_tui.engine.telemetry.start import start_telemetry
 start_telemetry(EventBus(), {variables})()
 print("opentelemetry" in sys.modules)"""
