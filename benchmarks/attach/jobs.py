@@ -5,12 +5,13 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from time import perf_counter, sleep
 from typing import NamedTuple
 
+from axcrew_tui.engine.base.errors import CrewError
 from benchmarks.attach import program
 from benchmarks.attach.program import Program, deltas_in, result_for
 from benchmarks.attach.proxies import Attached, Proxy
@@ -165,7 +166,10 @@ def long_reply(ours: Environment, chunks: int, size: int) -> tuple[int, int]:
 
 def _await_recorded(proxy: Proxy, steps: int) -> None:
     deadline = perf_counter() + 60
-    while sum(bool(step.finished) for step in proxy.steps()) < steps:
+    while True:
+        with suppress(CrewError):  # the task itself may not be there yet
+            if sum(bool(step.finished) for step in proxy.steps()) >= steps:
+                return
         expect(perf_counter() < deadline, "the reply was not recorded")
         sleep(0.05)
 

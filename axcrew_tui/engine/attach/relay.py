@@ -40,6 +40,7 @@ from axcrew_tui.engine.models.faults import Fault
 from axcrew_tui.engine.models.homes import tidy_url
 from axcrew_tui.engine.models.limits import TaskLimits
 from axcrew_tui.engine.models.local import ConfirmDownload, LocalModels
+from axcrew_tui.engine.models.reply import LONG_PIECE
 
 _CLOSING_SECONDS = 0.5  # for a provider to end a stream after its finish reason
 _LAST_EVENT = re.compile(rb"\[DONE\]|message_stop|response\.(?:completed|incomplete|failed)")
@@ -257,7 +258,9 @@ class _Deltas:
             self._step.emit(ThinkingDelta, "".join(self.thinking))
             self.thinking.clear()
         if self.text:
-            self._step.emit(OutputDelta, "", "".join(self.text))
+            are_long = sum(map(len, self.text)) >= LONG_PIECE * len(self.text)
+            for text in self.text if are_long else ["".join(self.text)]:
+                self._step.emit(OutputDelta, "", text)
             self.text.clear()
 
 

@@ -18,6 +18,7 @@ from axcrew_tui.engine.core.step import Step
 from axcrew_tui.engine.core.step_id import StepId
 
 _SHORTEST_CLUE = 3  # characters of an argument
+_LONGEST_GIST = 10_000  # characters of an answer
 _MOST_HISTORIES = 1000
 _MOST_WAITING = 250  # turns, before the oldest forced call is taken for a typed answer, which has no result
 
@@ -222,4 +223,5 @@ def _texts(value: Any) -> Iterator[str]:
 
 
 def _gist(reply: Message) -> int:
-    return hash(reply.text.strip() or str([call.arguments for call in reply.tool_calls]))
+    start = reply.text.lstrip()[:_LONGEST_GIST].rstrip()
+    return hash(start or str([call.arguments for call in reply.tool_calls]))

@@ -154,7 +154,7 @@ class Encoder:
     def _long_text(self, text: str) -> str:
         text = self._scrubber.text(text)  # first, as a cut may go through a secret
         groups = line_parts(text) if len(text) <= LONGEST_IN_LINES else [text]
-        parts = [part for group in groups for part in text_parts(group)]
+        parts = (part for group in groups for part in text_parts(group))
         return self._joined("text", [self._inline_or_shared(storable(to_text(part))) for part in parts])
 
     def _in_parts(self, value: Any, encode: Callable[[Any], str]) -> str:

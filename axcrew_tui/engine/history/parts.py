@@ -16,13 +16,15 @@ _WORD = b"abcdca"
 
 
 def text_parts(text: str) -> Iterator[str]:
-    codes = text.encode() if text.isascii() else text.encode("utf-32-le", "surrogatepass")[::4]
-    letters, start = codes.translate(_LETTERS), 0
+    start = 0
     while len(text) - start > LONGEST_TEXT:
         first, last = start + SHORTEST_TEXT, start + LONGEST_TEXT
+        window = text[first:last]
+        codes = window.encode() if window.isascii() else window.encode("utf-32-le", "surrogatepass")[::4]
+        letters = codes.translate(_LETTERS)
         # Text of few kinds of characters may lack the whole word.
-        ends = (letters.find(_WORD[:length], first, last) for length in (6, 5, 4, 2))
-        end = next((end for end in ends if end > 0), last)
+        ends = (letters.find(_WORD[:length]) for length in (6, 5, 4, 2))
+        end = next((first + end for end in ends if end >= 0), last)
         yield text[start:end]
         start = end
     yield text[start:]

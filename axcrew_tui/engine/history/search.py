@@ -29,7 +29,7 @@ def words_of(text: str) -> list[str]:
 def note_words(execute: Execute, event: Event, scrubber: Scrubber) -> None:
     if not (text := " ".join(_texts(_said(event)))):
         return
-    if words := words_of(_BASE64.sub("", _without_repeats(scrubber.text(text)))):
+    if words := words_of(_without_repeats(scrubber.text(text))):
         execute("INSERT INTO new_words VALUES (?, ?)", event.task, " ".join(["", *words]))
 
 
@@ -54,10 +54,10 @@ def matching(text: str) -> tuple[str, list[str]]:
 
 
 def _without_repeats(text: str) -> str:
-    """Most of a long text repeats words, and splitting at spaces is many times faster than `words_of`."""
+    """Nor base64. Most of a long text repeats, and splitting at spaces is far faster than `words_of`."""
     distinct: set[str] = set()
     for part in _SLICE.finditer(text):  # all its words at once would take ten times its memory
-        distinct.update(part[0].split())
+        distinct.update(_BASE64.sub("", " ".join(set(part[0].split()) - distinct)).split())
     return " ".join(distinct)
 
 

@@ -15,6 +15,7 @@ from axcrew_tui.engine.signature.scalars import well_formed
 ReplyChunk = dict[str, Any]
 _THINK, _THINK_END = "<think>", "</think>"
 _MOST_PIECES = 1000
+LONG_PIECE = 250  # characters, from which a piece is kept as it is, and so shared with its event
 
 
 @dataclass(slots=True)
@@ -76,7 +77,7 @@ class ReplyBuilder:
             if self._text or self._is_verbatim:
                 self._text.append(text)
                 self._on_text(text)
-                if len(self._text) > self._joined + _MOST_PIECES:
+                if len(self._text) > self._joined + _MOST_PIECES and len(text) < LONG_PIECE:
                     self._join_pieces()
             else:
                 self._add_opening(text)
