@@ -34,7 +34,7 @@ def verdict_text(comparison: Comparison) -> str:
     if comparison.verdict != "unclear":
         return f"{comparison.verdict} by {gap}"
     if comparison.rows_needed is None:
-        return "unclear: the answers that were not graded could change it"
+        return "unclear: the answers that failed or were not graded could change it"
     rows = f"about {comparison.rows_needed:,} rows"
     if not comparison.difference:
         return f"unclear: the same score; {rows} would show a gap of {gap}"

@@ -368,7 +368,20 @@ def test_a_variant_does_not_win_by_what_the_judge_failed_to_grade(write, provide
     provider.respond = respond
     write("rows.jsonl", lines_of({"question": f"q{number}", "answer": "yes"} for number in range(14)))
     done = axcrew("eval", *FILES, "--against", "new.json", "--judge")
-    assert "unclear: the answers that were not graded" in done.stdout
+    assert "unclear: the answers that failed or were not graded" in done.stdout
+
+
+def test_a_provider_s_outage_decides_no_verdict_and_lowers_no_baseline(write, provider):
+    def respond(request):
+        is_down = "Old" in request.system and int(request.last[1:]) % 2
+        return Reply("Busy", status=429, headers={"Retry-After": "3600"}) if is_down else "yes"
+
+    provider.respond = respond
+    write("rows.jsonl", lines_of({"question": f"q{number}", "answer": "yes"} for number in range(14)))
+    report = report_of("eval", *FILES, "--against", "new.json", "--concurrency", 1)
+    assert (report["score"], report["errors"], report["variants"][1]["verdict"]) == (0.5, 7, "unclear")
+    assert list(report["rowScores"].values()) == [1] * 7
+    assert report_of("results", "last")["variants"][1]["verdict"] == "unclear"
 
 
 async def test_a_resumed_row_asks_before_it_repeats_an_effect(direct, provider):

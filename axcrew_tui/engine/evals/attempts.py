@@ -12,7 +12,7 @@ from axcrew_tui.engine.core.step import Step
 from axcrew_tui.engine.core.traces import AgentCall, Traces, shortened
 from axcrew_tui.engine.core.usage import Cost
 from axcrew_tui.engine.evals.columns import Columns, DataRow
-from axcrew_tui.engine.evals.faults import Outages
+from axcrew_tui.engine.evals.faults import PROVIDERS_DOING, Outages
 from axcrew_tui.engine.evals.results import Detail, Result
 from axcrew_tui.engine.evals.scoring import Marks
 from axcrew_tui.engine.evals.variants import Variant
@@ -149,9 +149,9 @@ def result_of(
     }
     tasks, costs = (answer.task, grading.task), (answer.cost, grading.cost)
     figures = answer.seconds, len(answer.calls)
-    result = Result(
-        *place, row.line, _title(inputs), *tasks, marks.score, *costs, *figures, marks.failed, error, labels
-    )
+    is_outage = answer.failure.kind in PROVIDERS_DOING if answer.failure else bool(error and answer.outage)
+    faults = marks.failed, error, is_outage
+    result = Result(*place, row.line, _title(inputs), *tasks, marks.score, *costs, *figures, *faults, labels)
     judged = columns.rubric_of(row), marks.judge_reason
     return result, Detail(inputs, row.expected, row.rejected, outputs, *judged, answer.calls, row.history)
 

@@ -12,7 +12,8 @@ from axcrew_tui.engine.run.runner import Runner
 
 MOST_FAULTS_IN_A_ROW = 10
 _EVERY_ROW_WOULD_FAIL = ("config", "setup", "auth", "model_not_found", "approval", "internal")
-_NOT_THE_AGENTS_DOING = ("connection", "timeout", "rate_limit", "provider", "tool", "input")
+PROVIDERS_DOING = ("connection", "timeout", "rate_limit", "provider")
+_NOT_THE_AGENTS_DOING = (*PROVIDERS_DOING, "tool", "input")
 
 
 class CircuitBreaker:

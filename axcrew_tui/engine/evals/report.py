@@ -113,11 +113,11 @@ class Report:
     def _if_sure(self, found: Comparison, other: VariantReport) -> Comparison:
         """A verdict must stand whatever the missing grades are, as they may be those of the bad answers."""
         first = self.variants[0]
-        if found.verdict == "unclear" or not (first.scores.ungraded or other.scores.ungraded):
+        if found.verdict == "unclear" or not (first.has_gaps or other.has_gaps):
             return found
         is_better = found.verdict == "better"
         old, new = first.row_scores_if(is_better), other.row_scores_if(not is_better)
-        for row, scores in enumerate(zip(first.row_scores, other.row_scores, strict=True)):
+        for row, scores in enumerate(zip(first.sure_row_scores, other.sure_row_scores, strict=True)):
             if scores == (None, None):  # which favours neither
                 old[row] = None
         (at_worst,) = compare(old, [new], self.row_keys)
@@ -171,6 +171,6 @@ class Report:
             for info, own, comparison in zip(run.variants, figures, self.comparisons(), strict=True)
         ]
         for own, variant in zip([data, *listed[1:]], self.variants, strict=True):
-            by_row = zip(row_ids(self.row_keys), variant.row_scores, strict=True)
+            by_row = zip(row_ids(self.row_keys), variant.sure_row_scores, strict=True)
             own["rowScores"] = {row: round(score, 9) for row, score in by_row if score is not None}
         return data

@@ -37,6 +37,7 @@ class Result:
     tool_calls: int
     failed: list[Check]
     error: str
+    is_outage: bool  # the error is a provider's or a server's, so the score says nothing of the crew
     labels: dict[str, tuple[str, str]]  # by `class` output, the expected label and the one given
 
 

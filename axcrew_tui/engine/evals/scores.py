@@ -2,7 +2,7 @@
 
 from array import array
 from bisect import insort
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from math import fsum
 from operator import attrgetter
@@ -55,6 +55,7 @@ class VariantReport:
         self.baseline: stats.Comparison | None = None
         self._keys, self._points = keys, array("d", [0]) * len(keys)
         self._graded, self._runs = array("I", [0]) * len(keys), array("I", [0]) * len(keys)
+        self._outages: dict[int, list[float]] = {}  # by row, what those answers scored
 
     def add(self, result: Result, detail: Detail) -> None:
         self.scores.add(Miss.of(result, detail), result.cost + result.judge_cost)
@@ -66,6 +67,13 @@ class VariantReport:
         if result.score is not None:
             self._points[result.row] += result.score
             self._graded[result.row] += 1
+            if result.is_outage:
+                self._outages.setdefault(result.row, []).append(result.score)
+
+    @property
+    def has_gaps(self) -> bool:
+        """Whether an answer was not graded, or met an outage."""
+        return bool(self.scores.ungraded or self._outages)
 
     @property
     def row_scores(self) -> list[float | None]:
@@ -75,12 +83,22 @@ class VariantReport:
             for points, count in zip(self._points, self._graded, strict=True)
         ]
 
+    @property
+    def sure_row_scores(self) -> list[float | None]:
+        """Without the answers that met an outage."""
+        return [points / count if count else None for points, count in self._sure()]
+
     def row_scores_if(self, grade: float) -> list[float | None]:
-        """As they would be had each ungraded answer got that grade."""
+        """As they would be had each gap got that grade."""
         return [
             (points + grade * (runs - count)) / runs if runs else None
-            for points, count, runs in zip(self._points, self._graded, self._runs, strict=True)
+            for (points, count), runs in zip(self._sure(), self._runs, strict=True)
         ]
+
+    def _sure(self) -> Iterator[tuple[float, int]]:
+        for row, (points, count) in enumerate(zip(self._points, self._graded, strict=True)):
+            lost = self._outages.get(row, ())
+            yield max(points - sum(lost), 0), count - len(lost)
 
     @property
     def score(self) -> float:
