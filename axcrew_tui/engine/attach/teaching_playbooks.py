@@ -134,8 +134,8 @@ class ProgramPlaybooks:
 def with_playbook(request: ModelRequest, shown: Shown) -> ModelRequest:
     """In place of any that it had."""
     own = {part: text for part, text in request.instructions.items() if part not in PLAYBOOK_PARTS}
-    instructions = own | shown.instructions
-    return replace(request, instructions=instructions, playbook=shown.rules, examples=shown.examples)
+    request = replace(request, instructions=own | shown.instructions)
+    return replace(request, playbook=shown.rules, examples=shown.examples, comments=shown.comments)
 
 
 def playbook_text(instructions: Mapping[str, str]) -> str:
@@ -154,7 +154,7 @@ def _unpasted(whole: Shown, playbook: Playbook, prompt: str) -> Shown:
         if _lines(rule.line) not in prompt:
             rules.setdefault(rule.section, []).append(rule)
     left = EMPTY.with_sections(rules)
-    shown = Shown({}, left.in_force)
+    shown = Shown({}, left.in_force, comments=left.comments)
     if examples:  # the nearest too, as the messages stay the program's own
         shown.instructions[ALL_EXAMPLES] = BEFORE_EACH.join([HEADING, *examples.values()])
         shown.examples[ALL_EXAMPLES] = list(examples)

@@ -73,6 +73,7 @@ class ModelRequest:
     may_decline: bool = False  # it was told that it may, so an enforced schema must allow that
     playbook: dict[str, list[str]] = field(default_factory=dict)  # the bullets in `instructions`, by section
     examples: dict[str, list[str]] = field(default_factory=dict)  # the ids of those in each of its parts
+    comments: dict[str, str] = field(default_factory=dict)  # the bullets that are a user's own words, by id
 
     @property
     def system(self) -> str:

@@ -55,7 +55,8 @@ TABLE: dict[type, tuple[str, str]] = {
     ),
     ModelRequest: (
         "ModelRequest",
-        "instructions messages tools signature repair settings address model may_decline playbook examples",
+        "instructions messages tools signature repair settings address model may_decline playbook examples"
+        " comments",
     ),
 }
 TYPES = {name: kind for kind, (name, _) in TABLE.items()}

@@ -102,6 +102,5 @@ class Update:
             return cast(ModelRequest, then)
         now: ModelRequest = self._steps.by_id[step].started.request
         learnt = {name: text for name, text in then.instructions.items() if name in PLAYBOOK_PARTS}
-        return replace(
-            now, instructions=now.instructions | learnt, playbook=then.playbook, examples=then.examples
-        )
+        now = replace(now, instructions=now.instructions | learnt)
+        return replace(now, playbook=then.playbook, examples=then.examples, comments=then.comments)

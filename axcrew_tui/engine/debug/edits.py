@@ -86,7 +86,7 @@ def _prompt(request: ModelRequest, changes: dict[str, Any]) -> ModelRequest:
     if changes.get("system", request.system) != request.system:
         instructions = {"edited": changes["system"], NEAREST: request.nearest}
         examples = {part: ids for part, ids in request.examples.items() if part == NEAREST}
-        request = replace(request, instructions=instructions, playbook={}, examples=examples)
+        request = replace(request, instructions=instructions, playbook={}, examples=examples, comments={})
     if changes.get("message", request.messages[-1].content) != request.messages[-1].content:
         if not changes["message"].strip():
             raise CrewError("input", "The last message cannot be empty.")

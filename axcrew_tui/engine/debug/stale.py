@@ -32,6 +32,7 @@ class StaleSteps:
         then: ModelRequest = self._recording.request_of(step)
         now: ModelRequest = pending.request
         gone = [key for _, key, text in examples_in(then) if text == LEFT_OUT]
+        gone += [key for key, text in then.comments.items() if text == LEFT_OUT]
         old, new = then.instructions, without_examples(now, gone).instructions
         changes = [name for name in old | new if old.get(name, "") != new.get(name, "")]
         if then.signature != now.signature:

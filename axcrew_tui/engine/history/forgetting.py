@@ -19,7 +19,7 @@ _SIZES = ("page_count", "freelist_count", "page_size")
 _DOOMED = "(SELECT id FROM doomed)"
 _SHARE = "INSERT OR IGNORE INTO shared VALUES (?, ?)"
 _PROMPTS_WITH_EXAMPLES = """SELECT hash, data FROM shared
-    WHERE data LIKE '["ModelRequest",%' AND instr(data, ',"examples":')"""
+    WHERE data LIKE '["ModelRequest",%' AND (instr(data, ',"examples":') OR instr(data, ',"comments":'))"""
 _INPUTS = """SELECT task, json_extract(data, '$.request') AS inputs FROM events
     WHERE type = 'StepStarted' AND json_extract(data, '$.kind') = 'agent' AND inputs != '["dict",{}]'"""
 # The check of a later lesson has run a rated case again, and so quotes it too.

@@ -193,6 +193,11 @@ class Playbook(Stored):
         return texts
 
     @cached_property
+    def comments(self) -> dict[str, str]:
+        """Of the rules in force, those that are a user's own words, by id."""
+        return {bullet.id: bullet.text for bullet in self.rules if bullet.is_private and not bullet.is_muted}
+
+    @cached_property
     def digest(self) -> str:
         """It differs where any prompt would."""
         examples = (f"{each.is_pinned}{each.content}" for each in self.examples_in_force.values())

@@ -24,6 +24,7 @@ class Shown:
     instructions: dict[str, str]
     rules: dict[str, list[str]]  # by section
     examples: dict[str, list[str]] = field(default_factory=dict)  # their ids, by part of the instructions
+    comments: dict[str, str] = field(default_factory=dict)
 
 
 def shown_for(
@@ -37,7 +38,7 @@ def shown_for(
     has_tools: bool,
 ) -> Shown:
     """Without `inputs`, only what every request has. `recorded` are the nearest that an earlier run took."""
-    shown = Shown({}, playbook.in_force)
+    shown = Shown({}, playbook.in_force, comments=playbook.comments)
     examples = playbook.examples_in_force if options.examples else {}
     text_of = partial(example_text, signature=signature, has_tools=has_tools)
     all_fit, pinned = examples_fit(playbook, options), playbook.pinned_examples if examples else []

@@ -90,7 +90,7 @@ class Agent:
             self._fixed_instructions | shown.instructions,
             tuple(each.spec for each in tools),
         )
-        flags |= {"playbook": shown.rules, "examples": shown.examples}
+        flags |= {"playbook": shown.rules, "examples": shown.examples, "comments": shown.comments}
         return ModelRequest(instructions, tuple(messages), specs, self.config.signature, **flags)
 
     def as_in(self, request: ModelRequest) -> "Agent":

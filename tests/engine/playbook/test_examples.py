@@ -286,6 +286,20 @@ async def test_forget_takes_an_example_from_the_playbook_its_changes_and_later_p
     assert not desk.store.load().examples
 
 
+async def test_a_comment_that_is_kept_as_a_rule_is_not_exported_and_is_forgotten(desk, tmp_path):
+    desk = desk()
+    await desk.ask("A refund")
+    rated = desk.task
+    rules = [Operation("ADD", "Quokka goes to legal.", is_private=True), Operation("ADD", "Be brief.")]
+    await desk.change(lambda draft: draft.apply(rules), task=rated)
+    assert "Quokka" in (await desk.ask("Another")).system
+    write_export(Store().recording(desk.task), export := tmp_path / "export.json")
+    assert ("Quokka" in export.read_text(), "Be brief." in export.read_text()) == (False, True)
+    assert await difference_from(load_crew(desk.path), read_export(export)) is None
+    assert (await asyncio.to_thread(CliRunner().invoke, forget, [rated])).exit_code == 0
+    assert b"Quokka" not in bytes_under(tmp_path, Store().path.parent)
+
+
 async def test_no_row_is_scored_with_its_own_answer(desk, provider):
     desk, long = desk(), "long " * 2000
     inner = example("What a sub-agent was asked", task_inputs={"question": "Outer"})
