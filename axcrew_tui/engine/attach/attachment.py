@@ -179,7 +179,7 @@ class Attachment:
 
     async def _run_program(self) -> None:
         if self.playback:
-            self.playback.start(self, self._root, self.stop)
+            self.playback.start(self, self._root, self.stop, self._begin_reply)
         try:
             await self._unless_stopped(self._serve_program())
         except CrewError as error:
@@ -187,6 +187,10 @@ class Attachment:
         is_stopped = self._stopping.is_set() or self.exit_code == _INTERRUPTED
         if not (self.calls or self._warned or self._own_failure or is_stopped):
             self._warn(f"No model call came. {NO_CALL_HINT}")
+
+    async def _begin_reply(self, step: StepId, text: str) -> None:
+        if turn := self._tracker.turn_of(step):
+            await turn.call.begin_with(text)
 
     async def _serve_program(self) -> None:
         if not self.playback or self.playback.at:

@@ -80,6 +80,13 @@ class Call:
             with suppress(ConnectionError):
                 await self._write(self._client)
 
+    async def begin_with(self, text: str) -> None:
+        """Sends the start of a stream."""
+        if start := wire.write_start(self.native, text):
+            self.open(200, [("Content-Type", wire.content_type(self.native))])
+            self.add(start, start)
+            await self.pass_on()
+
     def complete(self) -> None:
         self.is_complete = True
         self._changed.set()

@@ -4,16 +4,17 @@ import asyncio
 import json
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
 from typing import Any
 
 from axcrew_tui.engine.attach.matching import Run, changed_ids, steady, utc_offset
+from axcrew_tui.engine.attach.wire import with_usage
 from axcrew_tui.engine.base.errors import CrewError
 from axcrew_tui.engine.base.secrets import Scrubber
-from axcrew_tui.engine.core.events import HandedOff, Warned
+from axcrew_tui.engine.core.events import HandedOff, ModelCharged, OutputDelta, Warned
 from axcrew_tui.engine.core.hooks import Decision, GoOnWith, Pending, UseResult
 from axcrew_tui.engine.core.messages import Message, ModelRequest, ToolCall
 from axcrew_tui.engine.core.step import Step
@@ -27,6 +28,7 @@ from axcrew_tui.engine.history.recording import Recording
 from axcrew_tui.engine.history.source import TaskSource
 from axcrew_tui.engine.run.runner import RunOptions
 
+BeginReply = Callable[[StepId, str], Awaitable[None]]  # sends a call the start of its reply
 _LEAVING_SECONDS = 10  # for the program to give up a call again, as it did when it was recorded
 _MOST_COMPARED = 200  # of the next recorded requests, with one that matches none
 
@@ -80,9 +82,10 @@ class Playback:
         """A fork goes on with the recorded model options, unless others are given."""
         return options_for_file(options, self.recording) if self.at else options
 
-    def start(self, source: TaskSource, root: Step, stop: Callable[[], None]) -> None:
+    def start(self, source: TaskSource, root: Step, stop: Callable[[], None], begin: BeginReply) -> None:
         """`stop` ends the program, at a replay's first difference."""
         self._record, self._root, self._stop = self.recording.with_secrets(source), root, stop
+        self._begin = begin
         self._hidden = Scrubber(source.secrets())
         self._started_at, self._changed_ids = time.time(), dict[tuple[str, str], None]()
         self._lines_of_text = lru_cache(4096)(self._text_keys)
@@ -95,6 +98,10 @@ class Playback:
         self._unused = {each.id: each for each in models if each.id == self._fork_id or self._counts(each)}
         self._by_content: defaultdict[tuple[int, int], list[StepNode]] = defaultdict(list)
         self._failed = {each.id for each in models if _has_failed(each)}  # served as often as they are tried
+        self._texts_cut_off = defaultdict[str, str](str)
+        for event in self._record.events:
+            if type(event) is OutputDelta and event.step in self._failed:
+                self._texts_cut_off[event.step] += event.text
         self._lengths: dict[str, int] = {}
         for step in models:
             request = self._record.request_of(step)
@@ -125,6 +132,8 @@ class Playback:
         if pending.kind == "model" and pending.moment == "before":
             decision = self._reply_to(pending)
             if isinstance(decision, UseResult) and decision.error and decision.error.kind == "cancelled":
+                if text := self._texts_cut_off.get(self._served[pending.step.parent][1].id):
+                    await self._begin(pending.step, text)  # a program may leave once it has read enough
                 await asyncio.sleep(_LEAVING_SECONDS)
             return decision
         if pending.kind != "tool" or pending.step.parent not in self._served:
@@ -174,7 +183,9 @@ class Playback:
             )
         self._served[pending.step.parent] = pending.step, step
         assert step.finished
-        result = self._answer_of(step)
+        result, charge = self._answer_of(step), step.last_note(ModelCharged)
+        if result and charge and charge.usage:
+            result = with_usage(result, charge.usage)
         return UseResult(result, "recorded", step.finished.error, edited)
 
     def _answer_of(self, step: StepNode) -> Message | None:

@@ -68,6 +68,7 @@ class Relay:
         self._choice, self._variables, self._holds_replies = choice, variables, holds_replies
         self.models = ModelClient(variables, LocalModels(Path.cwd(), confirm_download))
         self._written: dict[str, list[str]] = {}  # by step, the text of another model's reply so far
+        self._left_out: set[str] = set()  # the fields that another model did not get
         self._targets: dict[tuple[str, ...], tuple[Endpoint, bool]] = {}
         self._askers: dict[str, Endpoint | None] = {}  # by `Call.asked`: who answers, with its key
 
@@ -154,6 +155,12 @@ class Relay:
         self, endpoint: Endpoint, request: ModelRequest, step: Step, limits: TaskLimits
     ) -> Message:
         """A reply that its length limit has cut is for the program to judge."""
+        if left_out := request.settings.get("other", {}).keys() - self._left_out:
+            self._left_out |= left_out
+            names = ", ".join(
+                "the provider's own tools" if each == "tools" else each for each in sorted(left_out)
+            )
+            step.emit(Warned, f"{endpoint.label} does not get these parts of the request: {names}.")
         described = self.models.describe(endpoint, request, step.agent)
         written = self._written[step.id] = []
         try:

@@ -18,6 +18,7 @@ _READ_BY = {
     "order": ("anthropic", "responses"),
     "reasoning_items": ("responses", None),
     "phase": ("responses",),
+    "native": (),  # what is kept of a reply to an attached program
 }
 _CACHE = {"cache_control": {"type": "ephemeral"}}
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode

@@ -8,8 +8,10 @@ from axcrew_tui.engine.attach.wire.writer import (
     content_type,
     keep_alive,
     stream_error,
+    with_usage,
     write_error,
     write_reply,
+    write_start,
 )
 
 __all__ = [
@@ -24,6 +26,8 @@ __all__ = [
     "parse_request",
     "protocol_of",
     "stream_error",
+    "with_usage",
     "write_error",
     "write_reply",
+    "write_start",
 ]

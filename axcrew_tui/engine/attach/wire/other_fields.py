@@ -18,7 +18,7 @@ _READ = """
 # These leave the reply as it is, or name something that each run makes anew.
 _PASSING = """
     stream stream_options store user metadata labels safety_identifier prompt_cache_key cache_control
-    previous_response_id conversation thread container cached_content
+    previous_response_id conversation thread container cached_content session_id request_id trace
 """
 _GROUPS = ("generationConfig", "generation_config", "output_config", "reasoning", "text")  # read in part
 _KNOWN = frozenset(form for name in (_READ + _PASSING).split() for form in (name, to_camel(name)))

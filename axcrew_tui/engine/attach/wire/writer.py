@@ -1,9 +1,10 @@
 """Replies, errors and signs of life that we send in a provider's place."""
 
 import json
+from dataclasses import asdict, replace
 from typing import NamedTuple
 
-from axcrew_tui.engine.attach.wire.native import NativeRequest, said
+from axcrew_tui.engine.attach.wire.native import NATIVE, NativeRequest, said
 from axcrew_tui.engine.attach.wire.reader import Reply, ReplyReader
 from axcrew_tui.engine.core.messages import Message
 from axcrew_tui.engine.core.usage import Usage
@@ -30,7 +31,8 @@ def write_reply(request: NativeRequest, message: Message, usage: Usage | None = 
     dialect, kept, parts = request.dialect, request.kept_of(message), request.parts_of(message)
     is_edited = "parts" in kept and said(dialect.reply(kept["parts"])) != said(message)
     ending = dialect.usual_ending(message) | ({} if is_edited else kept.get("ending", {}))
-    whole = dialect.whole(request.data, request.model, parts, ending, usage or Usage())
+    usage = usage or Usage(**message.private.get(NATIVE, {}).get("usage", {}))
+    whole = dialect.whole(request.data, request.model, parts, ending, usage)
     if content_type(request) == _EVENTS:
         body = b"".join(_frame(request, event) for event in dialect.events(request.data, whole))
     else:
@@ -38,6 +40,29 @@ def write_reply(request: NativeRequest, message: Message, usage: Usage | None = 
     reader = ReplyReader(request)
     reader.feed(body)
     return Written(200, content_type(request), body, reader.finish())
+
+
+def with_usage(message: Message, usage: Usage) -> Message:
+    """Its reply states that usage, though nothing is charged. A program may trim its history by it."""
+    kept = message.private.get(NATIVE, {}) | {"usage": asdict(usage)}
+    return replace(message, private=message.private | {NATIVE: kept})
+
+
+def write_start(request: NativeRequest, text: str) -> bytes:
+    """The events of a stream up to the end of that text, and none that says how it ends."""
+    if content_type(request) != _EVENTS:
+        return b""
+    dialect, message = request.dialect, Message("assistant", text)
+    ending = {} if request.protocol == "gemini" else dialect.usual_ending(message)  # it has only one event
+    whole = dialect.whole(request.data, request.model, request.parts_of(message), ending, Usage())
+    heard, start = list[str](), b""
+    reader = ReplyReader(request, on_text=heard.append)
+    for event in dialect.events(request.data, whole):
+        reader.feed(frame := _frame(request, event))
+        start += frame
+        if heard:
+            break
+    return start
 
 
 def write_error(request: NativeRequest, status: int, text: str) -> Written:
