@@ -11,6 +11,7 @@ from axcrew_tui.engine.core.messages import Message
 
 Key = tuple[str, str, str, int]  # a message's role, call and text, and how many like it came before
 
+_START: Key = ("", "", "", 0)  # before the first message, as a program may send only a system prompt
 _AFTER_SENTENCE = re.compile(r"(?<=\n)|(?<=[.!?])(?= )")
 
 
@@ -54,13 +55,13 @@ class HeldEdits:
         self.replaced[_keys(messages)[index]] = edited
 
     def append(self, messages: Sequence[Message], exchange: Sequence[Message]) -> None:
-        self.inserted.setdefault(_keys(messages)[-1], []).extend(exchange)
+        self.inserted.setdefault(_keys(messages)[-1] if messages else _START, []).extend(exchange)
 
     def shown(self, messages: tuple[Message, ...]) -> tuple[Message, ...]:
         """The history as the model gets it."""
         if not self:
             return messages
-        return tuple(
+        return tuple(self.inserted.get(_START, ())) + tuple(
             each
             for key, message in zip(_keys(messages), messages, strict=True)
             for each in (self.replaced.get(key, message), *self.inserted.get(key, ()))
@@ -69,6 +70,8 @@ class HeldEdits:
     def learn(self, messages: tuple[Message, ...], edited: Sequence[Message]) -> None:
         """`edited` is what `shown` gave, with some messages changed."""
         coming = iter(edited)
+        if _START in self.inserted:
+            self.inserted[_START] = [next(coming, each) for each in self.inserted[_START]]
         for key, message in zip(_keys(messages), messages, strict=True):
             was = self.replaced.get(key, message)
             if (now := next(coming, was)).role == was.role and now.content != was.content:
@@ -79,7 +82,7 @@ class HeldEdits:
     def patch(self, native: wire.NativeRequest) -> wire.NativeRequest:
         if not self:
             return native
-        keys = list(enumerate(_keys(native.request.messages)))
+        keys = list(enumerate([_START, *_keys(native.request.messages)], -1))
         return native.with_messages(
             {index: self.replaced[key] for index, key in keys if key in self.replaced},
             {index: self.inserted[key] for index, key in keys if key in self.inserted},

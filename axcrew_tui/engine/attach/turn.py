@@ -129,6 +129,8 @@ class Turn:
     async def _converse(self, inputs: dict[str, Any]) -> dict[str, Any]:
         if (text := str(inputs.get("message", self.message))) != self.message:
             index = max((at for at, each in enumerate(self.messages) if each.role == "user"), default=-1)
+            if index < 0:
+                raise CrewError("input", "This request has no message to change.", "Edit its system prompt.")
             self.edits.replace(self.messages, index, replace(self.messages[index], content=text))
         self.successor = None
         while not self.successor:

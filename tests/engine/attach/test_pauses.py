@@ -287,3 +287,17 @@ async def test_an_edit_holds_where_the_program_drops_the_start_of_its_history(pr
     async with listening(hooks=[hook]) as rig:
         await rig.agent("Ann:", "In Oslo", history, weather=lambda city: "cold")
         assert await rig.agent("Ann:", "Again", history[2:], weather=None) == "Ann: hot"
+
+
+async def test_a_tool_is_answered_after_a_system_prompt_alone(provider):
+    provider.script(call("weather", city="Oslo"), call("weather", city="Rome"), Reply("Done"))
+
+    async def hook(pending):
+        return answer("hot")(pending) if pending.step == "1.2" else None
+
+    async with listening(hooks=[hook]) as rig:
+        messages = [{"role": "system", "content": "Ann:"}]
+        messages.append(reply := await rig.ask(messages, ["weather"]))
+        messages.append({"role": "tool", "tool_call_id": reply["tool_calls"][0]["id"], "content": "cold"})
+        await rig.ask(messages, ["weather"])
+    assert [each.results for each in provider.requests] == [[], ["hot"], ["hot", "cold"]]

@@ -137,19 +137,19 @@ class NativeRequest:
     ) -> "NativeRequest":
         """With other texts and calls in the messages at those places of `request.messages`.
 
-        `inserted` has the replies, each with its calls' results, that are to follow a message.
+        `inserted` has the replies, each with its calls' results, to follow a message, or at -1 the prompt.
         """
         changed = {at for at, new in edits.items() if said(new) != said(self._entries[at].message)}
         if not (changed or inserted):
             return self
         history = list(self.dialect.history(self.expanded))
         for at in sorted({*changed, *(inserted or ())}, reverse=True):
-            entry = self._entries[at]
             if inserted and at in inserted:
-                end = self.dialect.end_of(entry)
+                first = self._entries[0].turn if self._entries else len(history)
+                end = self.dialect.end_of(self._entries[at]) if at >= 0 else first
                 history[end:end] = self._turns_of(inserted[at])
             if at in changed:
-                self.dialect.edit(history, entry, edits[at])
+                self.dialect.edit(history, self._entries[at], edits[at])
         return self.inline(self.expanded | {self.dialect.history_key: history})
 
     def kept_of(self, reply: Message) -> Json:
