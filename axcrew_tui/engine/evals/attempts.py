@@ -150,8 +150,8 @@ def result_of(
     tasks, costs = (answer.task, grading.task), (answer.cost, grading.cost)
     figures = answer.seconds, len(answer.calls)
     is_outage = answer.failure.kind in PROVIDERS_DOING if answer.failure else bool(error and answer.outage)
-    faults = marks.failed, error, is_outage
-    result = Result(*place, row.line, _title(inputs), *tasks, marks.score, *costs, *figures, *faults, labels)
+    head = *place, row.line, _title(inputs), *tasks, marks.score, *costs, *figures
+    result = Result(*head, marks.failed, error, is_outage, labels)
     judged = columns.rubric_of(row), marks.judge_reason
     return result, Detail(inputs, row.expected, row.rejected, outputs, *judged, answer.calls, row.history)
 
