@@ -514,6 +514,12 @@ async def test_a_bad_answer_is_refused_and_nothing_is_kept(school, outputs, answ
     assert (examples_of(crew), Store().ratings(crew.definition)) == ([], [])
 
 
+async def test_the_same_answer_with_a_comment_keeps_the_comment(school):
+    crew = school(DESK)
+    await rate(crew, "a refund", "Look the order up first.", answer="general")
+    assert examples_of(crew) == [("a refund", {}, "Look the order up first.")]
+
+
 async def test_an_answer_may_give_only_some_outputs_and_becomes_a_row(school):
     crew = school(DESK | {"signature": SIGNATURE + ", days?:number"})
     await rate(crew, "a refund", answer='{"days": 3}')

@@ -107,8 +107,10 @@ def _completed(runner: Runner, trace: Trace, call: AgentCall, rating: Rating) ->
             answer = right_answer(agent.signature, answer)
             answer = in_form_of(call.outputs, answer) if trace.started.is_attached else answer
             if rating.is_good is False and is_same_answer(answer, call.outputs):
-                hint = "Give the answer that it should have given, or only a comment."
-                raise CrewError("input", f"That is what {call.agent} answered.", hint)
+                if not says_more:
+                    hint = "Give the answer that it should have given, or only a comment."
+                    raise CrewError("input", f"That is what {call.agent} answered.", hint)
+                answer = None  # the words were right, so the comment is about what it did
         if says_more and not rating.is_good:
             stated = stated_in(comment, agent.signature, call.outputs)
             if not (trace.started.is_attached and json_reply(call.outputs)):  # then it would lack the form
