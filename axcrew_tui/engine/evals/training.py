@@ -189,6 +189,7 @@ class _Training:
             row.comment,
             earlier=call.earlier,
             is_good=False,
+            used_tools=bool(call.calls),
             task_inputs=row.inputs,
             redact=redactor_for(student, self._secrets, [row.inputs, row.expected]).data,
         )

@@ -37,6 +37,7 @@ def example_of(call: AgentCall, trace: Trace, rating: Rating, redactor: Redactor
         wrong=call.outputs if is_rejected else None,
         earlier=call.earlier,
         is_good=rating.is_good,
+        used_tools=bool(call.calls),
         task=rating.task,
         step=call.step,
         task_inputs=trace.calls[0].inputs | trace.started.inputs,

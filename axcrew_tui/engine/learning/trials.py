@@ -92,7 +92,7 @@ class Trials:
             return False if is_followed is False else None
         if original.is_attached and (agrees := agree(expected, rerun.outputs)) is not None:
             return agrees
-        if all(name in rerun.outputs and _is_free_text(outputs[name]) for name in differing):
+        if all(name in rerun.outputs and outputs[name].is_free_text for name in differing):
             return await self._judged(case, original, rerun, {name: expected[name] for name in differing})
         return False
 
@@ -120,7 +120,7 @@ class Trials:
 
 def gist_of(agent: Agent, case: Example, rerun: Rerun) -> dict[str, object]:
     """What needs no judge in an answer: its exact outputs, and with no right one, its tools."""
-    exact = {each.name for each in agent.signature.outputs if not _is_free_text(each)}
+    exact = {each.name for each in agent.signature.outputs if not each.is_free_text}
     names = exact.intersection(case.outputs or exact, rerun.outputs)
     gist: dict[str, object] = {name: canonical(rerun.outputs[name]) for name in names}
     return gist | ({"": _names(rerun.calls)} if rerun.calls and not case.outputs else {})
@@ -137,12 +137,6 @@ def _names(calls: list[dict[str, Any]]) -> set[str]:
     return {call["tool"] for call in calls}
 
 
-def _is_free_text(output: Field) -> bool:
-    if output.type == "object" and output.fields:
-        return any(map(_is_free_text, output.fields))
-    return output.kind in ("string", "code", "json", "object") and not output.pattern
-
-
 def _is_same(outputs: dict[str, Field], name: str, value: Any, rerun: Rerun) -> bool:
     """In free text even the case of a letter may be the lesson. The order of labels never is."""
     if name not in outputs:  # the signature has changed since
@@ -150,4 +144,4 @@ def _is_same(outputs: dict[str, Field], name: str, value: Any, rerun: Rerun) -> 
     got = rerun.outputs.get(name)
     if outputs[name].options and isinstance(value, list) and isinstance(got, list):
         return sorted(map(canonical, value)) == sorted(map(canonical, got))
-    return bool(value == got) if _is_free_text(outputs[name]) else canonical(value) == canonical(got)
+    return bool(value == got) if outputs[name].is_free_text else canonical(value) == canonical(got)

@@ -33,6 +33,7 @@ class Example:
     wrong: Values = field(default_factory=dict)  # the answer that got a thumbs-down; no prompt shows it
     earlier: list[str] = field(default_factory=list)  # the messages that the input follows
     is_good: bool | None = None
+    used_tools: bool = False  # the rated answer came after calls
     is_whole: bool = True  # no input or right output was shortened or redacted
     task: str = ""
     step: str = ""
@@ -50,6 +51,7 @@ class Example:
         wrong: Mapping[str, Any] | None = None,
         earlier: Sequence[str] | None = None,
         is_good: bool | None = None,
+        used_tools: bool = False,
         task: str = "",
         step: str = "",
         task_inputs: Mapping[str, Any] | None = None,
@@ -67,6 +69,7 @@ class Example:
             _bounded(redact(_plain_data(dict(wrong or {}))), LONGEST_INPUTS),
             redact(_plain_data(list(earlier or ()))),
             is_good,
+            used_tools,
             (kept_inputs, kept_outputs) == (given, right),
             task,
             str(step),
@@ -127,7 +130,7 @@ class Example:
 _KINDS: dict[str, Any] = {
     **dict.fromkeys(("inputs", "outputs", "wrong"), dict),
     **dict.fromkeys(("comment", "task", "step"), str),
-    **dict.fromkeys(("is_good", "is_whole"), bool),
+    **dict.fromkeys(("is_good", "used_tools", "is_whole"), bool),
     **dict.fromkeys(("earlier", "fingerprints", "task_fingerprints"), [str]),  # noqa: RUF024
     "calls": [dict],
 }

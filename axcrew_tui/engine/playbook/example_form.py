@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from axcrew_tui.engine.core.shown_examples import BEFORE_EACH
-from axcrew_tui.engine.playbook.example import Example, calls_text
+from axcrew_tui.engine.playbook.example import Example, Values, calls_text
 from axcrew_tui.engine.playbook.playbook import Bullet
 from axcrew_tui.engine.signature import FieldError, Signature
 from axcrew_tui.engine.signature.values import validate
@@ -26,10 +26,10 @@ def example_text(bullet: Bullet, signature: Signature, *, has_tools: bool) -> st
     if example is None or bullet.content != example.text:  # rewritten in an editor
         return _NEW_EXAMPLE.sub("> ", bullet.content.strip())
     parts, note = {"Calls": calls_text(example.calls)}, {"Note": example.comment}
-    if has_tools:  # shown a reply, a small model says that it has acted, and makes no call
-        parts |= note | _reply(example, signature, "Outcome")
+    if has_tools:
+        parts |= note | _reply(_safe_to_copy(example, signature), signature, "Outcome")
     else:
-        parts |= _reply(example, signature, "Reply") | note
+        parts |= _reply(example.outputs, signature, "Reply") | note
     if not any(parts.values()):
         return ""
     parts = {"Earlier": " / ".join(example.earlier), "Input": _input(example, signature)} | parts
@@ -51,13 +51,23 @@ def _input(example: Example, signature: Signature) -> str:
     return "".join(f"\n{name}: {text}" for name, text in texts.items())
 
 
-def _reply(example: Example, signature: Signature, label: str) -> dict[str, str]:
+def _safe_to_copy(example: Example, signature: Signature) -> Values:
+    """Shown the words that follow a call, a model says that it has acted, and makes no call.
+
+    A comment on a wrong answer may be about a call that was left out.
+    """
+    may_follow_calls = example.used_tools or (example.comment and not example.is_good)
+    words = {each.name for each in signature.outputs if each.is_free_text and may_follow_calls}
+    return {name: value for name, value in example.outputs.items() if name not in words}
+
+
+def _reply(outputs: Values, signature: Signature, label: str) -> dict[str, str]:
     """Only the outputs that the signature still takes, as it may have changed since."""
     reply: dict[str, Any] = {}
     for output in signature.outputs:
-        if output.name in example.outputs:
+        if output.name in outputs:
             with suppress(FieldError):
-                reply |= validate((output,), {output.name: example.outputs[output.name]}, "example")
+                reply |= validate((output,), {output.name: outputs[output.name]}, "example")
     if not reply:
         return {}
     # A part must not read as a whole reply, or the model would leave the rest out.

@@ -49,6 +49,13 @@ class Field:
         return f"{name}[]" if self.array else name
 
     @property
+    def is_free_text(self) -> bool:
+        """Whether other words could say the same, unlike a label or a number."""
+        if self.type == "object" and self.fields:
+            return any(each.is_free_text for each in self.fields)
+        return self.kind in ("string", "code", "json", "object") and not self.pattern
+
+    @property
     def is_text(self) -> bool:
         return self.type == "string" and not self.array
 

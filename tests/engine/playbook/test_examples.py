@@ -106,6 +106,32 @@ async def test_an_agent_with_tools_is_shown_no_reply_that_it_could_copy(desk):
     assert system.endswith('Input: Money back?\nNote: Work it out first.\nOutcome: {"team":"retention"}')
 
 
+@pytest.mark.parametrize(
+    ("makes_call", "comment", "is_good", "is_shown"),
+    [
+        (True, "", False, False),
+        (True, "", True, False),
+        (False, "Use the tool.", False, False),
+        (False, "", False, True),
+        (False, "Well put.", True, True),
+    ],
+)
+async def test_words_that_may_follow_a_call_are_not_shown(
+    desk, provider, makes_call, comment, is_good, is_shown
+):
+    desk = desk(functions=["Calculate"], signature="message -> reply, total:number")
+    right = {"reply": "I have refunded it.", "total": 7}
+    given = as_json(**right) if is_good else as_json(reply="No.", total=0)
+    Classroom(provider).agent = lambda r: (
+        call("Calculate", expression="1") if makes_call and not r.results else given
+    )
+    async with Crew(desk.path, store=True) as crew:
+        task = (await crew.send("Money back?")).task_id
+        await crew.apply_task_feedback(task, comment, good=is_good, answer=None if is_good else right)
+    system = (await desk.ask("Hi")).system
+    assert ("I have refunded it." in system, '"total":7' in system) == (is_shown, True)
+
+
 async def test_thirty_examples_with_comments_fit_the_default_budget(desk):
     desk = desk()
     await desk.learns(*(example(f"{n} " + "word " * 40, comment="why " * 40) for n in range(30)))
