@@ -195,6 +195,27 @@ def test_a_bad_baseline_costs_nothing(write, provider, text, cause):
     assert provider.requests == []
 
 
+@pytest.mark.parametrize(
+    ("then", "now", "cause"),
+    [
+        ([], ["--judge"], "without --judge"),
+        (["--judge"], [], "with --judge and no rubric"),
+        (["--judge", "Is polite"], ["--judge", "Is short"], "with --judge 'Is polite'"),
+        (["--judge-model", "openai/kind"], ["--judge-model", "openai/strict"], "--judge-model openai/kind"),
+    ],
+)
+def test_a_baseline_that_was_scored_another_way_is_refused(write, on, provider, then, now, cause):
+    grade = '{"reason": "Fine.", "pass": true}'
+    provider.respond = lambda request: grade if is_judge(request) else answer(request)
+    report = report_of("eval", *FILES, *then)
+    assert report_of("results", "last")["grader"] == report["grader"]
+    write("base.json", report)
+    assert report_of("eval", *FILES, "--baseline", "base.json", *then)["baseline"]["difference"] == 0
+    provider.requests.clear()
+    assert cause in axcrew("eval", *FILES, "--baseline", "base.json", *now, code=2).stderr
+    assert provider.requests == []
+
+
 def test_a_gate_does_not_pass_what_the_judge_failed_to_grade(provider):
     provider.respond = lambda request: "No JSON." if is_judge(request) else answer(request)
     assert "1 not graded" in axcrew("eval", *FILES, "--judge").stdout

@@ -11,7 +11,7 @@ from typing import Any
 
 from axcrew_tui.engine.base.errors import CrewError
 from axcrew_tui.engine.base.files import describe_read_error, read_text, user_path
-from axcrew_tui.engine.evals.results import VariantInfo
+from axcrew_tui.engine.evals.results import Grader, VariantInfo
 from axcrew_tui.engine.evals.stats import FEWEST_ROWS, LEVEL, Comparison, RowScores, compare, compare_unpaired
 
 BaselineSource = str | os.PathLike[str] | Mapping[str, Any]  # a file, or what it holds
@@ -29,9 +29,13 @@ class Baseline:
     repeats: int
     row_scores: Mapping[str, float] | None  # by `row_ids`; None in a report that has only totals
     variant: VariantInfo | None = None
+    grader: Grader | None = None
 
-    def check(self, keys: Sequence[int]) -> str:
+    def check(self, keys: Sequence[int], grader: Grader) -> str:
         """Before any row runs: raises if there is nothing to compare. Returns a warning, or nothing."""
+        if how := self.grader and _difference(self.grader, grader):
+            message = f"{self.name} was scored {how}, unlike this run, so they cannot be compared."
+            raise CrewError("input", message, "Score this run the same way, or write the baseline anew.")
         if self.row_scores is None:
             return (
                 f"{self.name} has no score for each row, so only the totals are compared, which takes a "
@@ -68,6 +72,18 @@ class Baseline:
         ]
         old, new = (_mean(side) for side in zip(*pairs, strict=True))
         return replace(compare_unpaired(old, len(pairs), new, len(pairs)), p_value=paired.p_value)
+
+
+def _difference(old: Grader, new: Grader) -> str:
+    """How the old one scored, where the new one's scores would mean something else."""
+    if old.judge != new.judge:
+        rubric = repr(old.judge) if old.judge else "and no rubric"
+        return "without --judge" if old.judge is None else f"with --judge {rubric}"
+    if old.judge_model and new.judge_model and old.judge_model != new.judge_model:
+        return f"with --judge-model {old.judge_model}"
+    if old.has_metric != new.has_metric:
+        return "with a metric" if old.has_metric else "without a metric"
+    return ""
 
 
 def baseline_for(variant: VariantInfo, baselines: Sequence[Baseline]) -> Baseline:
@@ -116,7 +132,8 @@ def _baseline_of(name: str, variant: Any, report: Any) -> Baseline:
             by_row = variant.get("rowScores")
             if by_row is None or (isinstance(by_row, Mapping) and all(map(_is_score, by_row.values()))):
                 info = VariantInfo(*(str(variant.get(key) or "") for key in ("name", "crew", "model")))
-                return Baseline(name, score, rows, report.get("repeats", 1), by_row, info)
+                grader = Grader.from_data(report.get("grader"))
+                return Baseline(name, score, rows, report.get("repeats", 1), by_row, info, grader)
     raise CrewError("input", f"{name} is not a report of `eval --json`.", _HINT)
 
 

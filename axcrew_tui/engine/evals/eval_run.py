@@ -23,6 +23,7 @@ from axcrew_tui.engine.evals.report import Report
 from axcrew_tui.engine.evals.result_cache import ResultCache, digest
 from axcrew_tui.engine.evals.results import (
     Detail,
+    Grader,
     Result,
     cost_from_data,
     cost_to_data,
@@ -71,6 +72,7 @@ class EvalRun:
     The first variant's `runner`, `target` and `playbooks` are the run's own. Its checks hold for all.
     """
 
+    grader: Grader
     result_cache: ResultCache
 
     def __init__(self, runner: Runner, options: EvalOptions, variants: Sequence[Variant] = ()) -> None:
@@ -149,12 +151,15 @@ class EvalRun:
         options, rows = self.options, self.rows
         if options.judge_model and not rows.has_rubric:  # it could be meant for nothing else
             self.evaluator = replace(self.evaluator, judges_text=True)
+        self.grader = Grader(has_metric=bool(self.evaluator.metric))
         has_text = self.evaluator.judges_text and rows.expected & self.columns.texts
         if has_text or rows.has_rubric or self.columns.rubric:
             endpoint = self.judge.agent.endpoint
             require_key(endpoint)
             if endpoint.provider.is_local and not options.concurrency:
                 self.concurrency = 1
+            rubric = self.columns.rubric or ("" if has_text else None)
+            self.grader = replace(self.grader, judge=rubric, judge_model=endpoint.label)
             return options.judge, endpoint.label, endpoint.url
         if self.evaluator.judges_text:
             self.warn(

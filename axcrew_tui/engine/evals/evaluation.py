@@ -66,7 +66,7 @@ async def _evaluate(runner: Runner, options: EvalOptions, confirm_ablation: Conf
                 )
             if (baselines or len(variants) > 1) and (copies := len(rows.keys) - len(set(rows.keys))):
                 eval_run.warn(f"Copies of a row count as its repeats in a verdict: {copies:,}.")
-            if baselines and (warning := baselines[0].check(rows.keys)):
+            if baselines and (warning := baselines[0].check(rows.keys, eval_run.grader)):
                 eval_run.warn(warning)
             if confirm_ablation or runs_again:
                 await _approve_reruns(eval_run)
@@ -122,7 +122,7 @@ class _Scoring:
         classes = {name: list(field.options) for name, field in eval_run.columns.classes.items()}
         variants = [variant.info for variant in eval_run.variants]
         counts = len(rows.scorable), self._options.repeats
-        return RunInfo(run, started_at, rows.name, rows.unit, *counts, variants, classes)
+        return RunInfo(run, started_at, rows.name, rows.unit, *counts, variants, classes, eval_run.grader)
 
     async def _record_in(self, store: Store, stack: ExitStack) -> None:
         eval_run, info = self._eval_run, self._info

@@ -162,6 +162,7 @@ class Report:
         data |= {
             "runId": run.id,
             "repeats": run.repeats,
+            "grader": run.grader and run.grader.to_data(),
             "totalCostUSD": self.cost.to_data()["estimatedCostUSD"],
         }
         listed = data["variants"] = [

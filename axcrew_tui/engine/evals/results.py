@@ -110,6 +110,25 @@ class VariantInfo:
 
 
 @dataclass(frozen=True, slots=True)
+class Grader:
+    """What scores a run's answers, beside the checks of each row."""
+
+    judge: str | None = None  # the rubric for every row, which may be empty. None: only rows with their own.
+    judge_model: str | None = None
+    has_metric: bool = False
+
+    def to_data(self) -> dict[str, Any]:
+        return {"judge": self.judge, "judgeModel": self.judge_model, "metric": self.has_metric}
+
+    @classmethod
+    def from_data(cls, data: object) -> Self | None:
+        match data:
+            case {"judge": judge, "judgeModel": model, "metric": has_metric}:
+                return cls(judge, model, has_metric)
+        return None
+
+
+@dataclass(frozen=True, slots=True)
 class RunInfo:
     """What a run is of. It is known before the first row runs."""
 
@@ -121,13 +140,15 @@ class RunInfo:
     repeats: int
     variants: list[VariantInfo]
     classes: dict[str, list[str]]  # the labels of each `class` output
+    grader: Grader | None = None
 
     def to_data(self) -> dict[str, Any]:
-        return asdict(self)
+        return asdict(self) | {"grader": self.grader and self.grader.to_data()}
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> Self:
-        return replace(cls(**data), variants=[VariantInfo(**each) for each in data["variants"]])
+        variants = [VariantInfo(**each) for each in data["variants"]]
+        return replace(cls(**data), variants=variants, grader=Grader.from_data(data.get("grader")))
 
 
 _RESULT_FIELDS, _DETAIL_FIELDS = ([each.name for each in fields(kind)] for kind in (Result, Detail))
