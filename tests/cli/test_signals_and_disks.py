@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 import pytest
 
@@ -96,8 +97,11 @@ def test_a_function_that_will_not_stop_is_left_behind(provider, direct, write, c
     with subprocess.Popen([*COMMAND, "run", crew, "Hello"], **PIPES) as process:
         wait_for((tmp_path / "called").exists, process)
         process.send_signal(signal.SIGTERM)
-        process.send_signal(signal.SIGINT)
-        output, errors = process.communicate(timeout=60)
+        for _ in range(3):  # signals that come at the same moment may merge into one
+            process.send_signal(signal.SIGINT)
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(timeout=10)
+        output, errors = process.communicate(timeout=30)
     assert (process.returncode, output) == (130, "")
     assert errors.endswith("Interrupted, without waiting for what would not stop.\n")
 
