@@ -107,7 +107,9 @@ class EvalRun:
                 await variant.prepare(rows)
             self.runner, self.playbooks = self.variants[0].runner, self.variants[0].playbooks
             setups = [_setup_of(variant) for variant in self.variants]
-            checks = self.evaluator.metric, self._choose_judge()
+            grader = self.grader = self._choose_grader()
+            judge_url = self.judge.agent.endpoint.url if grader.judge_model else None
+            checks = self.evaluator.metric, grader.to_data(), judge_url
             key = digest(purpose, setups, rows.digest, options.agent, options.repeats, checks)
             self.result_cache = ResultCache(key, self.warn, fresh=options.fresh)
             if spent := self.result_cache.get("spent"):
@@ -146,12 +148,11 @@ class EvalRun:
         for name in unknown[:10]:
             self.warn(f"The rows name '{name}', which is no tool of the crew. {suggest(name, known)}".strip())
 
-    def _choose_judge(self) -> object:
-        """What its grades depend on. A model that cannot be found raises here, before any row is paid for."""
-        options, rows = self.options, self.rows
+    def _choose_grader(self) -> Grader:
+        """A judge's model that cannot be found raises here, before any row is paid for."""
+        options, rows, has_metric = self.options, self.rows, bool(self.evaluator.metric)
         if options.judge_model and not rows.has_rubric:  # it could be meant for nothing else
             self.evaluator = replace(self.evaluator, judges_text=True)
-        self.grader = Grader(has_metric=bool(self.evaluator.metric))
         has_text = self.evaluator.judges_text and rows.expected & self.columns.texts
         if has_text or rows.has_rubric or self.columns.rubric:
             endpoint = self.judge.agent.endpoint
@@ -159,13 +160,12 @@ class EvalRun:
             if endpoint.provider.is_local and not options.concurrency:
                 self.concurrency = 1
             rubric = self.columns.rubric or ("" if has_text else None)
-            self.grader = replace(self.grader, judge=rubric, judge_model=endpoint.label)
-            return options.judge, endpoint.label, endpoint.url
+            return Grader(rubric, endpoint.label, has_metric)
         if self.evaluator.judges_text:
             self.warn(
                 "The judge has nothing to grade: no row has a rubric, or an expected output of free text."
             )
-        return None
+        return Grader(has_metric=has_metric)
 
     def warn(self, message: str) -> None:
         if len(self.report.warnings) < MOST_LISTED:
