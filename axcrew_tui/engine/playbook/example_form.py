@@ -57,7 +57,9 @@ def _safe_to_copy(example: Example, signature: Signature) -> Values:
     A comment on a wrong answer may be about a call that was left out.
     """
     may_follow_calls = example.used_tools or (example.comment and not example.is_good)
-    words = {each.name for each in signature.outputs if each.is_free_text and may_follow_calls}
+    if not may_follow_calls:
+        return example.outputs
+    words = {each.name for each in signature.outputs if each.is_free_text}
     return {name: value for name, value in example.outputs.items() if name not in words}
 
 
