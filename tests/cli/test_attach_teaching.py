@@ -15,7 +15,7 @@ from axcrew_tui.cli.group import commands
 from tests.attach_programs import HERE, PROGRAMS, REPORT, command_of, variables_of
 from tests.attach_programs.upstream import Upstream, respond
 from tests.support.provider import Reply, ScriptedProvider, call
-from tests.support.teaching import DESK_KEY, DESK_PROMPT, DESK_RULE, Classroom, open_desk, rules_in
+from tests.support.teaching import DESK_KEY, DESK_PROMPT, DESK_RULE, Classroom, open_desk, role_of, rules_in
 
 REFUND = "I want my money back."
 USER_KEY = "sk-user-77d1e09b3a5c"
@@ -77,8 +77,10 @@ def test_the_check_takes_results_from_the_record(desk, cli, classroom, provider,
     classroom.agent = lambda request: answer(request) if request.results else call("order", id="7")
     desk()
     lesson = lesson_of(cli, "last", "--answer", "retention")
-    assert lesson["check"]["fixes"]
-    last = classroom.asked("agent")[-1]
+    assert lesson["check"]["fixes"] and not lesson["byExample"]  # words that follow a call are not shown
+    roles = [role_of(each) for each in provider.requests]
+    assert roles == ["agent", "agent", "reflector", "curator", "agent", "agent"]
+    last = provider.requests[-1]
     assert rules_in(last) == [DESK_RULE]
     assert (last.results, last.tools, last.body["temperature"]) == (["sent on Monday"], ["order"], 0.25)
     assert len(Path("lookups").read_text().splitlines()) == 1

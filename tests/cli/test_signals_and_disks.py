@@ -8,7 +8,6 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import suppress
 
 import pytest
 
@@ -19,14 +18,20 @@ resource = pytest.importorskip("resource", reason="needs POSIX")
 COMMAND = [sys.executable, "-m", "axcrew_tui"]
 PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
 STUCK = """
-import asyncio, pathlib, time
+import asyncio, pathlib, signal, time
+
+def _report():
+    stop = signal.getsignal(signal.SIGINT)
+    signal.signal(signal.SIGINT, lambda *given: (stop(*given), pathlib.Path("heard").touch()))
+    pathlib.Path("called").touch()
 
 async def block():
-    pathlib.Path("called").touch()
-    time.sleep(100)
+    _report()
+    for _ in range(1000):  # a signal that comes just before a sleep waits for its end
+        time.sleep(0.1)
 
 async def ignore():
-    pathlib.Path("called").touch()
+    _report()
     while True:
         try:
             await asyncio.sleep(100)
@@ -97,11 +102,9 @@ def test_a_function_that_will_not_stop_is_left_behind(provider, direct, write, c
     with subprocess.Popen([*COMMAND, "run", crew, "Hello"], **PIPES) as process:
         wait_for((tmp_path / "called").exists, process)
         process.send_signal(signal.SIGTERM)
-        for _ in range(3):  # signals that come at the same moment may merge into one
-            process.send_signal(signal.SIGINT)
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(timeout=10)
-        output, errors = process.communicate(timeout=30)
+        wait_for((tmp_path / "heard").exists, process)  # two at the same moment may merge into one
+        process.send_signal(signal.SIGINT)
+        output, errors = process.communicate(timeout=60)
     assert (process.returncode, output) == (130, "")
     assert errors.endswith("Interrupted, without waiting for what would not stop.\n")
 
